@@ -1,0 +1,59 @@
+//! A CronWorkflow: Workflows on a schedule.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::WorkflowSpec;
+
+/// Creates a Workflow at each tick of a schedule.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(group = "sluice.dev", version = "v1alpha1", kind = "CronWorkflow", shortname = "scwf", category = "sluice")]
+#[kube(namespaced, status = "CronWorkflowStatus", derive = "PartialEq")]
+#[kube(doc = "Creates a Workflow at each tick of a schedule.")]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct CronWorkflowSpec {
+    /// Five cron fields, such as `0 3 * * *`, or a name such as `@daily`.
+    pub schedule: String,
+    /// The schedule's time zone, such as `Europe/Zurich`. Default: UTC.
+    #[serde(default)]
+    pub time_zone: Option<String>,
+    /// What a tick does while the last run goes on: `Allow`, `Forbid` or `Replace`. Default: `Forbid`.
+    #[serde(default)]
+    pub concurrency_policy: ConcurrencyPolicy,
+    /// A tick that is more seconds late than this is skipped. Default: the latest missed tick always runs.
+    #[serde(default)]
+    pub starting_deadline_seconds: Option<u32>,
+    /// Create no Workflows until this is false again.
+    #[serde(default)]
+    pub suspend: bool,
+    /// How many succeeded Workflows to keep. Default: 3.
+    #[serde(default)]
+    pub successful_jobs_history_limit: Option<u32>,
+    /// How many failed Workflows to keep. Default: 1.
+    #[serde(default)]
+    pub failed_jobs_history_limit: Option<u32>,
+    /// The spec of each Workflow.
+    pub workflow_spec: WorkflowSpec,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ConcurrencyPolicy {
+    Allow,
+    #[default]
+    Forbid,
+    Replace,
+}
+
+/// The schedule's recent past.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CronWorkflowStatus {
+    /// The generation of the spec that this status describes.
+    pub observed_generation: i64,
+    /// `Ready`, `Reconciling` and `Stalled`.
+    pub conditions: Vec<Condition>,
+    /// The last tick that was given a Workflow.
+    pub last_schedule_time: Option<Time>,
+}

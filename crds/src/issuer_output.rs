@@ -1,0 +1,114 @@
+//! What an Issuer writes.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Duration, Slot, Storage};
+
+/// Batches of items, in a folder.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Output {
+    /// The folder, relative to the output's storage. Required.
+    pub folder: String,
+    /// Deliver to another bucket or account. Default: the issuer's `storage`.
+    pub storage: Option<Storage>,
+    /// Items in a batch, unless a flush cuts it short. Default: 10000.
+    pub file_size: u64,
+    /// How many slots the items are spread over, by the MD5 of `routeBy`. Default: 1.
+    pub parallel_outputs: u32,
+    /// A JMESPath expression for the value that picks an item's slot. Default: `id`, the value of `itemId`.
+    pub route_by: String,
+    /// One fixed slot for every item.
+    pub slot: Option<Slot>,
+    /// Keep each source in batches of its own. Default: true.
+    pub separate_by_source: bool,
+    /// `jl.gz`, `jl`, `jl.zst`, `json`, `csv` or `csv.gz`. Default: `jl.gz`.
+    pub format: Format,
+    /// For CSV: the fields to write, in order.
+    pub columns: Option<Vec<String>>,
+    /// The fields that the issuer writes into each item; `[]` for a customer's file. Default: `[id, input_source, source]`.
+    pub stamp: Vec<Stamp>,
+    /// A template for a batch's name, over `slot`, `source`, `time`, `input_slot`, `flow_id` and `job` (`key`, `spider`, `args`). It may hold `/`. Default: `[SLOT_][SOURCE_]TIME[_INPUTSLOT].FORMAT`.
+    pub file_name: Option<String>,
+    /// Flush the partial batches at the end of each input.
+    pub flush_on_each_input: bool,
+    /// Flush a source's partial batch once it has had no running job and no input for this long. Default: 1m.
+    pub flush_when_source_stopped: Duration,
+    /// Flush any partial batch at this age.
+    pub max_wait: Option<Duration>,
+}
+
+impl Default for Output {
+    fn default() -> Self {
+        Self {
+            folder: String::new(),
+            storage: None,
+            file_size: 10_000,
+            parallel_outputs: 1,
+            route_by: "id".into(),
+            slot: None,
+            separate_by_source: true,
+            format: Format::default(),
+            columns: None,
+            stamp: vec![Stamp::Id, Stamp::InputSource, Stamp::Source],
+            file_name: None,
+            flush_on_each_input: false,
+            flush_when_source_stopped: Duration::from_secs(60),
+            max_wait: None,
+        }
+    }
+}
+
+impl Output {
+    /// The slots that start this output's file names. Empty when names have no slot.
+    pub fn slots(&self) -> Vec<Slot> {
+        match &self.slot {
+            Some(slot) => vec![slot.clone()],
+            None if self.parallel_outputs > 1 => (0..self.parallel_outputs).map(Slot::from).collect(),
+            None => Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Format {
+    #[default]
+    #[serde(rename = "jl.gz")]
+    LinesGzip,
+    #[serde(rename = "jl")]
+    Lines,
+    #[serde(rename = "jl.zst")]
+    LinesZstd,
+    #[serde(rename = "json")]
+    Json,
+    #[serde(rename = "csv")]
+    Csv,
+    #[serde(rename = "csv.gz")]
+    CsvGzip,
+}
+
+impl Format {
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::LinesGzip => "jl.gz",
+            Self::Lines => "jl",
+            Self::LinesZstd => "jl.zst",
+            Self::Json => "json",
+            Self::Csv => "csv",
+            Self::CsvGzip => "csv.gz",
+        }
+    }
+
+    pub fn is_csv(self) -> bool {
+        matches!(self, Self::Csv | Self::CsvGzip)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Stamp {
+    Id,
+    InputSource,
+    Source,
+}

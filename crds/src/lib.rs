@@ -1,0 +1,42 @@
+//! Sluice's API types, and the versioned messages between a driver and a runner.
+
+mod cron;
+mod free_form;
+mod invalid;
+mod issuer;
+mod issuer_input;
+mod issuer_output;
+mod issuer_status;
+mod issuer_steps;
+mod issuer_validation;
+mod messages;
+mod outcome;
+mod redis;
+mod slots;
+mod storage;
+mod units;
+mod workflow;
+mod workflow_status;
+
+pub use cron::*;
+pub use free_form::*;
+pub use invalid::*;
+pub use issuer::*;
+pub use issuer_input::*;
+pub use issuer_output::*;
+pub use issuer_status::*;
+pub use issuer_steps::*;
+pub use messages::*;
+pub use outcome::*;
+pub use redis::*;
+pub use slots::*;
+pub use storage::*;
+pub use units::*;
+pub use workflow::*;
+pub use workflow_status::*;
+
+/// The API group of every kind.
+pub const GROUP: &str = "sluice.dev";
+
+/// A new value in this annotation reruns what failed or was blocked in a Workflow.
+pub const RETRY_ANNOTATION: &str = "sluice.dev/retry";

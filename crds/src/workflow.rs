@@ -1,0 +1,191 @@
+//! The spec of a Workflow: one run of a graph of tasks.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{EnvVar, ResourceRequirements};
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Duration, IssuerSpec, Object, SpiderRedis, Storage, WorkflowStatus, any_object, any_value};
+
+/// One run of a graph of spiders, scripts and issuers, with a pod for each part of each task.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(group = "sluice.dev", version = "v1alpha1", kind = "Workflow", shortname = "swf", category = "sluice")]
+#[kube(namespaced, status = "WorkflowStatus", derive = "PartialEq")]
+#[kube(doc = "One run of a graph of spiders, scripts and issuers, with a pod for each part of each task.")]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct WorkflowSpec {
+    /// Where items, logs and job records go. Default: the chart's `storage`, or `--storage` in a local run.
+    #[serde(default)]
+    pub storage: Option<Storage>,
+    /// The image that holds your spiders, scripts and pipelets. It needs nothing of Sluice's.
+    #[serde(default)]
+    pub image: Option<String>,
+    /// Environment variables of every job, as on a container.
+    #[serde(default)]
+    pub env: Vec<EnvVar>,
+    /// Requests and limits of every job, as on a container.
+    #[serde(default)]
+    pub resources: Option<ResourceRequirements>,
+    /// A partial pod template (`metadata` and `spec`), merged over every generated pod.
+    #[serde(default)]
+    #[schemars(schema_with = "any_object")]
+    pub pod: Object,
+    /// Start no more jobs until this is false again. Running jobs go on.
+    #[serde(default)]
+    pub suspend: bool,
+    /// Names the run in every job and job record. Default: generated. Changing it starts a fresh run.
+    #[serde(default)]
+    pub flow_id: String,
+    /// Variables for the templates.
+    #[serde(default)]
+    #[schemars(schema_with = "any_object")]
+    pub parameters: Object,
+    /// Tags that every job record inherits.
+    #[serde(default)]
+    pub tags: Vec<String>,
+    /// The most jobs that run at once. Default: 1000.
+    #[serde(default)]
+    pub max_running_jobs: Option<u32>,
+    /// Capacities of the semaphores that tasks require. Default: the most that any one task requires.
+    #[serde(default)]
+    pub semaphores: BTreeMap<String, Semaphore>,
+    /// The tasks to start at. Default: the roots, which no route names.
+    #[serde(default)]
+    pub start_at: Vec<String>,
+    /// Run only the starting tasks and follow no route. Retries still apply.
+    #[serde(default)]
+    pub only_starting: bool,
+    /// Tasks that never run, so their routes are never followed.
+    #[serde(default)]
+    pub skip: Vec<String>,
+    /// Outcomes that count as failures, beside the built-in ones.
+    #[serde(default)]
+    pub failed_outcomes: Vec<String>,
+    /// The time allowed for the whole run.
+    #[serde(default)]
+    pub timeout: Option<Duration>,
+    /// Stop the running jobs gracefully and start no more.
+    #[serde(default)]
+    pub cancel: bool,
+    /// A job that runs at once for each task that fails. It changes no route and no result.
+    #[serde(default)]
+    pub on_failure: Option<FailureHook>,
+    /// The graph. Among ready tasks, those declared first start first.
+    pub tasks: Vec<Task>,
+}
+
+/// A limit that tasks share through `requires`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Semaphore {
+    /// How much of it the running tasks may hold together.
+    pub capacity: u32,
+}
+
+/// The job that reports a failed task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FailureHook {
+    /// A command template, which also sees `failed.task` and `failed.outcome`.
+    pub command: String,
+}
+
+/// One node of the graph. It has exactly one of `command`, `spider` and `issuer`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Task {
+    /// Unique in the Workflow: letters, digits, `-` and `_`, and not `retry`.
+    pub name: String,
+    /// A Jinja template. Each non-blank line that it renders is one parallel part, split into words as a shell would and run with no shell.
+    #[serde(default)]
+    pub command: Option<String>,
+    /// A Scrapy spider of the project in the image.
+    #[serde(default)]
+    pub spider: Option<Spider>,
+    /// An Issuer spec that runs until its input is drained. Its input slots are the task's parts.
+    #[serde(default)]
+    pub issuer: Option<IssuerSpec>,
+    /// Replaces the Workflow's `image`.
+    #[serde(default)]
+    pub image: Option<String>,
+    /// Added to the Workflow's `env`. A variable of the same name replaces the Workflow's.
+    #[serde(default)]
+    pub env: Vec<EnvVar>,
+    /// Replaces the Workflow's `resources`.
+    #[serde(default)]
+    pub resources: Option<ResourceRequirements>,
+    /// A partial pod template, merged over the Workflow's.
+    #[serde(default)]
+    #[schemars(schema_with = "any_object")]
+    pub pod: Object,
+    /// Arguments appended to the command. Each is a template, and stays one argument.
+    #[serde(default)]
+    pub init_args: Vec<String>,
+    /// Arguments appended on a retry in place of `initArgs`, when there are any.
+    #[serde(default)]
+    pub retry_args: Vec<String>,
+    /// How often each part may be retried. Default: 1.
+    #[serde(default)]
+    pub retries: Option<u32>,
+    /// The wait before a part's first retry. It doubles with each retry. Default: 0s.
+    #[serde(default)]
+    pub retry_backoff: Duration,
+    /// A delay from the moment the task is activated. Default: 0s.
+    #[serde(default)]
+    pub wait_time: Duration,
+    /// The time allowed for each attempt, pending time included.
+    #[serde(default)]
+    pub timeout: Option<Duration>,
+    /// The most parts that run at once. Default: all.
+    #[serde(default)]
+    pub parallelism: Option<u32>,
+    /// How many parts may fail for good before the task has failed. Default: 0.
+    #[serde(default)]
+    pub tolerate_failed_parts: u32,
+    /// Tags of this task's job records, beside the Workflow's.
+    #[serde(default)]
+    pub tags: Vec<String>,
+    /// The default route: the tasks that this one activates when it ends well.
+    #[serde(default)]
+    pub next: Vec<String>,
+    /// Routes by outcome. `retry` in a route retries the part, and the key `failed` catches every failure.
+    #[serde(default)]
+    pub on_finish: BTreeMap<String, Vec<String>>,
+    /// Tasks that must be over, or unable to run, before this one starts. It activates nothing.
+    #[serde(default)]
+    pub wait_for: Vec<String>,
+    /// Alternative sets of semaphore amounts. The task takes the first set that is free, and each of its N parts holds 1/N.
+    #[serde(default)]
+    pub requires: Vec<BTreeMap<String, u32>>,
+}
+
+/// A Scrapy crawl. Its close reason is the outcome, and its items stream to storage.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Spider {
+    /// The spider's name, as `scrapy crawl` takes it.
+    pub name: String,
+    /// Spider arguments (`-a`). Values are templates.
+    #[serde(default)]
+    #[schemars(schema_with = "any_object")]
+    pub args: Object,
+    /// Scrapy settings (`-s`). Values are templates.
+    #[serde(default)]
+    #[schemars(schema_with = "any_object")]
+    pub settings: Object,
+    /// The name that related spiders share. Default: the spider's `canonical_name` attribute, else its name.
+    #[serde(default)]
+    pub canonical_name: Option<String>,
+    /// One job for each map of arguments, from a list or a template that renders one. Equal maps run once.
+    #[serde(default)]
+    #[schemars(schema_with = "any_value")]
+    pub each: Option<serde_json::Value>,
+    /// With `redis`: how many pods share the queue. Default: 1.
+    #[serde(default)]
+    pub replicas: Option<u32>,
+    /// Turns on scrapy-redis's scheduler and dupefilter, with keys of this run's own.
+    #[serde(default)]
+    pub redis: Option<SpiderRedis>,
+}

@@ -1,0 +1,14 @@
+//! S3 and a local folder behind one small trait, and the records that jobs keep there.
+
+mod error;
+mod jobs;
+mod store;
+
+pub use error::*;
+pub use jobs::*;
+pub use store::*;
+
+/// The folder of Sluice's own records for a namespace. Its name keeps it from ever being an input.
+pub fn records_folder(namespace: &str) -> String {
+    format!("_sluice/{namespace}")
+}

@@ -1,0 +1,104 @@
+//! The operations that Sluice needs of its storage.
+
+use std::{fmt::Debug, ops::Range, sync::Arc};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sluice_crds::Storage;
+
+use crate::{Error, Result};
+
+/// Every part of an upload but the last has at least this size, as S3 requires.
+pub const MIN_PART_BYTES: usize = 5 << 20;
+
+/// Tells one content of an object from another: its ETag.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Version(pub String);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// Relative to the storage's URL, with `/` between folders.
+    pub key: String,
+    pub size: u64,
+    pub version: Version,
+    pub modified: Timestamp,
+}
+
+/// When a write may take effect.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Condition {
+    Always,
+    Absent,
+    Is(Version),
+}
+
+/// An object that is being uploaded. It is not listed and cannot be read until the upload is completed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Upload {
+    pub key: String,
+    pub id: String,
+}
+
+/// What a store grants to one who asks for a lock.
+pub enum Lock {
+    /// Ours until this is dropped or the process ends.
+    Held(Box<dyn Send + Sync>),
+    /// A live process has it.
+    Taken,
+    /// The store has no locks, so its users keep leases with heartbeats.
+    Unsupported,
+}
+
+/// A write that has returned is durable, and a reader sees all of an object or none of it.
+#[async_trait]
+pub trait Store: Debug + Send + Sync {
+    /// A key as users write it, for messages: `s3://bucket/prefix/key`, or a path.
+    fn url(&self, key: &str) -> String;
+
+    /// The first `limit` objects whose keys start with `prefix` and sort after `after`, in byte order, subfolders
+    /// included. Fewer than `limit` means that there are no more.
+    async fn list(&self, prefix: &str, after: Option<&str>, limit: usize) -> Result<Vec<Entry>>;
+
+    async fn stat(&self, key: &str) -> Result<Option<Entry>>;
+
+    async fn get(&self, key: &str) -> Result<Option<(Bytes, Version)>>;
+
+    /// Exactly these bytes of an object. Fails with `Changed` unless it still has `version`, where one is given.
+    async fn read(&self, key: &str, version: Option<&Version>, range: Range<u64>) -> Result<Bytes>;
+
+    /// Fails with `Changed` when the condition does not hold.
+    async fn put(&self, key: &str, data: Bytes, condition: Condition) -> Result<Version>;
+
+    /// A missing object is no error. Fails with `Changed`, and leaves the object, when it no longer has `version`.
+    async fn delete(&self, key: &str, version: Option<&Version>) -> Result<()>;
+
+    /// Copies an object of any size. Fails with `NotFound`, or with `Changed` when it no longer has its version.
+    async fn copy(&self, from: &Entry, to: &str) -> Result<()>;
+
+    async fn begin_upload(&self, key: &str) -> Result<Upload>;
+
+    /// Stores part `number`, counted from 1 and sent in order, and returns its tag. Sending it again replaces it.
+    async fn put_part(&self, upload: &Upload, number: u32, data: Bytes) -> Result<String>;
+
+    /// Makes the object appear. That happens once: afterwards the upload is gone, and this fails with `NotFound` or
+    /// succeeds without effect.
+    async fn complete_upload(&self, upload: &Upload, tags: &[String]) -> Result<()>;
+
+    /// A missing upload is no error.
+    async fn abort_upload(&self, upload: &Upload) -> Result<()>;
+
+    async fn upload_exists(&self, upload: &Upload) -> Result<bool>;
+
+    async fn lock(&self, key: &str) -> Result<Lock>;
+
+    /// Proves that the store can be written and enforces conditional writes, with an object under `folder`.
+    async fn probe(&self, folder: &str) -> Result<()>;
+}
+
+/// Opens a bucket or a folder. The `AWS_*` keys are read from variables that start with `credentials_prefix`, where
+/// those are set, and otherwise found by the SDK's usual chain.
+pub async fn open(storage: &Storage, credentials_prefix: &str) -> Result<Arc<dyn Store>> {
+    Err(Error::Refused(format!("{} has no backend for {credentials_prefix:?}", storage.url)))
+}
