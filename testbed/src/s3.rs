@@ -1,0 +1,143 @@
+//! A real S3 server with one empty bucket.
+
+use std::{fs, net::SocketAddr, path::PathBuf, process::Command};
+
+use tempfile::tempdir;
+
+use crate::{Port, run, server::Server, tool, try_run, wait_until};
+
+/// MinIO or Garage on loopback. It is killed, and its data deleted, when this is dropped.
+pub struct S3 {
+    server: Server,
+    curl: PathBuf,
+    port: Port,
+}
+
+impl S3 {
+    pub const BUCKET: &str = "test-bucket";
+    pub const REGION: &str = "us-east-1";
+    /// Every server has the same keys, in the only shape that Garage accepts.
+    pub const ACCESS_KEY: &str = "GK0123456789abcdef01234567";
+    pub const SECRET_KEY: &str = "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";
+
+    /// A store that enforces conditional writes.
+    pub fn minio() -> Option<Self> {
+        let port = Port::reserve();
+        let mut command = Command::new(tool("minio")?);
+        command.args(["server", "--quiet", "--certs-dir", "certs", "--address", &port.address.to_string(), "data"]);
+        command.envs([("MINIO_ROOT_USER", Self::ACCESS_KEY), ("MINIO_ROOT_PASSWORD", Self::SECRET_KEY)]);
+        command.envs(["MINIO_UPDATE", "MINIO_CALLHOME_ENABLE", "MINIO_BROWSER"].map(|name| (name, "off")));
+        let mut s3 = Self { server: Server::new(command, tempdir().expect("a folder")), curl: tool("curl")?, port };
+        s3.restart();
+        s3.create_bucket(Self::BUCKET);
+        Some(s3)
+    }
+
+    /// A store that silently ignores conditional writes.
+    pub fn garage() -> Option<Self> {
+        let (program, curl) = (tool("garage")?, tool("curl")?);
+        let (port, rpc, folder) = (Port::reserve(), Port::reserve(), tempdir().expect("a folder"));
+        let config = folder.path().join("garage.toml");
+        let settings = format!(
+            "metadata_dir = '{0}/meta'\ndata_dir = '{0}/data'\nreplication_factor = 1\n\
+             rpc_bind_addr = '{1}'\nrpc_public_addr = '{1}'\nrpc_secret = '{2}'\n\
+             [s3_api]\ns3_region = '{3}'\napi_bind_addr = '{4}'\n",
+            folder.path().display(),
+            rpc.address,
+            Self::SECRET_KEY,
+            Self::REGION,
+            port.address,
+        );
+        fs::write(&config, settings).expect("Garage's settings");
+        let garage = |args: &[&str]| {
+            let mut command = Command::new(&program);
+            command.arg("-c").arg(&config).args(args);
+            command
+        };
+        let mut server = Server::new(garage(&["server"]), folder);
+        server.start(|_| try_run(&mut garage(&["status"])).is_ok());
+        let node = run(&mut garage(&["node", "id", "-q"]));
+        run(&mut garage(&["layout", "assign", "-z", "test", "-c", "1G", &node[..16]]));
+        run(&mut garage(&["layout", "apply", "--version", "1"]));
+        run(&mut garage(&["key", "import", "--yes", Self::ACCESS_KEY, Self::SECRET_KEY]));
+        run(&mut garage(&["key", "allow", "--create-bucket", Self::ACCESS_KEY]));
+        let s3 = Self { server, curl, port };
+        s3.create_bucket(Self::BUCKET);
+        Some(s3)
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.port.address
+    }
+
+    /// For `storage.endpoint`.
+    pub fn endpoint(&self) -> String {
+        format!("http://{}", self.address())
+    }
+
+    /// For `storage.url`: a prefix in the bucket.
+    pub fn url(&self, prefix: &str) -> String {
+        format!("s3://{}/{prefix}", Self::BUCKET)
+    }
+
+    /// The variables with which an AWS SDK reaches this server and nothing else.
+    pub fn env(&self) -> Vec<(&'static str, String)> {
+        vec![
+            ("AWS_ENDPOINT_URL", self.endpoint()),
+            ("AWS_REGION", Self::REGION.into()),
+            ("AWS_ACCESS_KEY_ID", Self::ACCESS_KEY.into()),
+            ("AWS_SECRET_ACCESS_KEY", Self::SECRET_KEY.into()),
+            ("AWS_EC2_METADATA_DISABLED", "true".into()),
+        ]
+    }
+
+    pub fn create_bucket(&self, name: &str) {
+        wait_until("a new bucket", || try_run(self.request("PUT", name).arg("--fail")).is_ok());
+    }
+
+    /// A signed `curl` for `BUCKET/KEY`, to which a test may add a body or headers.
+    pub fn request(&self, method: &str, path: &str) -> Command {
+        let mut curl = Command::new(&self.curl);
+        curl.args(["-sS", "--noproxy", "*", "-X", method, "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]);
+        curl.args(["--aws-sigv4", &format!("aws:amz:{}:s3", Self::REGION)]);
+        curl.args(["--user", &format!("{}:{}", Self::ACCESS_KEY, Self::SECRET_KEY)]);
+        curl.arg(format!("{}/{path}", self.endpoint()));
+        curl
+    }
+
+    /// Ends the server with SIGKILL, and keeps its data and its port.
+    pub fn kill(&mut self) {
+        self.server.kill();
+    }
+
+    /// Starts the server again, killing it first if it runs.
+    pub fn restart(&mut self) {
+        let mut list_buckets = self.request("GET", "");
+        list_buckets.arg("--fail");
+        self.server.start(|_| try_run(&mut list_buckets).is_ok());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn minio_keeps_an_object_across_a_restart() {
+        let Some(mut s3) = S3::minio() else { return };
+        run(s3.request("PUT", "test-bucket/a").args(["--fail", "-d", "kept"]));
+        s3.kill();
+        assert!(try_run(&mut s3.request("GET", "test-bucket/a")).is_err());
+        s3.restart();
+        assert_eq!(run(&mut s3.request("GET", "test-bucket/a")), "kept");
+    }
+
+    #[test]
+    fn garage_ignores_a_condition() {
+        let Some(s3) = S3::garage() else { return };
+        for text in ["first", "second"] {
+            run(s3.request("PUT", "test-bucket/a").args(["--fail", "-H", "If-None-Match: *", "-d", text]));
+        }
+        assert_eq!(run(&mut s3.request("GET", "test-bucket/a")), "second");
+    }
+}
