@@ -16,6 +16,7 @@ mod slots;
 mod storage;
 mod units;
 mod workflow;
+mod workflow_parts;
 mod workflow_status;
 
 pub use cron::*;
@@ -33,6 +34,7 @@ pub use slots::*;
 pub use storage::*;
 pub use units::*;
 pub use workflow::*;
+pub use workflow_parts::*;
 pub use workflow_status::*;
 
 /// The API group of every kind.

@@ -1,0 +1,55 @@
+//! What a driver tells the scheduler, and what it is told to do.
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{EnvVar, ResourceRequirements};
+use sluice_crds::{JobSpec, Object, Report, WorkflowStatus};
+
+/// News of one job. One whose key is not running is ignored, so an event may be sent twice.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    /// [`JobSpec::key`].
+    pub key: String,
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    /// The runner reported. An interruption is a timeout or a cancellation if the scheduler asked for it, and
+    /// otherwise the same as [`Self::Lost`].
+    Ended(Box<Report>),
+    /// The job was killed for the memory that it used.
+    OutOfMemory,
+    /// The runner could not start, or died without a report, for this reason. The outcome is `failed`.
+    Crashed(String),
+    /// The job is gone through no fault of its own, for this reason. It starts again and spends no retry.
+    Lost(String),
+    /// The job cannot start yet, for this reason. Status shows it only for the steps that are given it.
+    Pending(String),
+}
+
+/// An attempt to start.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Job {
+    pub spec: JobSpec,
+    /// The issuer's, else the task's, else the Workflow's.
+    pub image: Option<String>,
+    /// The Workflow's, the task's and the issuer's, with each name once.
+    pub env: Vec<EnvVar>,
+    /// The issuer's, else the task's, else the Workflow's.
+    pub resources: Option<ResourceRequirements>,
+    /// Partial pod templates, to be merged over the generated pod in this order.
+    pub pod: Vec<Object>,
+}
+
+/// The result of one step.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    /// Equal to the status that was given, unless something changed.
+    pub status: WorkflowStatus,
+    /// The attempts that `status` now counts as running.
+    pub start: Vec<Job>,
+    /// The keys of the jobs to stop gracefully. A key is listed in every step until its job's end is reported.
+    pub stop: Vec<String>,
+    /// When to step again if no event comes first.
+    pub wake_at: Option<Timestamp>,
+}
