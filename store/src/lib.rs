@@ -1,7 +1,10 @@
 //! S3 and a local folder behind one small trait, and the records that jobs keep there.
 
 mod error;
+mod folder;
 mod jobs;
+mod probe;
+mod s3;
 mod store;
 
 pub use error::*;

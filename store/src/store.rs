@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sluice_crds::Storage;
 
-use crate::{Error, Result};
+use crate::{Error, Result, folder::Folder, s3::Bucket};
 
 /// Every part of an upload but the last has at least this size, as S3 requires.
 pub const MIN_PART_BYTES: usize = 5 << 20;
@@ -72,6 +72,7 @@ pub trait Store: Debug + Send + Sync {
     async fn put(&self, key: &str, data: Bytes, condition: Condition) -> Result<Version>;
 
     /// A missing object is no error. Fails with `Changed`, and leaves the object, when it no longer has `version`.
+    /// It is durable before any later `put`, `copy` or `complete_upload` through this store takes effect.
     async fn delete(&self, key: &str, version: Option<&Version>) -> Result<()>;
 
     /// Copies an object of any size. Fails with `NotFound`, or with `Changed` when it no longer has its version.
@@ -100,5 +101,9 @@ pub trait Store: Debug + Send + Sync {
 /// Opens a bucket or a folder. The `AWS_*` keys are read from variables that start with `credentials_prefix`, where
 /// those are set, and otherwise found by the SDK's usual chain.
 pub async fn open(storage: &Storage, credentials_prefix: &str) -> Result<Arc<dyn Store>> {
-    Err(Error::Refused(format!("{} has no backend for {credentials_prefix:?}", storage.url)))
+    storage.validate().map_err(|invalid| Error::Refused(format!("storage.{invalid}")))?;
+    Ok(match storage.bucket() {
+        Some(bucket) => Arc::new(Bucket::new(storage, bucket, credentials_prefix).await),
+        None => Arc::new(Folder::new(&storage.url)?),
+    })
 }

@@ -1,0 +1,213 @@
+//! Durable reads and writes of the files under a root.
+
+use std::{
+    collections::BTreeSet,
+    fs::{self, File, Metadata},
+    hash::{BuildHasher, RandomState},
+    io::{self, ErrorKind, Read, Seek, SeekFrom, Write},
+    ops::Range,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
+    time::SystemTime,
+};
+
+use bytes::Bytes;
+use jiff::Timestamp;
+
+use super::{Fault, OWN_PREFIX, locks::Locked};
+use crate::{Condition, Entry, Version};
+
+#[derive(Debug)]
+pub(super) struct Disk {
+    pub(super) root: PathBuf,
+    /// Folders with deletions that are not yet durable. One fsync before the next write covers any number of them.
+    unsynced: Mutex<BTreeSet<PathBuf>>,
+}
+
+impl Disk {
+    pub(super) fn new(root: PathBuf) -> Self {
+        Self { root, unsynced: Mutex::default() }
+    }
+
+    pub(super) fn path(&self, key: &str) -> io::Result<PathBuf> {
+        if key.split('/').any(|name| matches!(name, "" | "." | "..") || name.starts_with(OWN_PREFIX)) {
+            return Err(io::Error::new(ErrorKind::InvalidInput, "not a name inside the storage folder"));
+        }
+        Ok(self.root.join(key))
+    }
+
+    pub(super) fn stat(&self, key: &str) -> Result<Option<Entry>, Fault> {
+        Ok(file_metadata(&self.path(key)?)?.map(|metadata| entry(key.to_owned(), &metadata)))
+    }
+
+    pub(super) fn open(&self, key: &str) -> Result<File, Fault> {
+        let file = found(File::open(self.path(key)?))?.ok_or(Fault::Missing)?;
+        if file.metadata()?.is_file() { Ok(file) } else { Err(Fault::Missing) }
+    }
+
+    pub(super) fn get(&self, key: &str) -> Result<Option<(Bytes, Version)>, Fault> {
+        let mut file = match self.open(key) {
+            Err(Fault::Missing) => return Ok(None),
+            other => other?,
+        };
+        let (version, mut data) = (version_of(&file.metadata()?), Vec::new());
+        file.read_to_end(&mut data)?;
+        Ok(Some((data.into(), version)))
+    }
+
+    pub(super) fn read(&self, key: &str, version: Option<&Version>, range: Range<u64>) -> Result<Bytes, Fault> {
+        let mut file = self.open(key)?;
+        if range.end > file.metadata()?.len() {
+            return Err(Fault::Changed);
+        }
+        let length = range.end.saturating_sub(range.start);
+        let mut data = Vec::with_capacity(length as usize);
+        file.seek(SeekFrom::Start(range.start))?;
+        (&file).take(length).read_to_end(&mut data)?;
+        // Checked last, since another program may write the file in place while it is being read.
+        let now = version_of(&file.metadata()?);
+        if data.len() as u64 != length || version.is_some_and(|version| *version != now) {
+            return Err(Fault::Changed);
+        }
+        Ok(data.into())
+    }
+
+    pub(super) fn put(&self, key: &str, data: &[u8], condition: &Condition) -> Result<Version, Fault> {
+        let path = self.path(key)?;
+        // A write that is bound to fail need not pay for an fsync first.
+        check(&path, condition)?;
+        self.write(&path, condition, |file| Ok(file.write_all(data)?))
+    }
+
+    pub(super) fn copy(&self, mut source: File, version: &Version, to: &str) -> Result<(), Fault> {
+        let fill = |file: &mut File| {
+            io::copy(&mut source, file)?;
+            if version_of(&source.metadata()?) == *version { Ok(()) } else { Err(Fault::Changed) }
+        };
+        self.write(&self.path(to)?, &Condition::Always, fill).map(drop)
+    }
+
+    pub(super) fn delete(&self, key: &str, version: Option<&Version>) -> Result<(), Fault> {
+        let path = self.path(key)?;
+        let Some(folder) = found(File::open(parent(&path)))? else { return Ok(()) };
+        let locked = Locked::wait(folder)?;
+        match file_metadata(&path)? {
+            Some(metadata) if version.is_some_and(|version| *version != version_of(&metadata)) => {
+                return Err(Fault::Changed);
+            }
+            Some(_) => drop(found(fs::remove_file(&path))?),
+            // A process that was killed may have removed it and never synced.
+            None => {}
+        }
+        drop(locked);
+        self.unsynced.lock().unwrap_or_else(PoisonError::into_inner).insert(parent(&path).to_owned());
+        Ok(())
+    }
+
+    /// Fills a temporary file and moves it to `path`.
+    pub(super) fn write(
+        &self,
+        path: &Path,
+        condition: &Condition,
+        fill: impl FnOnce(&mut File) -> Result<(), Fault>,
+    ) -> Result<Version, Fault> {
+        let temporary = path.with_file_name(format!("{OWN_PREFIX}tmp-{}", unique_id()));
+        let mut file = create_new(&temporary)?;
+        let written = (|| {
+            fill(&mut file)?;
+            let version = seal(&file)?;
+            self.rename(&temporary, path, condition)?;
+            Ok(version)
+        })();
+        if written.is_err() {
+            // What is left, if this fails too, is a hidden file that nothing reads.
+            let _ = fs::remove_file(&temporary);
+        }
+        written
+    }
+
+    /// Renames within a folder, durably. The folder's lock makes the check and the rename one step for all processes.
+    pub(super) fn rename(&self, from: &Path, to: &Path, condition: &Condition) -> Result<(), Fault> {
+        self.sync_deletions()?;
+        let folder = File::open(parent(to))?;
+        let locked = Locked::wait(folder.try_clone()?)?;
+        check(to, condition)?;
+        fs::rename(from, to)?;
+        drop(locked);
+        Ok(folder.sync_all()?)
+    }
+
+    fn sync_deletions(&self) -> io::Result<()> {
+        // Held throughout, so that a second writer does not get ahead of the fsync.
+        let mut unsynced = self.unsynced.lock().unwrap_or_else(PoisonError::into_inner);
+        unsynced.iter().try_for_each(|folder| found(sync_folder(folder)).map(drop))?;
+        unsynced.clear();
+        Ok(())
+    }
+}
+
+fn check(path: &Path, condition: &Condition) -> Result<(), Fault> {
+    let holds = match condition {
+        Condition::Always => true,
+        Condition::Absent => file_metadata(path)?.is_none(),
+        Condition::Is(version) => file_metadata(path)?.is_some_and(|metadata| version_of(&metadata) == *version),
+    };
+    if holds { Ok(()) } else { Err(Fault::Changed) }
+}
+
+/// Makes a written file durable, with a version of its own: the kernel's file times only tick every few milliseconds.
+pub(super) fn seal(file: &File) -> io::Result<Version> {
+    file.set_modified(SystemTime::now())?;
+    file.sync_all()?;
+    Ok(version_of(&file.metadata()?))
+}
+
+/// Leaves out the inode, so that a storage folder can be moved or restored and keep its versions.
+pub(super) fn version_of(metadata: &Metadata) -> Version {
+    Version(format!("{:x}.{:x}-{:x}", metadata.mtime(), metadata.mtime_nsec(), metadata.len()))
+}
+
+pub(super) fn entry(key: String, metadata: &Metadata) -> Entry {
+    let modified = Timestamp::new(metadata.mtime(), metadata.mtime_nsec() as i32).unwrap_or_default();
+    Entry { key, size: metadata.len(), version: version_of(metadata), modified }
+}
+
+pub(super) fn file_metadata(path: &Path) -> io::Result<Option<Metadata>> {
+    Ok(found(fs::metadata(path))?.filter(Metadata::is_file))
+}
+
+pub(super) fn found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub(super) fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+pub(super) fn unique_id() -> String {
+    format!("{:016x}", RandomState::new().hash_one(SystemTime::now()))
+}
+
+pub(super) fn create_new(path: &Path) -> io::Result<File> {
+    create_folder(parent(path))?;
+    File::create_new(path)
+}
+
+pub(super) fn create_folder(folder: &Path) -> io::Result<()> {
+    if folder.is_dir() {
+        return Ok(());
+    }
+    create_folder(parent(folder))?;
+    match fs::create_dir(folder) {
+        Err(error) if !folder.is_dir() => Err(error),
+        _ => sync_folder(parent(folder)),
+    }
+}
+
+pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
+}

@@ -1,0 +1,68 @@
+//! `flock` locks, which the kernel gives back when their process ends.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    Fault, OWN_PREFIX,
+    disk::{Disk, create_folder, file_metadata, parent},
+};
+use crate::Lock;
+
+/// A locked file or folder.
+pub(super) struct Locked(pub(super) File);
+
+impl Locked {
+    pub(super) fn wait(file: File) -> io::Result<Self> {
+        file.lock()?;
+        Ok(Self(file))
+    }
+
+    /// The last holder may have removed or replaced the file after it was opened.
+    pub(super) fn is_at(&self, path: &Path) -> io::Result<bool> {
+        let ours = self.0.metadata()?;
+        Ok(file_metadata(path)?.is_some_and(|theirs| theirs.ino() == ours.ino()))
+    }
+}
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        // Closing is not enough while a child that is being started has a copy of the descriptor.
+        let _ = self.0.unlock();
+    }
+}
+
+/// Removes its file before it unlocks it, so that lock files do not pile up.
+struct LockFile {
+    path: PathBuf,
+    _locked: Locked,
+}
+
+impl Drop for LockFile {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+impl Disk {
+    pub(super) fn lock(&self, key: &str) -> Result<Lock, Fault> {
+        let name = key.rsplit('/').next().unwrap_or(key);
+        let path = self.path(key)?.with_file_name(format!("{OWN_PREFIX}lock-{name}"));
+        create_folder(parent(&path))?;
+        loop {
+            let file = File::options().append(true).create(true).open(&path)?;
+            let locked = match file.try_lock() {
+                Ok(()) => Locked(file),
+                Err(TryLockError::WouldBlock) => return Ok(Lock::Taken),
+                Err(TryLockError::Error(error)) => return Err(error.into()),
+            };
+            if locked.is_at(&path)? {
+                return Ok(Lock::Held(Box::new(LockFile { path, _locked: locked })));
+            }
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! A local folder as a store. Each call does its blocking work on tokio's blocking threads.
+
+mod disk;
+mod listing;
+mod locks;
+mod uploads;
+
+use std::{ops::Range, sync::Arc};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+use self::disk::Disk;
+use crate::{
+    Condition, Entry, Error, Lock, Result, Store, Upload, Version,
+    probe::{Probed, probe},
+};
+
+/// Starts the name of every temporary, staged and lock file. No key has it, and no listing shows it.
+const OWN_PREFIX: &str = ".sluice-";
+
+#[derive(Debug)]
+pub(crate) struct Folder(Arc<Disk>);
+
+impl Folder {
+    /// Nothing is created until something is written.
+    pub(crate) fn new(root: &str) -> Result<Self> {
+        let root = std::path::absolute(root).map_err(|error| Error::Refused(format!("folder {root:?}: {error}")))?;
+        Ok(Self(Arc::new(Disk::new(root))))
+    }
+
+    async fn with<T: Send + 'static>(
+        &self,
+        key: &str,
+        work: impl FnOnce(&Disk, &str) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<T> {
+        let (disk, owned) = (self.0.clone(), key.to_owned());
+        let done = tokio::task::spawn_blocking(move || work(&disk, &owned)).await;
+        done.map_err(|error| Error::Unavailable(format!("{}: {error}", self.url(key))))?
+            .map_err(|fault| fault.about(self.url(key)))
+    }
+}
+
+/// An [`Error`] that has yet to be told which file it is about.
+#[derive(Debug)]
+enum Fault {
+    Missing,
+    Changed,
+    Io(std::io::Error),
+}
+
+impl From<std::io::Error> for Fault {
+    fn from(error: std::io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+impl Fault {
+    fn about(self, url: String) -> Error {
+        use std::io::ErrorKind::*;
+        let error = match self {
+            Self::Missing => return Error::NotFound(url),
+            Self::Changed => return Error::Changed(url),
+            Self::Io(error) => error,
+        };
+        let way_out = match error.kind() {
+            StorageFull | QuotaExceeded => "free some space",
+            PermissionDenied | ReadOnlyFilesystem => "give this user access, or use another folder",
+            NotADirectory | IsADirectory | AlreadyExists => "a file and a folder cannot share a name, so move one",
+            InvalidFilename | InvalidInput => "use another name",
+            InvalidData => "something other than Sluice changed it",
+            _ => return Error::Unavailable(format!("{url}: {error}")),
+        };
+        Error::Refused(format!("{url}: {error}; {way_out}"))
+    }
+}
+
+impl Probed for Folder {}
+
+#[async_trait]
+impl Store for Folder {
+    fn url(&self, key: &str) -> String {
+        self.0.root.join(key.trim_start_matches('/')).display().to_string()
+    }
+
+    async fn list(&self, prefix: &str, after: Option<&str>, limit: usize) -> Result<Vec<Entry>> {
+        let after = after.unwrap_or_default().to_owned();
+        self.with(prefix, move |disk, prefix| disk.list(prefix, &after, limit)).await
+    }
+
+    async fn stat(&self, key: &str) -> Result<Option<Entry>> {
+        self.with(key, Disk::stat).await
+    }
+
+    async fn get(&self, key: &str) -> Result<Option<(Bytes, Version)>> {
+        self.with(key, Disk::get).await
+    }
+
+    async fn read(&self, key: &str, version: Option<&Version>, range: Range<u64>) -> Result<Bytes> {
+        let version = version.cloned();
+        self.with(key, move |disk, key| disk.read(key, version.as_ref(), range)).await
+    }
+
+    async fn put(&self, key: &str, data: Bytes, condition: Condition) -> Result<Version> {
+        self.with(key, move |disk, key| disk.put(key, &data, &condition)).await
+    }
+
+    async fn delete(&self, key: &str, version: Option<&Version>) -> Result<()> {
+        let version = version.cloned();
+        self.with(key, move |disk, key| disk.delete(key, version.as_ref())).await
+    }
+
+    async fn copy(&self, from: &Entry, to: &str) -> Result<()> {
+        let version = from.version.clone();
+        let source = self.with(&from.key, Disk::open).await?;
+        match self.with(to, move |disk, to| disk.copy(source, &version, to)).await {
+            Err(Error::Changed(_)) => Err(Error::Changed(self.url(&from.key))),
+            other => other,
+        }
+    }
+
+    async fn begin_upload(&self, key: &str) -> Result<Upload> {
+        Ok(Upload { key: key.to_owned(), id: self.with(key, Disk::begin_upload).await? })
+    }
+
+    async fn put_part(&self, upload: &Upload, _number: u32, data: Bytes) -> Result<String> {
+        let id = upload.id.clone();
+        self.with(&upload.key, move |disk, key| disk.put_part(key, &id, &data)).await
+    }
+
+    async fn complete_upload(&self, upload: &Upload, tags: &[String]) -> Result<()> {
+        let (id, tags) = (upload.id.clone(), tags.to_vec());
+        self.with(&upload.key, move |disk, key| disk.complete_upload(key, &id, &tags)).await
+    }
+
+    async fn abort_upload(&self, upload: &Upload) -> Result<()> {
+        let id = upload.id.clone();
+        self.with(&upload.key, move |disk, key| disk.abort_upload(key, &id)).await
+    }
+
+    async fn upload_exists(&self, upload: &Upload) -> Result<bool> {
+        let id = upload.id.clone();
+        self.with(&upload.key, move |disk, key| disk.upload_exists(key, &id)).await
+    }
+
+    async fn lock(&self, key: &str) -> Result<Lock> {
+        self.with(key, Disk::lock).await
+    }
+
+    async fn probe(&self, folder: &str) -> Result<()> {
+        let way_out = "use a folder on a file system that keeps file times finer than a millisecond";
+        probe(self, folder, way_out).await
+    }
+}

@@ -1,0 +1,60 @@
+//! Sets up the S3 client: address, keys, timeouts and retries.
+
+use std::time::Duration;
+
+use aws_config::BehaviorVersion;
+use aws_sdk_s3::{
+    Client, Config,
+    config::{
+        Credentials, Region, RequestChecksumCalculation, ResponseChecksumValidation, StalledStreamProtectionConfig,
+        retry::RetryConfig, timeout::TimeoutConfig,
+    },
+};
+use sluice_crds::Storage;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// From the start of a request to the head of its reply, so it allows for sending a part over a slow link.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(120);
+/// A body may pause for this long before its request is given up.
+const STALL_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// The client, and the endpoint that it talks to unless that is AWS's.
+pub(super) async fn connect(storage: &Storage, credentials_prefix: &str) -> (Client, Option<String>) {
+    let region = storage.region.clone().or_else(|| variable(credentials_prefix, "AWS_REGION"));
+    let region = region.or_else(|| variable("", "AWS_REGION")).or_else(|| variable("", "AWS_DEFAULT_REGION"));
+    let region = Region::new(region.unwrap_or_else(|| "us-east-1".into()));
+    // The chain reads files and certificates, which a job with keys of its own need not wait for.
+    let mut config = match keys(credentials_prefix).or_else(|| keys("")) {
+        Some(keys) => Config::builder().behavior_version_latest().region(region).credentials_provider(keys),
+        None => (&aws_config::defaults(BehaviorVersion::latest()).region(region).load().await).into(),
+    };
+    let endpoint = storage.endpoint.clone();
+    let endpoint = endpoint.or_else(|| variable(credentials_prefix, "AWS_ENDPOINT_URL_S3"));
+    let endpoint = endpoint.or_else(|| variable(credentials_prefix, "AWS_ENDPOINT_URL"));
+    if let Some(endpoint) = &endpoint {
+        config = config.endpoint_url(endpoint).force_path_style(true);
+        if endpoint.starts_with("http://") {
+            // Needs no CA bundle in the image, and keeps clear of a proxy that is meant for the crawl.
+            config = config.http_client(aws_smithy_http_client::Builder::new().build_http());
+        }
+    }
+    let config = config
+        // Many compatible stores refuse the checksum headers that the SDK sends by default.
+        .request_checksum_calculation(RequestChecksumCalculation::WhenRequired)
+        .response_checksum_validation(ResponseChecksumValidation::WhenRequired)
+        .retry_config(RetryConfig::standard().with_max_attempts(3).with_initial_backoff(Duration::from_millis(100)))
+        .timeout_config(TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(REPLY_TIMEOUT).build())
+        .stalled_stream_protection(StalledStreamProtectionConfig::enabled().grace_period(STALL_TIMEOUT).build());
+    (Client::from_conf(config.build()), endpoint)
+}
+
+fn keys(prefix: &str) -> Option<Credentials> {
+    let (id, secret) = (variable(prefix, "AWS_ACCESS_KEY_ID")?, variable(prefix, "AWS_SECRET_ACCESS_KEY")?);
+    Some(Credentials::new(id, secret, variable(prefix, "AWS_SESSION_TOKEN"), None, "environment"))
+}
+
+/// A Secret that was made with `echo` ends in a newline.
+fn variable(prefix: &str, name: &str) -> Option<String> {
+    let value = std::env::var(format!("{prefix}{name}")).ok()?;
+    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+}

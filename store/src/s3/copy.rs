@@ -1,0 +1,44 @@
+//! Copies inside a bucket, on the server. S3 copies at most 5 GB in one request.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::Bucket;
+use crate::{Entry, Result, Store, Upload};
+
+/// Small enough to be copied within the reply timeout, and large enough for S3's 5 TB in its 10,000 parts.
+pub(super) const PART_BYTES: u64 = 525 << 20;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+impl Bucket {
+    pub(super) async fn copy_in_parts_of(&self, part_bytes: u64, from: &Entry, to: &str) -> Result<()> {
+        let source = utf8_percent_encode(&format!("{}/{}", self.name, self.full(&from.key)), ESCAPED).to_string();
+        if from.size <= part_bytes {
+            let request = self.client.copy_object().bucket(&self.name).key(self.full(to));
+            let copied = request.copy_source(source).copy_source_if_match(&from.version.0).send().await;
+            return copied.map(drop).map_err(|error| self.explain(&from.key, error));
+        }
+        let upload = self.begin_upload(to).await?;
+        let parts = stream::iter(0..from.size.div_ceil(part_bytes))
+            .map(|index| self.copy_part(&source, from, &upload, index, part_bytes));
+        let copied = match parts.buffered(4).try_collect::<Vec<_>>().await {
+            Ok(tags) => self.complete_upload(&upload, &tags).await,
+            Err(error) => Err(error),
+        };
+        if copied.is_err() {
+            // The first error is the one that explains.
+            let _ = self.abort_upload(&upload).await;
+        }
+        copied
+    }
+
+    async fn copy_part(&self, source: &str, from: &Entry, to: &Upload, index: u64, part_bytes: u64) -> Result<String> {
+        let (start, end) = (index * part_bytes, from.size.min((index + 1) * part_bytes));
+        let request = self.client.upload_part_copy().bucket(&self.name).key(self.full(&to.key)).upload_id(&to.id);
+        let request = request.part_number(index as i32 + 1).copy_source(source).copy_source_if_match(&from.version.0);
+        let reply = request.copy_source_range(format!("bytes={start}-{}", end - 1)).send().await;
+        let reply = reply.map_err(|error| self.explain(&from.key, error))?;
+        Ok(self.version(&to.key, reply.copy_part_result.and_then(|part| part.e_tag))?.0)
+    }
+}
