@@ -3,8 +3,8 @@
 # usage: install-tools.sh [python] [conda] [debian]     (default: all three)
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
-# shellcheck source=scripts/cache.sh
-source "$here/cache.sh"
+# shellcheck source=scripts/tools.sh
+source "$here/tools.sh"
 
 KUBERNETES=1.34.3
 CONDA_PACKAGES=(
@@ -13,7 +13,7 @@ CONDA_PACKAGES=(
   minio-server=2025.01.20.14.49.07 garage=2.2.0 redis-server=8.8.0
   shellcheck=0.11.0 actionlint=1.7.12
 )
-DEBIAN_PACKAGES=(busybox-static ca-certificates curl iproute2 jq lua5.1 python3-doc python3-pip)
+DEBIAN_PACKAGES=(busybox-static ca-certificates curl iproute2 lua5.1 python3 python3-doc)
 # Other programs may have brought their own build of these, which the packages would replace.
 command -v chromium >/dev/null || DEBIAN_PACKAGES+=(chromium)
 command -v containerd >/dev/null || DEBIAN_PACKAGES+=(containerd runc)

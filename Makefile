@@ -1,0 +1,38 @@
+# `release`, or `dev` to make the image and the archive from the build that the tests use.
+PROFILE ?= release
+IMAGE ?= localhost/sluice:dev
+# The authorities that the image trusts.
+CA_BUNDLE ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt))
+
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+# Linked statically, so that it runs in any image and on any Linux.
+STATIC := $(TARGET)/static/sluice
+
+.PHONY: build tools test lint static image dist
+
+build:
+	cargo build --locked --profile $(PROFILE) -p sluice-cli
+
+tools:
+	scripts/install-tools.sh
+
+test: tools
+	scripts/test.sh
+
+lint: tools
+	scripts/lint.sh
+
+# The flag goes to the last crate alone, so the dependencies are not built a second time.
+static:
+	cargo rustc --locked --profile $(PROFILE) -p sluice-cli --bin sluice -- -C target-feature=+crt-static
+	install -D --strip $(TARGET)/$(PROFILE:dev=debug)/sluice $(STATIC)
+
+image: static
+	rm -rf $(TARGET)/image
+	install -D $(STATIC) $(TARGET)/image/usr/local/bin/sluice
+	install -D -m 644 $(CA_BUNDLE) $(TARGET)/image/etc/ssl/certs/ca-certificates.crt
+	install -d -m 1777 $(TARGET)/image/tmp
+	scripts/pack-image.sh $(IMAGE) $(TARGET)/sluice-image.tar '["/usr/local/bin/sluice"]' $(TARGET)/image
+
+dist: static
+	scripts/dist.sh $(STATIC) dist

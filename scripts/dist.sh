@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Writes what a release publishes: the archive, the chart package, the wheel and their checksums.
+# usage: dist.sh STATIC_BINARY FOLDER
+set -euo pipefail
+binary=$(realpath "$1") out=$(realpath -m "$2")
+cd "$(dirname "$(realpath "$0")")/.."
+source scripts/tools.sh
+scripts/install-tools.sh python
+hash helm 2>/dev/null || scripts/install-tools.sh conda
+
+read -r _ version < <("$binary" --version)
+name=sluice-$version-linux-$(uname -m)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+# Only tracked files, so that nothing left by a local run is shipped.
+mkdir -p "$work/$name" "$work/out" "$out"
+git ls-files -z LICENSE README.md docs examples | xargs -0 cp --parents -t "$work/$name"
+git ls-files -z python | xargs -0 cp --parents -t "$work"
+cp "$binary" "$work/$name/"
+
+tar -C "$work" --owner=0 --group=0 --sort=name -czf "$work/out/$name.tar.gz" "$name"
+helm package charts/sluice --version "$version" --app-version "$version" --destination "$work/out" >/dev/null
+python -m build --wheel --outdir "$work/out" "$work/python" >/dev/null
+(cd "$work/out" && sha256sum -- * | tee "$out/SHA256SUMS")
+mv "$work"/out/* "$out/"
