@@ -8,7 +8,7 @@ TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 # Linked statically, so that it runs in any image and on any Linux.
 STATIC := $(TARGET)/static/sluice
 
-.PHONY: build tools test lint static image dist
+.PHONY: build tools test lint generate static image dist
 
 build:
 	cargo build --locked --profile $(PROFILE) -p sluice-cli
@@ -21,6 +21,10 @@ test: tools
 
 lint: tools
 	scripts/lint.sh
+
+# Writes the CRDs, the plain manifest and the field reference from the types in crds/ and the chart.
+generate:
+	SLUICE_GENERATE=1 cargo test --workspace --test generated
 
 # The flag goes to the last crate alone, so the dependencies are not built a second time.
 static:

@@ -55,5 +55,15 @@ pub struct CronWorkflowStatus {
     /// `Ready`, `Reconciling` and `Stalled`.
     pub conditions: Vec<Condition>,
     /// The last tick that was given a Workflow.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_schedule_time: Option<Time>,
+    /// The tick of the last Workflow that succeeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_successful_time: Option<Time>,
+    /// The next tick, unless the schedule is suspended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_schedule_time: Option<Time>,
+    /// The names of the Workflows that have not ended.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub active: Vec<String>,
 }

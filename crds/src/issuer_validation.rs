@@ -8,7 +8,8 @@ use crate::{
 };
 
 pub(crate) const MAX_SLOTS: u32 = 1024;
-const MAX_DAYS: u32 = 3650;
+pub(crate) const MAX_DAYS: u32 = 3650;
+pub(crate) const MAX_STEPS: usize = 100;
 const MAX_EXPRESSION_BYTES: usize = 4096;
 const MAX_EXPRESSION_DEPTH: usize = 64;
 
@@ -84,6 +85,8 @@ impl IssuerSpec {
         self.storage.iter().try_for_each(|storage| storage.validate().map_err(|e| e.under("storage")))?;
         self.input.validate().map_err(|e| if e.field == "input" { e } else { e.under("input") })?;
         self.explode_input_items.iter().try_for_each(|text| expression("explodeInputItems", text))?;
+        require(self.steps.len() <= MAX_STEPS, "steps", "has more than 100 steps; split them over two issuers")?;
+        crate::validate_pod(&self.pod)?;
         for (index, step) in self.steps.iter().enumerate() {
             step.validate(&format!("steps[{index}]"))?;
         }

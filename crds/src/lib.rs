@@ -1,6 +1,10 @@
 //! Sluice's API types, and the versioned messages between a driver and a runner.
 
+mod admission_rules;
+mod conditions;
 mod cron;
+mod cron_schedule;
+mod definitions;
 mod free_form;
 mod invalid;
 mod issuer;
@@ -11,6 +15,7 @@ mod issuer_steps;
 mod issuer_validation;
 mod messages;
 mod outcome;
+mod pod_template;
 mod redis;
 mod slots;
 mod storage;
@@ -19,7 +24,10 @@ mod workflow;
 mod workflow_parts;
 mod workflow_status;
 
+pub use conditions::*;
 pub use cron::*;
+pub use cron_schedule::*;
+pub use definitions::*;
 pub use free_form::*;
 pub use invalid::*;
 pub use issuer::*;
@@ -29,6 +37,7 @@ pub use issuer_status::*;
 pub use issuer_steps::*;
 pub use messages::*;
 pub use outcome::*;
+pub use pod_template::*;
 pub use redis::*;
 pub use slots::*;
 pub use storage::*;

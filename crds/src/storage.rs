@@ -33,6 +33,11 @@ impl Storage {
         Some((bucket, prefix.trim_matches('/')))
     }
 
+    /// The part of the chart's default storage that the objects of one namespace get.
+    pub fn for_namespace(&self, namespace: &str) -> Self {
+        Self { url: format!("{}/{namespace}", self.url.trim_end_matches('/')), ..self.clone() }
+    }
+
     /// Faults are named from inside the storage, as `url`.
     pub fn validate(&self) -> Result<(), Invalid> {
         let usable = match self.bucket() {

@@ -1,1 +1,17 @@
+//! The Kubernetes controllers: watch, decide, build pods and write status.
 
+mod context;
+mod controller;
+mod error;
+mod leader;
+mod metrics;
+pub mod pod;
+mod run;
+mod settings;
+mod status;
+mod watch;
+
+pub use context::Context;
+pub use error::Error;
+pub use run::run;
+pub use settings::*;

@@ -1,0 +1,1303 @@
+# Generated from crds/src by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: cronworkflows.sluice.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false
+spec:
+  group: sluice.dev
+  names:
+    categories:
+    - sluice
+    kind: CronWorkflow
+    plural: cronworkflows
+    shortNames:
+    - scwf
+    singular: cronworkflow
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Creates a Workflow at each tick of a schedule.
+        properties:
+          spec:
+            description: Creates a Workflow at each tick of a schedule.
+            properties:
+              concurrencyPolicy:
+                description: "What a tick does while the last run goes on: `Allow`, `Forbid` or `Replace`. Default: `Forbid`."
+                enum:
+                - Allow
+                - Forbid
+                - Replace
+                type: string
+              failedJobsHistoryLimit:
+                description: "How many failed Workflows to keep. Default: 1."
+                format: int64
+                minimum: 0
+                nullable: true
+                type: integer
+              schedule:
+                description: Five cron fields, such as `0 3 * * *`, or a name such as `@daily`.
+                type: string
+              startingDeadlineSeconds:
+                description: "A tick that is more seconds late than this is skipped. Default: the latest missed tick always runs."
+                format: int64
+                minimum: 0
+                nullable: true
+                type: integer
+              successfulJobsHistoryLimit:
+                description: "How many succeeded Workflows to keep. Default: 3."
+                format: int64
+                minimum: 0
+                nullable: true
+                type: integer
+              suspend:
+                description: Create no Workflows until this is false again.
+                type: boolean
+              timeZone:
+                description: "The schedule's time zone, such as `Europe/Zurich`. Default: UTC."
+                nullable: true
+                type: string
+              workflowSpec:
+                description: The spec of each Workflow.
+                properties:
+                  cancel:
+                    description: Stop the running jobs gracefully and start no more.
+                    type: boolean
+                  env:
+                    description: Environment variables of every job, as on a container.
+                    items:
+                      description: EnvVar represents an environment variable present in a Container.
+                      properties:
+                        name:
+                          description: Name of the environment variable. Must be a C_IDENTIFIER.
+                          type: string
+                        value:
+                          description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                          type: string
+                        valueFrom:
+                          description: Source for the environment variable's value. Cannot be used if value is not empty.
+                          properties:
+                            configMapKeyRef:
+                              description: Selects a key of a ConfigMap.
+                              properties:
+                                key:
+                                  description: The key to select.
+                                  type: string
+                                name:
+                                  description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                  type: string
+                                optional:
+                                  description: Specify whether the ConfigMap or its key must be defined
+                                  type: boolean
+                              required:
+                              - key
+                              - name
+                              type: object
+                            fieldRef:
+                              description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                              properties:
+                                apiVersion:
+                                  description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                  type: string
+                                fieldPath:
+                                  description: Path of the field to select in the specified API version.
+                                  type: string
+                              required:
+                              - fieldPath
+                              type: object
+                            resourceFieldRef:
+                              description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                              properties:
+                                containerName:
+                                  description: "Container name: required for volumes, optional for env vars"
+                                  type: string
+                                divisor:
+                                  description: Specifies the output format of the exposed resources, defaults to "1"
+                                  nullable: true
+                                  x-kubernetes-int-or-string: true
+                                resource:
+                                  description: "Required: resource to select"
+                                  type: string
+                              required:
+                              - resource
+                              type: object
+                            secretKeyRef:
+                              description: Selects a key of a secret in the pod's namespace
+                              properties:
+                                key:
+                                  description: The key of the secret to select from.  Must be a valid secret key.
+                                  type: string
+                                name:
+                                  description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                  type: string
+                                optional:
+                                  description: Specify whether the Secret or its key must be defined
+                                  type: boolean
+                              required:
+                              - key
+                              - name
+                              type: object
+                          type: object
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  failedOutcomes:
+                    description: Outcomes that count as failures, beside the built-in ones.
+                    items:
+                      type: string
+                    type: array
+                  flowId:
+                    description: "Names the run in every job and job record. Default: generated. Changing it starts a fresh run."
+                    type: string
+                    x-kubernetes-validations:
+                    - rule: self == ''
+                      message: every run would have this one flow id; leave it out
+                  image:
+                    description: The image that holds your spiders, scripts and pipelets. It needs nothing of Sluice's.
+                    nullable: true
+                    type: string
+                  maxRunningJobs:
+                    description: "The most jobs that run at once. Default: 1000."
+                    format: int64
+                    minimum: 0
+                    nullable: true
+                    type: integer
+                  onFailure:
+                    description: A job that runs at once for each task that fails. It changes no route and no result.
+                    nullable: true
+                    properties:
+                      command:
+                        description: A command template, which also sees `failed.task` and `failed.outcome`.
+                        type: string
+                    required:
+                    - command
+                    type: object
+                  onlyStarting:
+                    description: Run only the starting tasks and follow no route. Retries still apply.
+                    type: boolean
+                  parameters:
+                    description: Variables for the templates.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  pod:
+                    description: A partial pod template (`metadata` and `spec`), merged over every generated pod.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  resources:
+                    description: Requests and limits of every job, as on a container.
+                    nullable: true
+                    properties:
+                      claims:
+                        description: "Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.\n\nThis is an alpha field and requires enabling the DynamicResourceAllocation feature gate.\n\nThis field is immutable. It can only be set for containers."
+                        items:
+                          description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                          properties:
+                            name:
+                              description: Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used. It makes that resource available inside a container.
+                              type: string
+                            request:
+                              description: Request is the name chosen for a request in the referenced claim. If empty, everything from the claim is made available, otherwise only the result of this request.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      limits:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        type: object
+                      requests:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        type: object
+                    type: object
+                  semaphores:
+                    additionalProperties:
+                      description: A limit that tasks share through `requires`.
+                      properties:
+                        capacity:
+                          description: How much of it the running tasks may hold together.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                      required:
+                      - capacity
+                      type: object
+                    description: "Capacities of the semaphores that tasks require. Default: the most that any one task requires."
+                    type: object
+                  skip:
+                    description: Tasks that never run, so their routes are never followed.
+                    items:
+                      type: string
+                    type: array
+                  startAt:
+                    description: "The tasks to start at. Default: the roots, which no route names."
+                    items:
+                      type: string
+                    type: array
+                  storage:
+                    description: "Where items, logs and job records go. Default: the chart's `storage`, or `--storage` in a local run."
+                    nullable: true
+                    properties:
+                      endpoint:
+                        description: The address of an S3-compatible store, such as `http://minio:9000`. Leave it out for AWS.
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - rule: self.startsWith('http://') || self.startsWith('https://')
+                          messageExpression: "'\"%s\" has no scheme; start it with https:// or http://'.format([self])"
+                      region:
+                        description: "The bucket's region. Default: `AWS_REGION`, else `us-east-1`."
+                        nullable: true
+                        type: string
+                      secretRef:
+                        description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. Without it the AWS SDK's usual chain applies.
+                        nullable: true
+                        properties:
+                          name:
+                            description: The Secret's name.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      url:
+                        description: "`s3://bucket/prefix`, or a folder in a local run. Every folder in the spec is relative to it."
+                        type: string
+                    required:
+                    - url
+                    type: object
+                  suspend:
+                    description: Start no more jobs until this is false again. Running jobs go on.
+                    type: boolean
+                  tags:
+                    description: Tags that every job record inherits.
+                    items:
+                      type: string
+                    type: array
+                  tasks:
+                    description: The graph. Among ready tasks, those declared first start first.
+                    items:
+                      description: One node of the graph. It has exactly one of `command`, `spider` and `issuer`.
+                      properties:
+                        command:
+                          description: A Jinja template. Each non-blank line that it renders is one parallel part, split into words as a shell would and run with no shell.
+                          nullable: true
+                          type: string
+                        env:
+                          description: Added to the Workflow's `env`. A variable of the same name replaces the Workflow's.
+                          items:
+                            description: EnvVar represents an environment variable present in a Container.
+                            properties:
+                              name:
+                                description: Name of the environment variable. Must be a C_IDENTIFIER.
+                                type: string
+                              value:
+                                description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                                type: string
+                              valueFrom:
+                                description: Source for the environment variable's value. Cannot be used if value is not empty.
+                                properties:
+                                  configMapKeyRef:
+                                    description: Selects a key of a ConfigMap.
+                                    properties:
+                                      key:
+                                        description: The key to select.
+                                        type: string
+                                      name:
+                                        description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                        type: string
+                                      optional:
+                                        description: Specify whether the ConfigMap or its key must be defined
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                  fieldRef:
+                                    description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                    properties:
+                                      apiVersion:
+                                        description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                        type: string
+                                      fieldPath:
+                                        description: Path of the field to select in the specified API version.
+                                        type: string
+                                    required:
+                                    - fieldPath
+                                    type: object
+                                  resourceFieldRef:
+                                    description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                    properties:
+                                      containerName:
+                                        description: "Container name: required for volumes, optional for env vars"
+                                        type: string
+                                      divisor:
+                                        description: Specifies the output format of the exposed resources, defaults to "1"
+                                        nullable: true
+                                        x-kubernetes-int-or-string: true
+                                      resource:
+                                        description: "Required: resource to select"
+                                        type: string
+                                    required:
+                                    - resource
+                                    type: object
+                                  secretKeyRef:
+                                    description: Selects a key of a secret in the pod's namespace
+                                    properties:
+                                      key:
+                                        description: The key of the secret to select from.  Must be a valid secret key.
+                                        type: string
+                                      name:
+                                        description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                        type: string
+                                      optional:
+                                        description: Specify whether the Secret or its key must be defined
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                type: object
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        image:
+                          description: Replaces the Workflow's `image`.
+                          nullable: true
+                          type: string
+                        initArgs:
+                          description: Arguments appended to the command. Each is a template, and stays one argument.
+                          items:
+                            type: string
+                          type: array
+                        issuer:
+                          description: An Issuer spec that runs until its input is drained. Its input slots are the task's parts.
+                          nullable: true
+                          properties:
+                            closeOnNoInputs:
+                              description: Flush and end when the input is drained. Always true for an issuer task.
+                              type: boolean
+                            dedupe:
+                              description: Which ids count as duplicates.
+                              properties:
+                                alsoLoad:
+                                  description: Folders of earlier output whose ids count as issued at the time in each file's name.
+                                  items:
+                                    description: Batch files whose ids are duplicates.
+                                    properties:
+                                      folder:
+                                        description: The folder, relative to `storage.url`.
+                                        type: string
+                                      idFields:
+                                        description: "Fields that hold the id; the first that an item has is used. Default: `[id]`."
+                                        items:
+                                          type: string
+                                        type: array
+                                      nameRegex:
+                                        description: Read only files whose base name this regular expression finds a match in.
+                                        nullable: true
+                                        type: string
+                                      prefix:
+                                        description: Read only names that start with this.
+                                        type: string
+                                    required:
+                                    - folder
+                                    type: object
+                                  type: array
+                                enabled:
+                                  description: "With false every item is kept. Default: true."
+                                  type: boolean
+                                loadDeliveredIdsDays:
+                                  description: An id is a duplicate for this many days from when it was issued, rounded up to a whole UTC day, across restarts. Without it memory is bounded and a restart may forget. Also read from `LOAD_DELIVERED_IDS_DAYS` in `env`.
+                                  format: int64
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
+                              type: object
+                            env:
+                              description: Environment variables of each pod, as on a container.
+                              items:
+                                description: EnvVar represents an environment variable present in a Container.
+                                properties:
+                                  name:
+                                    description: Name of the environment variable. Must be a C_IDENTIFIER.
+                                    type: string
+                                  value:
+                                    description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                                    type: string
+                                  valueFrom:
+                                    description: Source for the environment variable's value. Cannot be used if value is not empty.
+                                    properties:
+                                      configMapKeyRef:
+                                        description: Selects a key of a ConfigMap.
+                                        properties:
+                                          key:
+                                            description: The key to select.
+                                            type: string
+                                          name:
+                                            description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                            type: string
+                                          optional:
+                                            description: Specify whether the ConfigMap or its key must be defined
+                                            type: boolean
+                                        required:
+                                        - key
+                                        - name
+                                        type: object
+                                      fieldRef:
+                                        description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                        properties:
+                                          apiVersion:
+                                            description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                            type: string
+                                          fieldPath:
+                                            description: Path of the field to select in the specified API version.
+                                            type: string
+                                        required:
+                                        - fieldPath
+                                        type: object
+                                      resourceFieldRef:
+                                        description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                        properties:
+                                          containerName:
+                                            description: "Container name: required for volumes, optional for env vars"
+                                            type: string
+                                          divisor:
+                                            description: Specifies the output format of the exposed resources, defaults to "1"
+                                            nullable: true
+                                            x-kubernetes-int-or-string: true
+                                          resource:
+                                            description: "Required: resource to select"
+                                            type: string
+                                        required:
+                                        - resource
+                                        type: object
+                                      secretKeyRef:
+                                        description: Selects a key of a secret in the pod's namespace
+                                        properties:
+                                          key:
+                                            description: The key of the secret to select from.  Must be a valid secret key.
+                                            type: string
+                                          name:
+                                            description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                            type: string
+                                          optional:
+                                            description: Specify whether the Secret or its key must be defined
+                                            type: boolean
+                                        required:
+                                        - key
+                                        - name
+                                        type: object
+                                    type: object
+                                required:
+                                - name
+                                type: object
+                              type: array
+                            explodeInputItems:
+                              description: A JMESPath expression. Each element of its result is an item, and a record with no match gives none.
+                              nullable: true
+                              type: string
+                            image:
+                              description: "The image that holds your pipelets. Default: Sluice's own, which is enough without pipelets."
+                              nullable: true
+                              type: string
+                            input:
+                              description: What to read.
+                              properties:
+                                files:
+                                  description: "Batch files in a folder: JSON Lines or one JSON array; plain, gzip or zstd."
+                                  nullable: true
+                                  properties:
+                                    folder:
+                                      description: The folder, relative to `storage.url`.
+                                      nullable: true
+                                      type: string
+                                    issuer:
+                                      description: "In place of `folder`: the Issuer, or the issuer task of the same Workflow, whose output is read, with a pod for each of its slots."
+                                      nullable: true
+                                      type: string
+                                    keep:
+                                      description: Leave consumed inputs in place and remember them.
+                                      type: boolean
+                                    processedFolder:
+                                      description: Move consumed inputs to this folder. By default they are deleted.
+                                      nullable: true
+                                      type: string
+                                    slot:
+                                      description: Read only names that start with this slot and `_`.
+                                      nullable: true
+                                      x-kubernetes-int-or-string: true
+                                    slots:
+                                      description: "N: one pod for each of the name prefixes `0_` to `N-1_`."
+                                      format: int64
+                                      minimum: 0
+                                      nullable: true
+                                      type: integer
+                                  type: object
+                                idleBackoff:
+                                  description: How long to wait before looking again when there is no input.
+                                  properties:
+                                    factor:
+                                      description: "Each wait is this many times the last. Default: 2."
+                                      format: double
+                                      type: number
+                                    max:
+                                      description: "The longest wait. Default: 30s."
+                                      type: string
+                                    min:
+                                      description: "The first wait. Default: 1s."
+                                      type: string
+                                  type: object
+                                jobs:
+                                  description: The items of finished jobs. Each issuer consumes each job once, on its own account.
+                                  nullable: true
+                                  properties:
+                                    includeRunning:
+                                      description: Read a job's batches as they are stored, as a frontier loop needs.
+                                      type: boolean
+                                    scopeToFlowId:
+                                      description: Read only the jobs of this run. With no flow id it reads every job, and warns.
+                                      type: boolean
+                                    setItemSource:
+                                      description: "Stamp the spider's canonical name on each item as `source`. Default: true."
+                                      nullable: true
+                                      type: boolean
+                                    since:
+                                      description: Ignore jobs that ended before this time, such as `2026-01-31T00:00:00Z`.
+                                      format: date-time
+                                      nullable: true
+                                      type: string
+                                    skipRetried:
+                                      description: Leave out attempts that were retried. By default every stored item is read.
+                                      type: boolean
+                                    target:
+                                      description: "Which jobs: `spider:NAME`, `canonical:NAME`, or `class:NAME` for any base class."
+                                      type: string
+                                  required:
+                                  - target
+                                  type: object
+                                maxInputsPerLoop:
+                                  description: "The most inputs that are taken before looking for new ones. Sources take turns, and the first turn rotates. Default: 1000."
+                                  format: int64
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
+                                redis:
+                                  description: A Redis list of JSON items.
+                                  nullable: true
+                                  properties:
+                                    key:
+                                      description: The list's key, such as `books:items`.
+                                      type: string
+                                    maxConnections:
+                                      description: "The most connections that one pod opens. Default: 16."
+                                      format: int64
+                                      minimum: 0
+                                      nullable: true
+                                      type: integer
+                                    protocol:
+                                      description: "The RESP version, 2 or 3. Default: 2."
+                                      format: int64
+                                      maximum: 255
+                                      minimum: 0
+                                      nullable: true
+                                      type: integer
+                                    replicas:
+                                      description: "How many pods share the list. Each dedupes on its own. Default: 1."
+                                      format: int64
+                                      minimum: 0
+                                      nullable: true
+                                      type: integer
+                                    timeout:
+                                      description: "How long to wait for a connection or a reply. Default: 30s."
+                                      nullable: true
+                                      type: string
+                                    url:
+                                      description: "The server: `redis://host:6379/0`, or `rediss://` for TLS. Default: the variable `REDIS_URL`."
+                                      nullable: true
+                                      type: string
+                                    urlSecretRef:
+                                      description: A Secret that holds the URL, for one with a password. A local run reads `REDIS_URL` instead.
+                                      nullable: true
+                                      properties:
+                                        key:
+                                          description: The key in the Secret's data.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  type: object
+                                source:
+                                  description: "The source of items that have none. Default: the issuer's name."
+                                  nullable: true
+                                  type: string
+                              type: object
+                            itemId:
+                              description: "A JMESPath expression for an item's id. Default: `id`."
+                              nullable: true
+                              type: string
+                            maxMemory:
+                              description: "Memory for open batches and merges. Beyond it they spill to disk. Default: 256Mi."
+                              nullable: true
+                              x-kubernetes-int-or-string: true
+                            output:
+                              description: Where and how batches are written. It may be left out where there are `seeds`.
+                              nullable: true
+                              properties:
+                                columns:
+                                  description: "For CSV: the fields to write, in order."
+                                  items:
+                                    type: string
+                                  nullable: true
+                                  type: array
+                                fileName:
+                                  description: "A template for a batch's name, over `slot`, `source`, `time`, `input_slot`, `flow_id` and `job` (`key`, `spider`, `args`). It may hold `/`. Default: `[SLOT_][SOURCE_]TIME[_INPUTSLOT].FORMAT`."
+                                  nullable: true
+                                  type: string
+                                fileSize:
+                                  description: "Items in a batch, unless a flush cuts it short. Default: 10000."
+                                  format: int64
+                                  minimum: 0
+                                  type: integer
+                                flushOnEachInput:
+                                  description: Flush the partial batches at the end of each input.
+                                  type: boolean
+                                flushWhenSourceStopped:
+                                  description: "Flush a source's partial batch once it has had no running job and no input for this long. Default: 1m."
+                                  type: string
+                                folder:
+                                  description: The folder, relative to the output's storage. Required.
+                                  type: string
+                                format:
+                                  description: "`jl.gz`, `jl`, `jl.zst`, `json`, `csv` or `csv.gz`. Default: `jl.gz`."
+                                  enum:
+                                  - jl.gz
+                                  - jl
+                                  - jl.zst
+                                  - json
+                                  - csv
+                                  - csv.gz
+                                  type: string
+                                maxWait:
+                                  description: Flush any partial batch at this age.
+                                  nullable: true
+                                  type: string
+                                parallelOutputs:
+                                  description: "How many slots the items are spread over, by the MD5 of `routeBy`. Default: 1."
+                                  format: int64
+                                  minimum: 0
+                                  type: integer
+                                routeBy:
+                                  description: "A JMESPath expression for the value that picks an item's slot. Default: `id`, the value of `itemId`."
+                                  type: string
+                                separateBySource:
+                                  description: "Keep each source in batches of its own. Default: true."
+                                  type: boolean
+                                slot:
+                                  description: One fixed slot for every item.
+                                  nullable: true
+                                  x-kubernetes-int-or-string: true
+                                stamp:
+                                  description: "The fields that the issuer writes into each item; `[]` for a customer's file. Default: `[id, input_source, source]`."
+                                  items:
+                                    enum:
+                                    - id
+                                    - input_source
+                                    - source
+                                    type: string
+                                  type: array
+                                storage:
+                                  description: "Deliver to another bucket or account. Default: the issuer's `storage`."
+                                  nullable: true
+                                  properties:
+                                    endpoint:
+                                      description: The address of an S3-compatible store, such as `http://minio:9000`. Leave it out for AWS.
+                                      nullable: true
+                                      type: string
+                                    region:
+                                      description: "The bucket's region. Default: `AWS_REGION`, else `us-east-1`."
+                                      nullable: true
+                                      type: string
+                                    secretRef:
+                                      description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. Without it the AWS SDK's usual chain applies.
+                                      nullable: true
+                                      properties:
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                    url:
+                                      description: "`s3://bucket/prefix`, or a folder in a local run. Every folder in the spec is relative to it."
+                                      type: string
+                                  required:
+                                  - url
+                                  type: object
+                              type: object
+                            pod:
+                              description: A partial pod template (`metadata` and `spec`), merged over each generated pod.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            rejects:
+                              description: Where bad lines, items and files are set aside.
+                              properties:
+                                folder:
+                                  description: "The folder, relative to `storage.url`. Default: `rejected/NAME`."
+                                  nullable: true
+                                  type: string
+                                stopAfter:
+                                  description: "When this many well-formed items in a row lack an id or fail in a step, the issuer stalls and the inputs stay. Default: 100."
+                                  format: int64
+                                  minimum: 0
+                                  type: integer
+                              type: object
+                            resources:
+                              description: Requests and limits of each pod, as on a container. The number of threads follows the CPU limit.
+                              nullable: true
+                              properties:
+                                claims:
+                                  description: "Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.\n\nThis is an alpha field and requires enabling the DynamicResourceAllocation feature gate.\n\nThis field is immutable. It can only be set for containers."
+                                  items:
+                                    description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                                    properties:
+                                      name:
+                                        description: Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used. It makes that resource available inside a container.
+                                        type: string
+                                      request:
+                                        description: Request is the name chosen for a request in the referenced claim. If empty, everything from the claim is made available, otherwise only the result of this request.
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                  type: array
+                                limits:
+                                  additionalProperties:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                                  type: object
+                                requests:
+                                  additionalProperties:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                                  type: object
+                              type: object
+                            seeds:
+                              description: Side outputs to a crawl frontier, taken from each record before it is exploded.
+                              items:
+                                description: URLs that are sent back to a crawl.
+                                properties:
+                                  dedupe:
+                                    description: "Send a seed to a key once, remembered as ids are, so that pages which link to each other end. Default: true."
+                                    nullable: true
+                                    type: boolean
+                                  redis:
+                                    description: Where the seeds are pushed, at least once each.
+                                    properties:
+                                      key:
+                                        description: A template over `source`, such as `{{ source }}:start_urls`.
+                                        type: string
+                                      maxConnections:
+                                        description: "The most connections that one pod opens. Default: 16."
+                                        format: int64
+                                        minimum: 0
+                                        nullable: true
+                                        type: integer
+                                      protocol:
+                                        description: "The RESP version, 2 or 3. Default: 2."
+                                        format: int64
+                                        maximum: 255
+                                        minimum: 0
+                                        nullable: true
+                                        type: integer
+                                      timeout:
+                                        description: "How long to wait for a connection or a reply. Default: 30s."
+                                        nullable: true
+                                        type: string
+                                      type:
+                                        description: "The key's type: `list`, `set` or `zset`. Default: `list`."
+                                        enum:
+                                        - list
+                                        - set
+                                        - zset
+                                        type: string
+                                      url:
+                                        description: "The server: `redis://host:6379/0`, or `rediss://` for TLS. Default: the variable `REDIS_URL`."
+                                        nullable: true
+                                        type: string
+                                      urlSecretRef:
+                                        description: A Secret that holds the URL, for one with a password. A local run reads `REDIS_URL` instead.
+                                        nullable: true
+                                        properties:
+                                          key:
+                                            description: The key in the Secret's data.
+                                            type: string
+                                          name:
+                                            description: The Secret's name.
+                                            type: string
+                                        required:
+                                        - key
+                                        - name
+                                        type: object
+                                    type: object
+                                  select:
+                                    description: A JMESPath expression that gives URLs, or objects with `url`, `meta`, `method` and form fields.
+                                    type: string
+                                required:
+                                - redis
+                                - select
+                                type: object
+                              type: array
+                            stateName:
+                              description: "Names the stored state: consumed inputs, partial batches and ids. Default: the Issuer's name; in a Workflow, the (Cron)Workflow's and the task's."
+                              nullable: true
+                              type: string
+                            steps:
+                              description: What is done to each item, in order, before its id is taken.
+                              items:
+                                description: Exactly one of `filter`, `set`, `remove`, `pipelet` and `merge`.
+                                properties:
+                                  filter:
+                                    description: A JMESPath expression. Items for which it is true are kept.
+                                    nullable: true
+                                    type: string
+                                  merge:
+                                    description: Accumulates one input, and issues one item for each group at its end.
+                                    nullable: true
+                                    properties:
+                                      by:
+                                        description: A JMESPath expression for the group's key. An item with none is rejected.
+                                        type: string
+                                      fields:
+                                        additionalProperties:
+                                          enum:
+                                          - first
+                                          - last
+                                          - sum
+                                          - min
+                                          - max
+                                          - count
+                                          - collect
+                                          - union
+                                          type: string
+                                        description: "How each field is merged: `first` (the default), `last`, `sum`, `min`, `max`, `count`, `collect` or `union`. Each skips missing and null values."
+                                        type: object
+                                    required:
+                                    - by
+                                    type: object
+                                  pipelet:
+                                    description: Your own code.
+                                    nullable: true
+                                    properties:
+                                      batchSize:
+                                        description: "The most items in one call of `consume_multiple`. Default: 100."
+                                        format: int64
+                                        minimum: 0
+                                        type: integer
+                                      command:
+                                        description: A program in any language that speaks the pipelet line protocol.
+                                        items:
+                                          type: string
+                                        nullable: true
+                                        type: array
+                                      config:
+                                        description: The pipelet's config. It is checked against `getArguments()`, whose defaults are filled in.
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      files:
+                                        description: "The root of `self.files`: a path in the image or an `s3://` URL. Default: the pipelet's folder."
+                                        nullable: true
+                                        type: string
+                                      onError:
+                                        description: "What becomes of an item that is out of tries: `reject` sets it aside, `stall` stops the issuer. Default: `reject`."
+                                        enum:
+                                        - reject
+                                        - stall
+                                        type: string
+                                      python:
+                                        description: A `PipeletV1` class, as `module:Class` or `path/to/file.py`.
+                                        nullable: true
+                                        type: string
+                                      retries:
+                                        description: "More tries for an item whose call raised, timed out or killed its process. Default: 2."
+                                        format: int64
+                                        minimum: 0
+                                        type: integer
+                                      secrets:
+                                        additionalProperties:
+                                          description: One value of a Secret in the same namespace.
+                                          properties:
+                                            key:
+                                              description: The key in the Secret's data.
+                                              type: string
+                                            name:
+                                              description: The Secret's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                        description: Config values from Secrets. A local run reads the variable of the same name in capitals.
+                                        type: object
+                                      threads:
+                                        description: "Threads in each process, for blocking calls. Default: 1."
+                                        format: int64
+                                        minimum: 0
+                                        type: integer
+                                      timeout:
+                                        description: "The time allowed for one call. Default: 60s."
+                                        type: string
+                                      workers:
+                                        description: "Processes. Default: 1."
+                                        format: int64
+                                        minimum: 0
+                                        type: integer
+                                    type: object
+                                  remove:
+                                    description: Fields to drop.
+                                    items:
+                                      type: string
+                                    nullable: true
+                                    type: array
+                                  set:
+                                    additionalProperties:
+                                      type: string
+                                    description: Fields to write, each with a JMESPath expression over the item as it was before this step.
+                                    nullable: true
+                                    type: object
+                                type: object
+                              type: array
+                            storage:
+                              description: "Where inputs, batches and state are. Default: the chart's `storage`, or `--storage` in a local run."
+                              nullable: true
+                              properties:
+                                endpoint:
+                                  description: The address of an S3-compatible store, such as `http://minio:9000`. Leave it out for AWS.
+                                  nullable: true
+                                  type: string
+                                region:
+                                  description: "The bucket's region. Default: `AWS_REGION`, else `us-east-1`."
+                                  nullable: true
+                                  type: string
+                                secretRef:
+                                  description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. Without it the AWS SDK's usual chain applies.
+                                  nullable: true
+                                  properties:
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                url:
+                                  description: "`s3://bucket/prefix`, or a folder in a local run. Every folder in the spec is relative to it."
+                                  type: string
+                              required:
+                              - url
+                              type: object
+                            suspend:
+                              description: Stop the pods gracefully until this is false again. Partial batches are kept.
+                              type: boolean
+                          required:
+                          - input
+                          type: object
+                        name:
+                          description: "Unique in the Workflow: letters, digits, `-` and `_`, and not `retry`."
+                          type: string
+                        next:
+                          description: "The default route: the tasks that this one activates when it ends well."
+                          items:
+                            type: string
+                          type: array
+                        onFinish:
+                          additionalProperties:
+                            items:
+                              type: string
+                            type: array
+                          description: Routes by outcome. `retry` in a route retries the part, and the key `failed` catches every failure.
+                          type: object
+                        parallelism:
+                          description: "The most parts that run at once. Default: all."
+                          format: int64
+                          minimum: 0
+                          nullable: true
+                          type: integer
+                        pod:
+                          description: A partial pod template, merged over the Workflow's.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        requires:
+                          description: Alternative sets of semaphore amounts. The task takes the first set that is free, and each of its N parts holds 1/N.
+                          items:
+                            additionalProperties:
+                              format: int64
+                              minimum: 0
+                              type: integer
+                            type: object
+                          type: array
+                        resources:
+                          description: Replaces the Workflow's `resources`.
+                          nullable: true
+                          properties:
+                            claims:
+                              description: "Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.\n\nThis is an alpha field and requires enabling the DynamicResourceAllocation feature gate.\n\nThis field is immutable. It can only be set for containers."
+                              items:
+                                description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                                properties:
+                                  name:
+                                    description: Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field is used. It makes that resource available inside a container.
+                                    type: string
+                                  request:
+                                    description: Request is the name chosen for a request in the referenced claim. If empty, everything from the claim is made available, otherwise only the result of this request.
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              type: array
+                            limits:
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                              description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                              type: object
+                            requests:
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                              description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                              type: object
+                          type: object
+                        retries:
+                          description: "How often each part may be retried. Default: 1."
+                          format: int64
+                          minimum: 0
+                          nullable: true
+                          type: integer
+                        retryArgs:
+                          description: Arguments appended on a retry in place of `initArgs`, when there are any.
+                          items:
+                            type: string
+                          type: array
+                        retryBackoff:
+                          description: "The wait before a part's first retry. It doubles with each retry. Default: 0s."
+                          type: string
+                        spider:
+                          description: A Scrapy spider of the project in the image.
+                          nullable: true
+                          properties:
+                            args:
+                              description: Spider arguments (`-a`). Values are templates.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            canonicalName:
+                              description: "The name that related spiders share. Default: the spider's `canonical_name` attribute, else its name."
+                              nullable: true
+                              type: string
+                            each:
+                              description: One job for each map of arguments, from a list or a template that renders one. Equal maps run once.
+                              x-kubernetes-preserve-unknown-fields: true
+                            name:
+                              description: The spider's name, as `scrapy crawl` takes it.
+                              type: string
+                            redis:
+                              description: Turns on scrapy-redis's scheduler and dupefilter, with keys of this run's own.
+                              nullable: true
+                              properties:
+                                idleTimeout:
+                                  description: "The task ends when every replica has been idle for this long. Default: 30s."
+                                  nullable: true
+                                  type: string
+                                maxConnections:
+                                  description: "The most connections that one pod opens. Default: 16."
+                                  format: int64
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
+                                protocol:
+                                  description: "The RESP version, 2 or 3. Default: 2."
+                                  format: int64
+                                  maximum: 255
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
+                                startUrls:
+                                  description: URLs that are pushed to the spider's queue once a run.
+                                  items:
+                                    type: string
+                                  type: array
+                                timeout:
+                                  description: "How long to wait for a connection or a reply. Default: 30s."
+                                  nullable: true
+                                  type: string
+                                url:
+                                  description: "The server: `redis://host:6379/0`, or `rediss://` for TLS. Default: the variable `REDIS_URL`."
+                                  nullable: true
+                                  type: string
+                                urlSecretRef:
+                                  description: A Secret that holds the URL, for one with a password. A local run reads `REDIS_URL` instead.
+                                  nullable: true
+                                  properties:
+                                    key:
+                                      description: The key in the Secret's data.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              type: object
+                            replicas:
+                              description: "With `redis`: how many pods share the queue. Default: 1."
+                              format: int64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            settings:
+                              description: Scrapy settings (`-s`). Values are templates.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - name
+                          type: object
+                        tags:
+                          description: Tags of this task's job records, beside the Workflow's.
+                          items:
+                            type: string
+                          type: array
+                        timeout:
+                          description: The time allowed for each attempt, pending time included.
+                          nullable: true
+                          type: string
+                        tolerateFailedParts:
+                          description: "How many parts may fail for good before the task has failed. Default: 0."
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        waitFor:
+                          description: Tasks that must be over, or unable to run, before this one starts. It activates nothing.
+                          items:
+                            type: string
+                          type: array
+                        waitTime:
+                          description: "A delay from the moment the task is activated. Default: 0s."
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  timeout:
+                    description: The time allowed for the whole run.
+                    nullable: true
+                    type: string
+                required:
+                - tasks
+                type: object
+            required:
+            - schedule
+            - workflowSpec
+            type: object
+          status:
+            description: The schedule's recent past.
+            nullable: true
+            properties:
+              active:
+                description: The names of the Workflows that have not ended.
+                items:
+                  type: string
+                type: array
+              conditions:
+                description: "`Ready`, `Reconciling` and `Stalled`."
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              lastScheduleTime:
+                description: The last tick that was given a Workflow.
+                format: date-time
+                nullable: true
+                type: string
+              lastSuccessfulTime:
+                description: The tick of the last Workflow that succeeded.
+                format: date-time
+                nullable: true
+                type: string
+              nextScheduleTime:
+                description: The next tick, unless the schedule is suspended.
+                format: date-time
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+                default: -1
+            type: object
+            default:
+              observedGeneration: -1
+        required:
+        - spec
+        title: CronWorkflow
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Schedule
+      type: string
+      jsonPath: .spec.schedule
+    - name: Time zone
+      type: string
+      jsonPath: .spec.timeZone
+      priority: 1
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Last schedule
+      type: date
+      jsonPath: .status.lastScheduleTime
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message

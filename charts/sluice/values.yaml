@@ -1,0 +1,68 @@
+# Sluice's image. The operator runs it, and every pod takes its runner from it.
+image:
+  repository: localhost/sluice
+  # `make image` builds this tag.
+  tag: dev
+  pullPolicy: IfNotPresent
+# Such as [{name: registry}]. Every job and slot pod names them too, so each namespace needs a copy.
+imagePullSecrets: []
+
+# The storage of objects that name none. Each namespace gets the prefix URL/NAMESPACE.
+#   url: s3://bucket/prefix
+#   endpoint: http://minio:9000    # for S3-compatible stores
+#   region: us-east-1
+#   secretRef: {name: s3}          # AWS_* keys, in each object's own namespace
+storage: {}
+
+# The namespaces to watch, which must exist. Empty means all.
+watchNamespaces: []
+# Run objects in the operator's own namespace, where a pod could borrow the operator's account.
+allowOwnNamespace: false
+
+crds:
+  # Install and upgrade the definitions. An uninstall leaves them, and so every object, in place.
+  enabled: true
+
+rbac:
+  create: true
+  # Add Sluice's kinds to the built-in view, edit and admin roles.
+  aggregate: true
+serviceAccount:
+  create: true
+  # Default: the release's full name.
+  name: ""
+  annotations: {}
+
+# One replica leads, and the others stand by.
+replicas: 2
+resources:
+  requests: {cpu: 50m, memory: 64Mi}
+  limits: {memory: 512Mi}
+log:
+  # Such as debug, or "info,kube=debug".
+  level: info
+  # json or text.
+  format: json
+
+podAnnotations: {}
+podLabels: {}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  seccompProfile: {type: RuntimeDefault}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+# Default: the replicas prefer different nodes.
+affinity: {}
+
+# These need the Prometheus operator's definitions.
+metrics:
+  # Scrapes the operator.
+  serviceMonitor: {enabled: false}
+  # Scrapes the Issuers' pods.
+  podMonitor: {enabled: false}
+  # Alerts, as a PrometheusRule.
+  alerts: {enabled: false}
+  # Labels of those three, for your Prometheus to select them by.
+  labels: {}

@@ -1,0 +1,61 @@
+//! What the controllers share.
+
+use std::sync::Arc;
+
+use kube::{
+    Client,
+    runtime::events::{Recorder, Reporter},
+};
+use sluice_crds::{CronWorkflow, Issuer, Workflow};
+
+use crate::{
+    Settings,
+    controller::{Kind, Objects},
+    metrics::Metrics,
+    pod::Pods,
+};
+
+pub struct Context {
+    pub client: Client,
+    pub settings: Settings,
+    pub pods: Pods,
+    pub(crate) workflows: Objects<Workflow>,
+    pub(crate) cron_workflows: Objects<CronWorkflow>,
+    pub(crate) issuers: Objects<Issuer>,
+    pub(crate) recorder: Recorder,
+    pub(crate) metrics: Metrics,
+}
+
+impl Context {
+    pub fn new(client: Client, settings: Settings) -> Arc<Self> {
+        let instance = settings.home.as_ref().map(|home| home.replica.clone());
+        Arc::new(Self {
+            recorder: Recorder::new(client.clone(), Reporter { controller: "sluice.dev/operator".into(), instance }),
+            pods: Pods::new(client.clone()),
+            workflows: Objects::default(),
+            cron_workflows: Objects::default(),
+            issuers: Objects::default(),
+            metrics: Metrics::default(),
+            client,
+            settings,
+        })
+    }
+}
+
+impl Kind for Workflow {
+    fn objects(cx: &Context) -> &Objects<Self> {
+        &cx.workflows
+    }
+}
+
+impl Kind for CronWorkflow {
+    fn objects(cx: &Context) -> &Objects<Self> {
+        &cx.cron_workflows
+    }
+}
+
+impl Kind for Issuer {
+    fn objects(cx: &Context) -> &Objects<Self> {
+        &cx.issuers
+    }
+}

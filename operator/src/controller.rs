@@ -1,0 +1,221 @@
+//! What every controller has: a cache of its objects, a queue, and one way to deal with each class of error.
+
+use std::{
+    collections::HashMap,
+    fmt::Debug,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use futures::{StreamExt, channel::mpsc, stream};
+use jiff::Timestamp;
+use k8s_openapi::NamespaceResourceScope;
+use kube::{
+    Resource, ResourceExt,
+    core::{ObjectMeta, object::HasStatus},
+    runtime::{
+        Controller,
+        controller::{self, Action},
+        reflector::{ObjectRef, Store, store::Writer},
+        watcher,
+    },
+};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Context, Error,
+    watch::{self, Change, Key, Stored},
+};
+
+/// Objects of one kind that are reconciled at once.
+const CONCURRENCY: u16 = 16;
+
+/// Workflow, CronWorkflow or Issuer.
+pub(crate) trait Kind:
+    Resource<DynamicType = (), Scope = NamespaceResourceScope>
+    + HasStatus<Status: Serialize + Sync>
+    + Clone
+    + Debug
+    + DeserializeOwned
+    + Send
+    + Sync
+    + 'static
+{
+    fn objects(cx: &Context) -> &Objects<Self>;
+}
+
+/// The cached objects of one kind, and their queue.
+pub(crate) struct Objects<K: Kind> {
+    store: Store<Stored<K>>,
+    writer: Mutex<Writer<Stored<K>>>,
+    wake: mpsc::UnboundedSender<ObjectRef<Stored<K>>>,
+    woken: tokio::sync::Mutex<mpsc::UnboundedReceiver<ObjectRef<Stored<K>>>>,
+    notes: Mutex<HashMap<Key, Notes>>,
+}
+
+/// What saves work and may be forgotten.
+#[derive(Default)]
+struct Notes {
+    failures: u32,
+    /// Resource versions that our own writes have replaced.
+    replaced: Vec<String>,
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Reconciles again at `time`, or at once if that has passed.
+pub(crate) fn requeue_at(time: Timestamp) -> Action {
+    Action::requeue(Timestamp::now().duration_until(time).try_into().unwrap_or_default())
+}
+
+impl<K: Kind> Default for Objects<K> {
+    fn default() -> Self {
+        let mut writer = Writer::default();
+        // The store is filled from several watches, so `Change::Listed` says when it is complete.
+        writer.apply_watcher_event(&watcher::Event::InitDone);
+        let (wake, woken) = mpsc::unbounded();
+        Self { store: writer.as_reader(), writer: writer.into(), wake, woken: woken.into(), notes: Mutex::default() }
+    }
+}
+
+impl<K: Kind> Objects<K> {
+    pub fn stored(&self, namespace: &str, name: &str) -> Option<Arc<Stored<K>>> {
+        self.store.get(&ObjectRef::new(name).within(namespace))
+    }
+
+    pub fn all(&self) -> Vec<Arc<Stored<K>>> {
+        self.store.state()
+    }
+
+    /// The objects in `namespace` that could be decoded.
+    pub fn in_namespace(&self, namespace: &str) -> Vec<Arc<K>> {
+        let stored = self.store.state_filter(|object| object.meta().namespace.as_deref() == Some(namespace));
+        stored.iter().filter_map(|object| object.decoded()).collect()
+    }
+
+    /// Has an object reconciled, if it exists.
+    pub fn wake(&self, namespace: &str, name: &str) {
+        // The receiver lives as long as the sender does.
+        _ = self.wake.unbounded_send(ObjectRef::new(name).within(namespace));
+    }
+
+    /// Notes that the copy with this metadata is out of date, so that it is not reconciled again.
+    pub fn replaced(&self, old: &ObjectMeta) {
+        let key = (old.namespace.clone().unwrap_or_default(), old.name.clone().unwrap_or_default());
+        lock(&self.notes).entry(key).or_default().replaced.extend(old.resource_version.clone());
+    }
+
+    /// Keeps the cache current. `changed` is given each object's old and new copy.
+    pub async fn follow(
+        &self,
+        cx: &Context,
+        listed: CancellationToken,
+        changed: impl Fn(Option<&Stored<K>>, Option<&Stored<K>>),
+    ) {
+        let mut changes = watch::changes::<Stored<K>>(&cx.client, &cx.settings.namespaces, Default::default());
+        while let Some(change) = changes.next().await {
+            match change {
+                Change::Applied(new) => {
+                    let (namespace, name) = watch::key(&new);
+                    let old = self.stored(&namespace, &name);
+                    lock(&self.writer).apply_watcher_event(&watcher::Event::Apply(new.clone()));
+                    self.wake(&namespace, &name);
+                    changed(old.as_deref(), Some(&new));
+                }
+                Change::Gone(key) => {
+                    let Some(old) = self.stored(&key.0, &key.1) else { continue };
+                    lock(&self.writer).apply_watcher_event(&watcher::Event::Delete(Stored::clone(&old)));
+                    lock(&self.notes).remove(&key);
+                    changed(Some(&old), None);
+                }
+                Change::Listed => listed.cancel(),
+            }
+        }
+    }
+
+    fn is_replaced(&self, object: &Stored<K>) -> bool {
+        let mut notes = lock(&self.notes);
+        let Some(Notes { replaced, .. }) = notes.get_mut(&watch::key(object)) else { return false };
+        if !object.meta().resource_version.as_ref().is_some_and(|version| replaced.contains(version)) {
+            replaced.clear();
+        }
+        !replaced.is_empty()
+    }
+
+    /// Counts a failure or ends a row of them, and gives the row's length.
+    fn count_failure(&self, object: &Stored<K>, failed: bool) -> u32 {
+        let mut notes = lock(&self.notes);
+        let key = watch::key(object);
+        let notes = if failed { Some(notes.entry(key).or_default()) } else { notes.get_mut(&key) };
+        notes.map_or(0, |notes| {
+            notes.failures = if failed { notes.failures + 1 } else { 0 };
+            notes.failures
+        })
+    }
+}
+
+/// Reconciles the objects of one kind until `stop`, then lets the reconciliations that have begun end. `reconcile`
+/// sees only objects that were decoded, are not being deleted and are in a namespace that is allowed.
+pub(crate) async fn run<K: Kind, F>(cx: Arc<Context>, stop: CancellationToken, reconcile: fn(Arc<K>, Arc<Context>) -> F)
+where
+    F: Future<Output = Result<Action, Error>> + Send + 'static,
+{
+    let objects = K::objects(&cx);
+    let woken = std::mem::replace(&mut *objects.woken.lock().await, mpsc::unbounded().1);
+    Controller::for_stream(stream::pending(), objects.store.clone())
+        .reconcile_on(woken)
+        .with_config(controller::Config::default().concurrency(CONCURRENCY))
+        .graceful_shutdown_on(stop.cancelled_owned())
+        .run(move |object, cx| attempt(object, cx, reconcile), retry, cx.clone())
+        .for_each(|_| std::future::ready(()))
+        .await;
+}
+
+async fn attempt<K: Kind, F: Future<Output = Result<Action, Error>>>(
+    object: Arc<Stored<K>>,
+    cx: Arc<Context>,
+    reconcile: fn(Arc<K>, Arc<Context>) -> F,
+) -> Result<Action, Error> {
+    let objects = K::objects(&cx);
+    if object.meta().deletion_timestamp.is_some() || objects.is_replaced(&object) {
+        return Ok(Action::await_change());
+    }
+    let began = Instant::now();
+    let home = cx.settings.home.as_ref().filter(|home| !home.allow_objects);
+    let mut result = match &*object {
+        _ if home.is_some_and(|home| object.namespace().as_ref() == Some(&home.namespace)) => Err(Error::Stalled {
+            reason: "OwnNamespace",
+            message: "metadata.namespace: the operator runs here, so a pod could borrow its account; use another \
+                      namespace, or set the chart value allowOwnNamespace"
+                .into(),
+        }),
+        Stored::Undecodable(undecodable) => Err(undecodable.fault.clone().into()),
+        Stored::Decoded(decoded) => reconcile(decoded.clone(), cx.clone()).await,
+    };
+    if let Err(Error::Stalled { reason, message }) = &result {
+        let status = match &*object {
+            Stored::Decoded(decoded) => json!(decoded.status()),
+            Stored::Undecodable(undecodable) => undecodable.status.clone(),
+        };
+        result = cx.stall::<K>(object.meta(), &status, reason, message).await.map(|()| Action::await_change());
+    }
+    cx.metrics.reconciled(&K::kind(&()), &result, began.elapsed());
+    if result.is_ok() {
+        objects.count_failure(&object, false);
+    }
+    result
+}
+
+fn retry<K: Kind>(object: Arc<Stored<K>>, error: &Error, cx: Arc<Context>) -> Action {
+    let failures = K::objects(&cx).count_failure(&object, true);
+    let delay = Duration::from_millis(100 << failures.min(9));
+    match error {
+        Error::Outdated => tracing::debug!("{error}"),
+        _ => tracing::warn!(%error, retry_in_ms = delay.as_millis(), "reconciling failed"),
+    }
+    Action::requeue(delay)
+}

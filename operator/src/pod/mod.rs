@@ -1,0 +1,16 @@
+//! The pods of jobs and slots: how they are built, created, cached and read.
+
+mod build;
+mod cache;
+mod merge;
+mod names;
+mod orphans;
+mod security;
+mod state;
+
+pub use build::{job_pod, slot_pod};
+pub use cache::Pods;
+pub(crate) use cache::follow;
+pub use names::*;
+pub(crate) use orphans::release_orphans;
+pub use state::*;

@@ -1,0 +1,58 @@
+//! What the operator is told when it starts.
+
+use std::net::SocketAddr;
+
+use sluice_crds::{Invalid, Storage};
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// Sluice's own image, which supplies the runner to every pod.
+    pub image: String,
+    pub image_pull_policy: Option<String>,
+    pub image_pull_secrets: Vec<String>,
+    /// For objects with no `storage`. Each namespace gets a prefix of its own under it.
+    pub storage: Option<Storage>,
+    /// The namespaces to watch. Empty means all.
+    pub namespaces: Vec<String>,
+    /// Where the operator itself runs. Without it there is no election, and no namespace is refused.
+    pub home: Option<Home>,
+    /// Where `/metrics` and `/healthz` are served.
+    pub listen: Option<SocketAddr>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Home {
+    pub namespace: String,
+    /// Tells this replica from the others: its pod's name.
+    pub replica: String,
+    /// The Lease that the replicas compete for.
+    pub lease: String,
+    /// Run objects in this namespace too, though their pods could borrow the operator's account.
+    pub allow_objects: bool,
+}
+
+impl Settings {
+    /// The storage of the objects in `namespace` that name none. Its URL is empty when the chart has none either.
+    pub fn default_storage(&self, namespace: &str) -> Storage {
+        self.storage.as_ref().map(|storage| storage.for_namespace(namespace)).unwrap_or_default()
+    }
+
+    /// The storage of an object in `namespace` whose spec has `own`. Faults are named from inside the spec.
+    pub fn storage(&self, namespace: &str, own: Option<&Storage>) -> Result<Storage, Invalid> {
+        let storage = own.cloned().unwrap_or_else(|| self.default_storage(namespace));
+        require_bucket("storage", &storage)?;
+        Ok(storage)
+    }
+}
+
+/// What a pod wrote to a folder would be gone with the pod.
+pub(crate) fn require_bucket(field: &str, storage: &Storage) -> Result<(), Invalid> {
+    match storage.url.as_str() {
+        _ if storage.bucket().is_some() => Ok(()),
+        "" => Err(Invalid::new(field, "is missing, and the chart has no default; set storage.url in one of them")),
+        url => Err(Invalid::new(
+            format!("{field}.url"),
+            format!("{url:?} is a folder, which only a local run can use; write s3://BUCKET/PREFIX"),
+        )),
+    }
+}
