@@ -1,15 +1,55 @@
 //! The `sluice` command. Each subcommand has a module of its own.
 
+// `println!` panics on a closed pipe. `writeln!(stdout, ..)?` ends the command quietly instead.
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
+mod exit;
+mod lint;
+mod logging;
+mod manifests;
+
 use std::process::ExitCode;
 
-use clap::Parser;
+use anyhow::Context;
+use clap::{Parser, Subcommand};
 
 /// Crawl pipelines for Scrapy, on Kubernetes or on a laptop.
 #[derive(Parser)]
 #[command(name = "sluice", version)]
-struct Cli {}
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    logging: logging::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check manifests without running them
+    Lint(lint::Args),
+}
+
+impl Command {
+    async fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Lint(args) => lint::run(&args),
+        }
+    }
+}
 
 fn main() -> ExitCode {
-    Cli::parse();
-    ExitCode::SUCCESS
+    let matches = <Cli as clap::CommandFactory>::command().get_matches();
+    let is_service = matches!(matches.subcommand_name(), Some("operator" | "runner"));
+    let cli = <Cli as clap::FromArgMatches>::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    cli.logging.start(is_service);
+    exit::code(run(cli.command))
+}
+
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    // Tokio starts a worker for each CPU that the standard library finds, which honours a cgroup's CPU limit.
+    let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
+    let result = runtime.block_on(command.run());
+    // A thread that is blocked, as on standard input, must not keep the process alive.
+    runtime.shutdown_background();
+    result
 }

@@ -1,0 +1,21 @@
+//! `sluice lint`: every check that `sluice run` makes before it starts.
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use crate::manifests::Sources;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    sources: Sources,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    for manifest in args.sources.load()? {
+        writeln!(io::stdout(), "{manifest} is valid")?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

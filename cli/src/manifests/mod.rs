@@ -1,0 +1,167 @@
+//! Reads Sluice's objects from manifests as people write them, and says where each fault is.
+
+mod fault;
+mod files;
+mod object;
+mod scalar;
+mod shape;
+mod yaml;
+
+use std::{collections::HashMap, fmt, path::PathBuf};
+
+pub use fault::{Fault, Faults};
+use serde_json::Value;
+use sluice_crds::{CronWorkflow, Invalid, Issuer, Workflow, did_you_mean};
+
+use crate::exit::Usage;
+
+/// The arguments of every command that takes manifests.
+#[derive(clap::Args)]
+pub struct Sources {
+    /// Manifest files, folders of them, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Set a Workflow parameter, such as shards=4 or 'sites=[a, b]'
+    #[arg(short, long = "param", value_name = "NAME=YAML", value_parser = parse_parameter)]
+    pub parameters: Vec<(String, Value)>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Resource {
+    Workflow(Box<Workflow>),
+    CronWorkflow(Box<CronWorkflow>),
+    Issuer(Box<Issuer>),
+}
+
+/// One of Sluice's objects, and where it was written.
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    pub resource: Resource,
+    /// The object to send to a cluster: as it was written, with the parameters set, and without defaults, status or
+    /// the metadata that a server assigns.
+    pub written: Value,
+    file: String,
+    place: yaml::Place,
+}
+
+impl Sources {
+    /// Every object of ours, in order, each valid on its own. Fails with [`Faults`], or [`Usage`] if there is none.
+    pub fn load(&self) -> anyhow::Result<Vec<Manifest>> {
+        self.load_and_check(|_| Vec::new())
+    }
+
+    /// As [`Self::load`], with a check of the objects together that runs once each is valid on its own.
+    pub fn load_and_check(&self, check: impl FnOnce(&[Manifest]) -> Vec<Fault>) -> anyhow::Result<Vec<Manifest>> {
+        let mut found = object::Found::default();
+        for file in self.paths.iter().flat_map(|path| files::read(path)) {
+            match file {
+                Ok(file) => found.add_file(file, &self.parameters),
+                Err(fault) => found.faults.push(fault),
+            }
+        }
+        let object::Found { manifests, mut faults, foreign } = found;
+        faults.extend(repeats(&manifests));
+        if faults.is_empty() {
+            faults = check(&manifests);
+        }
+        if !faults.is_empty() {
+            return Err(Faults(faults).into());
+        }
+        if manifests.is_empty() {
+            return Err(self.nothing_found(foreign).into());
+        }
+        self.check_parameters(&manifests)?;
+        Ok(manifests)
+    }
+
+    fn nothing_found(&self, foreign: impl IntoIterator<Item = String>) -> Usage {
+        let paths: Vec<_> = self.paths.iter().map(|path| files::name(path)).collect();
+        let foreign: Vec<_> = foreign.into_iter().take(5).collect();
+        let only = if foreign.is_empty() { String::new() } else { format!(", only {}", foreign.join(", ")) };
+        Usage(format!(
+            "found no Workflow, CronWorkflow or Issuer with apiVersion {} in {}{only}; name the files that hold \
+             them, or their own folder",
+            object::API_VERSION,
+            paths.join(", "),
+        ))
+    }
+
+    /// A misspelt `--param` would otherwise leave the manifest's own value in force without a word.
+    fn check_parameters(&self, manifests: &[Manifest]) -> Result<(), Usage> {
+        let specs: Vec<_> = manifests.iter().filter_map(Manifest::workflow_spec).collect();
+        for (name, _) in &self.parameters {
+            if specs.is_empty() {
+                return Err(Usage(format!("--param {name}: only a Workflow has parameters; leave it out")));
+            }
+            let tasks = |spec: &&sluice_crds::WorkflowSpec| serde_json::json!([spec.tasks, spec.on_failure]);
+            if !specs.iter().any(|spec| tasks(spec).to_string().contains(name.as_str())) {
+                let others = specs.iter().flat_map(|spec| spec.parameters.keys()).filter(|other| *other != name);
+                let hint = did_you_mean(name, others.map(String::as_str));
+                tracing::warn!("--param {name}: no template uses it{hint}");
+            }
+        }
+        Ok(())
+    }
+}
+
+fn parse_parameter(text: &str) -> Result<(String, Value), String> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as NAME=VALUE")?;
+    let mut documents = yaml::parse(value).map_err(|error| format!("{}; put text in quotes", error.message))?;
+    match documents.pop() {
+        Some(document) if documents.is_empty() => Ok((name.to_owned(), document.value)),
+        Some(_) => Err("it holds several YAML documents; give one value".into()),
+        None => Ok((name.to_owned(), value.into())),
+    }
+}
+
+fn repeats(manifests: &[Manifest]) -> Vec<Fault> {
+    let mut seen = HashMap::new();
+    let mut faults = Vec::new();
+    for manifest in manifests.iter().filter(|manifest| manifest.written["metadata"]["name"].is_string()) {
+        if let Some(first) = seen.insert((manifest.namespace(), manifest.to_string()), manifest) {
+            let message =
+                format!("is also the name at {}:{}; rename one, or give it once", first.file, first.place.line);
+            faults.push(manifest.fault(Invalid::new("metadata.name", message)));
+        }
+    }
+    faults
+}
+
+impl Manifest {
+    /// The name, or the prefix in `generateName`.
+    pub fn name(&self) -> &str {
+        object::name(&self.written)
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.written["metadata"]["namespace"].as_str().unwrap_or("default")
+    }
+
+    /// The graph of a Workflow or a CronWorkflow.
+    pub fn workflow_spec(&self) -> Option<&sluice_crds::WorkflowSpec> {
+        match &self.resource {
+            Resource::Workflow(workflow) => Some(&workflow.spec),
+            Resource::CronWorkflow(cron) => Some(&cron.spec.workflow_spec),
+            Resource::Issuer(_) => None,
+        }
+    }
+
+    /// Places a fault whose field is named from the top of the object, as `spec.input`.
+    pub fn fault(&self, invalid: Invalid) -> Fault {
+        Fault::in_object(&self.file, &self.place, &self.to_string(), &invalid)
+    }
+
+    fn validate(&self) -> Result<(), Invalid> {
+        match &self.resource {
+            Resource::Issuer(issuer) => issuer.spec.validate().map_err(|invalid| invalid.under("spec")),
+            Resource::Workflow(_) | Resource::CronWorkflow(_) => Ok(()),
+        }
+    }
+}
+
+/// As kubectl takes it: `swf/shop`.
+impl fmt::Display for Manifest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&object::title(&self.written))
+    }
+}
