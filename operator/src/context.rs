@@ -11,6 +11,7 @@ use sluice_crds::{CronWorkflow, Issuer, Workflow};
 use crate::{
     Settings,
     controller::{Kind, Objects},
+    issuer::Memories,
     metrics::Metrics,
     pod::Pods,
 };
@@ -22,6 +23,7 @@ pub struct Context {
     pub(crate) workflows: Objects<Workflow>,
     pub(crate) cron_workflows: Objects<CronWorkflow>,
     pub(crate) issuers: Objects<Issuer>,
+    pub(crate) issuer_memories: Memories,
     pub(crate) recorder: Recorder,
     pub(crate) metrics: Metrics,
 }
@@ -35,6 +37,7 @@ impl Context {
             workflows: Objects::default(),
             cron_workflows: Objects::default(),
             issuers: Objects::default(),
+            issuer_memories: Memories::default(),
             metrics: Metrics::default(),
             client,
             settings,

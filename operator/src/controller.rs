@@ -103,13 +103,17 @@ impl<K: Kind> Objects<K> {
         _ = self.wake.unbounded_send(ObjectRef::new(name).within(namespace));
     }
 
+    pub fn wake_all(&self, namespace: &str) {
+        self.in_namespace(namespace).iter().for_each(|object| self.wake(namespace, &object.name_any()));
+    }
+
     /// Notes that the copy with this metadata is out of date, so that it is not reconciled again.
     pub fn replaced(&self, old: &ObjectMeta) {
         let key = (old.namespace.clone().unwrap_or_default(), old.name.clone().unwrap_or_default());
         lock(&self.notes).entry(key).or_default().replaced.extend(old.resource_version.clone());
     }
 
-    /// Keeps the cache current. `changed` is given each object's old and new copy.
+    /// Keeps the cache current. Once it is complete, `changed` is given each object's old and new copy.
     pub async fn follow(
         &self,
         cx: &Context,
@@ -124,7 +128,9 @@ impl<K: Kind> Objects<K> {
                     let old = self.stored(&namespace, &name);
                     lock(&self.writer).apply_watcher_event(&watcher::Event::Apply(new.clone()));
                     self.wake(&namespace, &name);
-                    changed(old.as_deref(), Some(&new));
+                    if listed.is_cancelled() {
+                        changed(old.as_deref(), Some(&new));
+                    }
                 }
                 Change::Gone(key) => {
                     let Some(old) = self.stored(&key.0, &key.1) else { continue };

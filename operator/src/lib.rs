@@ -2,7 +2,9 @@
 
 mod context;
 mod controller;
+mod cron;
 mod error;
+mod issuer;
 mod leader;
 mod metrics;
 pub mod pod;

@@ -3,11 +3,12 @@
 use std::{io, sync::Arc};
 
 use futures::{FutureExt, future::join_all};
-use kube::{Client, ResourceExt};
+use kube::{Client, Resource, ResourceExt};
+use sluice_crds::{Issuer, Workflow, WorkflowPhase};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Context, Settings, leader::Candidate, metrics, pod};
+use crate::{Context, Settings, controller, cron, issuer, leader::Candidate, metrics, pod, watch::Stored};
 
 /// Runs the operator until `stop`. It fails if it cannot listen, or loses the lease.
 pub async fn run(client: Client, settings: Settings, stop: CancellationToken) -> io::Result<()> {
@@ -41,28 +42,51 @@ async fn lead(cx: Arc<Context>, stop: CancellationToken) {
     let listed: [CancellationToken; 4] = Default::default();
     let watches = join_all([
         pod::follow(&cx, listed[0].clone()).boxed(),
-        cx.workflows
-            .follow(&cx, listed[1].clone(), |old, new| {
-                for workflow in new.or(old).iter() {
-                    for owner in workflow.owner_references().iter().filter(|owner| owner.kind == "CronWorkflow") {
-                        cx.cron_workflows.wake(&workflow.namespace().unwrap_or_default(), &owner.name);
-                    }
-                }
-            })
-            .boxed(),
+        cx.workflows.follow(&cx, listed[1].clone(), |old, new| wake_schedule(&cx, new.or(old))).boxed(),
         cx.cron_workflows.follow(&cx, listed[2].clone(), |_, _| {}).boxed(),
-        cx.issuers.follow(&cx, listed[3].clone(), |_, _| {}).boxed(),
+        cx.issuers.follow(&cx, listed[3].clone(), |old, new| wake_readers(&cx, old, new)).boxed(),
     ]);
     let controllers = async {
         // A controller that began with part of a cache would take what is missing for deleted.
         if stop.run_until_cancelled(join_all(listed.iter().map(CancellationToken::cancelled))).await.is_some() {
             tracing::info!("the controllers are running");
-            // Each controller is `controller::run(cx.clone(), stop.clone(), KIND::reconcile).boxed()`.
-            join_all([stop.run_until_cancelled(pod::release_orphans(&cx)).map(drop).boxed()]).await;
+            join_all([
+                controller::run(cx.clone(), stop.clone(), cron::reconcile).boxed(),
+                controller::run(cx.clone(), stop.clone(), issuer::reconcile).boxed(),
+                stop.run_until_cancelled(pod::release_orphans(&cx)).map(drop).boxed(),
+            ])
+            .await;
         }
     };
     tokio::select! {
         _ = watches => {}
         () = controllers => tracing::info!("the controllers have stopped"),
+    }
+}
+
+fn wake_schedule(cx: &Context, run: Option<&Stored<Workflow>>) {
+    let Some(run) = run else { return };
+    for owner in run.owner_references().iter().filter(|owner| owner.kind == "CronWorkflow") {
+        cx.cron_workflows.wake(&run.namespace().unwrap_or_default(), &owner.name);
+    }
+}
+
+/// Any object in its namespace may read an Issuer's output, or compete for its input.
+fn wake_readers(cx: &Context, old: Option<&Stored<Issuer>>, new: Option<&Stored<Issuer>>) {
+    let essence = |stored: &Stored<Issuer>| {
+        let status = stored.decoded().and_then(|issuer| Some((issuer.status.as_ref()?.phase, issuer.status.as_ref()?.observed_generation)));
+        (stored.uid(), stored.meta().generation, status)
+    };
+    if let Some(uid) = old.and_then(Stored::uid).filter(|uid| new.and_then(Stored::uid).as_ref() != Some(uid)) {
+        cx.issuer_memories.forget(&uid);
+    }
+    if let Some(namespace) = new.or(old).and_then(Stored::namespace).filter(|_| old.map(essence) != new.map(essence)) {
+        cx.issuers.wake_all(&namespace);
+        cx.cron_workflows.wake_all(&namespace);
+        for workflow in cx.workflows.in_namespace(&namespace) {
+            if workflow.status.as_ref().is_some_and(|status| status.phase == WorkflowPhase::Stalled) {
+                cx.workflows.wake(&namespace, &workflow.name_any());
+            }
+        }
     }
 }

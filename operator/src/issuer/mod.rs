@@ -1,0 +1,140 @@
+//! The Issuer controller: one pod for each input slot, and their counts in status.
+
+mod memory;
+mod poll;
+mod slot;
+mod wanted;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use kube::{ResourceExt, runtime::controller::Action, runtime::events::EventType};
+use sluice_crds::{Issuer, IssuerActivity, IssuerStatus, SlotStatus};
+
+pub(crate) use self::memory::Memories;
+use self::{
+    memory::Memory,
+    slot::{Move, Seen},
+    wanted::{Refusal, Wanted, WantedSlot},
+};
+use crate::{Context, Error, error::describe, pod};
+
+/// How long after its grace period a pod is taken to be on a node that will never confirm its end.
+const ABANDON_AFTER: jiff::SignedDuration = jiff::SignedDuration::from_secs(15);
+
+pub(crate) async fn reconcile(issuer: Arc<Issuer>, cx: Arc<Context>) -> Result<Action, Error> {
+    let neighbours = cx.issuers.in_namespace(&issuer.namespace().unwrap_or_default());
+    let wanted = wanted::plan(&issuer, &neighbours, &cx.settings);
+    let pods = cx.pods.of(&*issuer);
+    let memory = cx.issuer_memories.of(&issuer);
+    let mut memory = memory.lock().await;
+    memory.listen(&pods, &cx.issuer_memories.poller).await;
+
+    let (slots, activity) = match &wanted {
+        Ok(wanted) => converge(&issuer, wanted, &pods, &mut memory, &cx).await?,
+        Err(refusal) => refuse(&issuer, refusal, &pods, &memory, &cx).await?,
+    };
+    let idle = pods.values().all(|pod| pod::has_ended(pod) && pod.metadata.deletion_timestamp.is_none())
+        && (wanted.is_err() || issuer.spec.suspend || slots.iter().all(|slot| slot.drained));
+    let changing = matches!(activity, IssuerActivity::Changing(_));
+    cx.write_status(&*issuer, &IssuerStatus::of(&issuer, slots, activity, Timestamp::now())).await?;
+    Ok(match (idle, changing) {
+        (true, _) => Action::await_change(),
+        (false, true) => Action::requeue(Duration::from_secs(1)),
+        (false, false) => Action::requeue(memory::POLL_INTERVAL),
+    })
+}
+
+async fn converge(
+    issuer: &Issuer,
+    wanted: &Wanted,
+    pods: &BTreeMap<String, Arc<Pod>>,
+    memory: &mut Memory,
+    cx: &Context,
+) -> Result<(Vec<SlotStatus>, IssuerActivity), Error> {
+    let now = Timestamp::now();
+    let before = issuer.status.clone().unwrap_or_default();
+    let same_run = wanted.closing && Some(before.observed_generation) == issuer.metadata.generation;
+    let mut before: BTreeMap<_, _> = before.slots.into_iter().map(|slot| (slot.slot.clone(), slot)).collect();
+    let mut strays = pods.clone();
+    let decide = |wanted: &WantedSlot| {
+        let mut recorded = before.remove(&wanted.name).unwrap_or_default();
+        (recorded.slot, recorded.drained) = (wanted.name.clone(), recorded.drained && same_run);
+        let pod = strays.remove(&wanted.pod.name_any());
+        let seen = Seen { recorded, pod: pod.as_deref(), suspended: issuer.spec.suspend, now };
+        (slot::decide(wanted, seen, memory.slot(&wanted.pod.name_any())), pod)
+    };
+    let decisions: Vec<_> = wanted.slots.iter().map(decide).collect();
+
+    // Old and new slots may cover the same files, so nothing starts until every old pod is gone.
+    let leaving = strays.len() + decisions.iter().filter(|(decision, _)| decision.next == Move::Retire).count();
+    let mut change = (leaving > 0).then(|| format!("waiting for {leaving} of its pods to stop"));
+    for pod in strays.values() {
+        stop(pod, now, cx).await?;
+    }
+    let mut slots = Vec::new();
+    for ((mut decision, pod), wanted) in decisions.into_iter().zip(&wanted.slots) {
+        if let Some(failure) = &decision.new_failure {
+            cx.event(issuer, EventType::Warning, "PodFailed", &decision.status.describe(failure)).await;
+        }
+        match (decision.next, pod) {
+            (Move::Retire | Move::Remove, Some(pod)) => stop(&pod, now, cx).await?,
+            (Move::Create, _) if leaving == 0 => {
+                let refusal = create(wanted, cx).await?;
+                memory.slot(&wanted.pod.name_any()).note_refusal(refusal, &wanted.pod, &mut decision.status, now);
+            }
+            _ => {}
+        }
+        if !decision.settled && change.is_none() {
+            change = Some(decision.status.describe(decision.status.waiting.as_deref().unwrap_or("its pod is starting")));
+        }
+        slots.push(decision.status);
+    }
+    Ok((slots, change.map_or(IssuerActivity::Steady, IssuerActivity::Changing)))
+}
+
+/// Pods of an earlier, valid spec go on, so that a slip in an edit does not stop a pipeline.
+async fn refuse(
+    issuer: &Issuer,
+    refusal: &Refusal,
+    pods: &BTreeMap<String, Arc<Pod>>,
+    memory: &Memory,
+    cx: &Context,
+) -> Result<(Vec<SlotStatus>, IssuerActivity), Error> {
+    for pod in pods.values() {
+        if refusal.stops_pods || issuer.spec.suspend || pod.metadata.deletion_timestamp.is_some() {
+            stop(pod, Timestamp::now(), cx).await?;
+        }
+    }
+    let mut slots = issuer.status.clone().unwrap_or_default().slots;
+    for slot in &mut slots {
+        if let Some(heard) = memory.answers().find(|heard| heard.slot == slot.slot) {
+            slot.clone_from(heard);
+        }
+        slot.drained = false;
+    }
+    Ok((slots, IssuerActivity::Refused(refusal.reason, refusal.fault.clone().under("spec").to_string())))
+}
+
+/// Gives the API server's words if it refuses the pod.
+async fn create(wanted: &WantedSlot, cx: &Context) -> Result<Option<String>, Error> {
+    match cx.pods.create(wanted.pod.clone()).await {
+        Ok(_) => Ok(None),
+        Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(None),
+        Err(error) if matches!(&error, kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422)) => {
+            Ok(Some(describe(&error)))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// If an abandoned pod still runs, the commit protocol fences it once its successor has claimed the slot.
+async fn stop(pod: &Pod, now: Timestamp, cx: &Context) -> Result<(), Error> {
+    match &pod.metadata.deletion_timestamp {
+        None => cx.pods.delete(pod, None).await,
+        Some(_) if pod.metadata.deletion_grace_period_seconds == Some(0) => Ok(()),
+        Some(deadline) if now.duration_since(deadline.0) > ABANDON_AFTER => cx.pods.delete(pod, Some(0)).await,
+        Some(_) => Ok(()),
+    }
+}

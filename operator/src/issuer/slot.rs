@@ -1,0 +1,183 @@
+//! Decides what happens to one slot's pod, and what the slot's status is. It does no I/O.
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use sluice_crds::{Counts, STATUS_PORT, SlotStatus};
+
+use super::{
+    memory::{Setback, SlotMemory},
+    wanted::{DIGEST_ANNOTATION, WantedSlot},
+};
+use crate::pod;
+
+const MAX_BACKOFF_SECONDS: i64 = 300;
+/// A pod that lived this long ends a row of failures.
+const HEALTHY_AFTER: SignedDuration = SignedDuration::from_mins(10);
+const STALL_AFTER_FAILURES: u32 = 3;
+
+pub(super) struct Seen<'a> {
+    /// The slot in the Issuer's status.
+    pub recorded: SlotStatus,
+    pub pod: Option<&'a Pod>,
+    pub suspended: bool,
+    pub now: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Move {
+    Leave,
+    Create,
+    /// Stop a pod that runs something else than is wanted.
+    Retire,
+    /// Clear away a pod that has ended, or that someone else deleted.
+    Remove,
+}
+
+pub(super) struct Decision {
+    pub status: SlotStatus,
+    pub next: Move,
+    /// The slot runs, or rests, as it should.
+    pub settled: bool,
+    /// Why the pod failed, the first time that this is seen.
+    pub new_failure: Option<String>,
+}
+
+pub(super) fn digest(pod: &Pod) -> Option<&String> {
+    pod.annotations().get(DIGEST_ANNOTATION)
+}
+
+pub(super) fn decide(wanted: &WantedSlot, seen: Seen, memory: &mut SlotMemory) -> Decision {
+    let Seen { recorded, pod, suspended, now } = seen;
+    memory.setback.take_if(|setback| suspended || setback.digest.as_ref() != digest(&wanted.pod));
+    let current = pod.is_some_and(|pod| digest(pod) == digest(&wanted.pod));
+    let last_words = pod.and_then(pod::termination).and_then(|end| end.message.as_deref());
+    let last_words: Option<SlotStatus> = last_words.and_then(|text| serde_json::from_str(text).ok());
+    let was_drained = recorded.drained;
+    let drained = was_drained || (current && last_words.as_ref().is_some_and(|status| status.drained));
+    let mut status = SlotStatus { drained, ..latest(recorded, last_words.or_else(|| memory.heard.clone())) };
+    let mut new_failure = None;
+
+    let (next, settled) = match pod {
+        None if drained || suspended => (Move::Leave, true),
+        None if memory.setback.as_ref().is_some_and(|it| it.uid.is_none() && now < it.retry_at) => (Move::Leave, false),
+        None => (Move::Create, false),
+        // The pod of a drained slot is kept for its log, unless a sidecar keeps it running.
+        Some(pod) if drained => (if was_drained && !has_succeeded(pod) { Move::Remove } else { Move::Leave }, true),
+        Some(_) if suspended || !current => (Move::Retire, false),
+        Some(pod) if pod.metadata.deletion_timestamp.is_some() => (Move::Remove, false),
+        Some(pod) if pod::has_ended(pod) => {
+            if memory.setback.as_ref().is_none_or(|setback| setback.uid != pod.metadata.uid) {
+                let setback = setback(pod, memory.setback.as_ref(), now);
+                new_failure = Some(setback.cause.clone());
+                memory.setback = Some(setback);
+            }
+            let due = memory.setback.as_ref().is_some_and(|setback| now >= setback.retry_at);
+            (if due { Move::Remove } else { Move::Leave }, false)
+        }
+        Some(_) => (Move::Leave, memory.heard.is_some() || memory.unanswered >= SlotMemory::SILENT_AFTER),
+    };
+
+    let answering = next == Move::Leave && memory.heard.is_some() && memory.unanswered < SlotMemory::SILENT_AFTER;
+    if !answering {
+        (status.waiting, status.stalled) = (None, None);
+        if !drained && !suspended {
+            explain(&mut status, pod.filter(|_| current), memory);
+        }
+    }
+    Decision { status, next, settled, new_failure }
+}
+
+/// A runner that has not yet loaded its state reports no counts, which must not hide the recorded ones.
+fn latest(recorded: SlotStatus, report: Option<SlotStatus>) -> SlotStatus {
+    match report {
+        Some(report) if report.counts == Counts::default() && report.last_commit.is_none() => {
+            SlotStatus { backlog: report.backlog, waiting: report.waiting, stalled: report.stalled, ..recorded }
+        }
+        Some(report) => SlotStatus { slot: recorded.slot, ..report },
+        None => recorded,
+    }
+}
+
+fn has_succeeded(pod: &Pod) -> bool {
+    pod.status.as_ref().and_then(|status| status.phase.as_deref()) == Some("Succeeded")
+}
+
+/// Says why a slot that should be answering is not.
+fn explain(status: &mut SlotStatus, pod: Option<&Pod>, memory: &SlotMemory) {
+    if memory.unanswered >= SlotMemory::SILENT_AFTER {
+        let way_out = "so the counts here may be old; check its node, and that network policies admit the operator";
+        status.waiting = Some(format!("its pod does not answer on port {STATUS_PORT}, {way_out}"));
+    } else if let Some(obstacle) = pod.filter(|pod| !pod::has_ended(pod)).and_then(pod::obstacle) {
+        let passes = obstacle.starts_with("Unschedulable");
+        *(if passes { &mut status.waiting } else { &mut status.stalled }) = Some(obstacle);
+    } else if let Some(setback) = &memory.setback {
+        setback.show(status);
+    }
+}
+
+fn setback(pod: &Pod, before: Option<&Setback>, now: Timestamp) -> Setback {
+    let lived_long = pod.creation_timestamp().is_some_and(|created| now.duration_since(created.0) > HEALTHY_AFTER);
+    let in_a_row = before.filter(|_| !lived_long).map_or(0, |before| before.in_a_row) + 1;
+    let verdict = pod.status.as_ref().and_then(|status| status.reason.as_ref().zip(status.message.as_ref()));
+    let cause = match (verdict, pod::termination(pod)) {
+        (Some((reason, message)), _) => format!("{reason}: {message}"),
+        (None, Some(end)) if end.reason.as_deref() == Some("OOMKilled") => {
+            "it ran out of memory; raise resources.limits.memory, or lower maxMemory".to_owned()
+        }
+        (None, Some(end)) => format!("exit code {}; see kubectl logs {}", end.exit_code, pod.name_any()),
+        (None, None) => format!("the runner did not start; see kubectl describe pod {}", pod.name_any()),
+    };
+    let times = if in_a_row > 1 { format!(" {in_a_row} times in a row") } else { String::new() };
+    Setback {
+        digest: digest(pod).cloned(),
+        uid: pod.uid(),
+        in_a_row,
+        cause: format!("its pod failed{times}: {cause}"),
+        lasting: in_a_row >= STALL_AFTER_FAILURES,
+        retry_at: now + SignedDuration::from_secs((1_i64 << (in_a_row - 1).min(16)).min(MAX_BACKOFF_SECONDS)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, from_value, json};
+
+    use super::*;
+
+    fn ended_pod(uid: u32, digest: &str, created: Timestamp, end: &Value) -> Pod {
+        let main = json!({"name": "main", "state": {"terminated": end}});
+        let metadata =
+            json!({"uid": uid.to_string(), "creationTimestamp": created, "annotations": {DIGEST_ANNOTATION: digest}});
+        from_value(json!({"metadata": metadata, "status": {"containerStatuses": [main]}})).unwrap()
+    }
+
+    fn decide_on(pod: &Pod, memory: &mut SlotMemory, now: Timestamp) -> Decision {
+        let wanted = WantedSlot { name: String::new(), pod: ended_pod(0, "new", now, &json!({})) };
+        decide(&wanted, Seen { recorded: SlotStatus::default(), pod: Some(pod), suspended: false, now }, memory)
+    }
+
+    #[test]
+    fn the_wait_after_a_failure_doubles_up_to_five_minutes_and_a_long_life_resets_it() {
+        let (mut memory, mut now, mut waits) = (SlotMemory::default(), Timestamp::UNIX_EPOCH, Vec::new());
+        for uid in 1..=12 {
+            let pod = ended_pod(uid, "new", now, &json!({"exitCode": 1}));
+            now += SignedDuration::from_mins(if uid == 12 { 11 } else { 1 });
+            let failed = now;
+            while decide_on(&pod, &mut memory, now).next == Move::Leave {
+                now += SignedDuration::from_secs(1);
+            }
+            waits.push(now.duration_since(failed).as_secs());
+        }
+        assert_eq!(waits, [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300, 1]);
+    }
+
+    #[test]
+    fn only_a_current_pod_that_says_so_has_drained_its_slot() {
+        for (digest, said, drained) in [("new", true, true), ("new", false, false), ("old", true, false)] {
+            let end = json!({"exitCode": 0, "message": json!({"drained": said}).to_string()});
+            let pod = ended_pod(1, digest, Timestamp::UNIX_EPOCH, &end);
+            assert_eq!(decide_on(&pod, &mut SlotMemory::default(), Timestamp::UNIX_EPOCH).status.drained, drained);
+        }
+    }
+}
