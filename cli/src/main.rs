@@ -7,6 +7,7 @@ mod exit;
 mod lint;
 mod logging;
 mod manifests;
+mod operator;
 
 use std::process::ExitCode;
 
@@ -27,12 +28,15 @@ struct Cli {
 enum Command {
     /// Check manifests without running them
     Lint(lint::Args),
+    /// Run the Kubernetes controllers, as the Helm chart does
+    Operator(operator::Args),
 }
 
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Lint(args) => lint::run(&args),
+            Self::Operator(args) => operator::run(args).await,
         }
     }
 }

@@ -3,59 +3,61 @@
 use std::{net::IpAddr, process::ExitCode};
 
 use anyhow::Context as _;
-use sluice_crds::{STATUS_PORT, SecretRef, Storage};
+use sluice_crds::{Invalid, STATUS_PORT, SecretRef, Storage};
 use sluice_operator::{Home, Settings};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
+use crate::exit::Usage;
+
 #[derive(clap::Args)]
 pub struct Args {
-    /// Sluice's own image, which supplies the runner to every pod.
+    /// Sluice's own image, which supplies the runner to every pod
     #[arg(long, env = "SLUICE_IMAGE")]
     image: String,
-    /// The pull policy of that image.
+    /// The pull policy of that image
     #[arg(long, env = "SLUICE_IMAGE_PULL_POLICY", value_parser = ["Always", "IfNotPresent", "Never"])]
     image_pull_policy: Option<String>,
-    /// Pull secrets that every pod names.
+    /// Pull secrets that every pod names
     #[arg(long, env = "SLUICE_IMAGE_PULL_SECRETS", value_delimiter = ',', value_name = "NAMES")]
     image_pull_secrets: Vec<String>,
-    /// The storage of objects that name none. Each namespace gets the prefix URL/NAMESPACE.
+    /// The storage of objects that name none. Each namespace gets the prefix URL/NAMESPACE
     #[arg(long, env = "SLUICE_STORAGE_URL", value_name = "URL")]
     storage: Option<String>,
-    /// Its endpoint, for an S3-compatible store.
+    /// Its endpoint, for an S3-compatible store
     #[arg(long, env = "SLUICE_STORAGE_ENDPOINT", value_name = "URL", requires = "storage")]
     storage_endpoint: Option<String>,
-    /// Its region.
+    /// Its region
     #[arg(long, env = "SLUICE_STORAGE_REGION", value_name = "REGION", requires = "storage")]
     storage_region: Option<String>,
-    /// The Secret with its keys, in each object's own namespace.
+    /// The Secret with its keys, in each object's own namespace
     #[arg(long, env = "SLUICE_STORAGE_SECRET", value_name = "NAME", requires = "storage")]
     storage_secret: Option<String>,
-    /// The namespaces to watch. Default: all.
+    /// The namespaces to watch. Default: all
     #[arg(long, env = "SLUICE_WATCH_NAMESPACES", value_delimiter = ',', value_name = "NAMES")]
     watch_namespaces: Vec<String>,
-    /// The operator's own namespace. Replicas elect a leader there, and objects in it are refused.
+    /// The operator's own namespace. Replicas elect a leader there, and objects in it are refused
     #[arg(long, env = "SLUICE_OWN_NAMESPACE", value_name = "NAME", requires = "replica")]
     own_namespace: Option<String>,
-    /// This replica's name in the election, which no other may have.
+    /// This replica's name in the election, which no other may have
     #[arg(long, env = "SLUICE_REPLICA", value_name = "NAME", requires = "own_namespace")]
     replica: Option<String>,
-    /// The name of the election's Lease.
+    /// The name of the election's Lease
     #[arg(long, env = "SLUICE_LEASE", value_name = "NAME", default_value = "sluice")]
     lease: String,
-    /// Run objects in the operator's own namespace too.
+    /// Run objects in the operator's own namespace too
     #[arg(long, env = "SLUICE_ALLOW_OWN_NAMESPACE")]
     allow_own_namespace: bool,
-    /// Serve /metrics and /healthz on this IP address.
+    /// Serve /metrics and /healthz on this IP address
     #[arg(long, env = "SLUICE_METRICS_ADDRESS", value_name = "IP")]
     metrics_address: Option<IpAddr>,
-    /// The port for that.
+    /// The port for that
     #[arg(long, env = "SLUICE_METRICS_PORT", value_name = "PORT", default_value_t = STATUS_PORT)]
     metrics_port: u16,
 }
 
 impl Args {
-    fn settings(self) -> anyhow::Result<Settings> {
+    fn settings(self) -> Result<Settings, Invalid> {
         let storage = self.storage.map(|url| Storage {
             url,
             endpoint: self.storage_endpoint,
@@ -86,7 +88,7 @@ impl Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let settings = args.settings()?;
+    let settings = args.settings().map_err(|invalid| Usage(invalid.to_string()))?;
     let client = kube::Client::try_default().await.context("found no cluster; run in a pod, or set KUBECONFIG")?;
     let stop = CancellationToken::new();
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {

@@ -9,7 +9,9 @@ use kube::{
     api::{DeleteParams, PostParams, Preconditions},
     runtime::{controller::Action, events::EventType},
 };
-use sluice_crds::{ConcurrencyPolicy, CronWorkflow, CronWorkflowStatus, Invalid, Schedule, Standing, Workflow, WorkflowPhase};
+use sluice_crds::{
+    ConcurrencyPolicy, CronWorkflow, CronWorkflowStatus, Invalid, Schedule, Standing, Workflow, WorkflowPhase,
+};
 use sluice_graph::{Graph, Surroundings};
 
 use crate::{
@@ -56,7 +58,8 @@ pub(crate) async fn reconcile(cron: Arc<CronWorkflow>, cx: Arc<Context>) -> Resu
             started => started.map(|()| scheduled)?,
         },
     };
-    status.conditions = standing.conditions(reason, &message, false, &status.conditions, status.observed_generation, now);
+    status.conditions =
+        standing.conditions(reason, &message, false, &status.conditions, status.observed_generation, now);
     // Status must hold a tick before its run is pruned, or nothing would show that the tick has had one.
     cx.write_status(&*cron, &status).await?;
     for run in surplus(&cron, &runs) {

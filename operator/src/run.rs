@@ -74,7 +74,9 @@ fn wake_schedule(cx: &Context, run: Option<&Stored<Workflow>>) {
 /// Any object in its namespace may read an Issuer's output, or compete for its input.
 fn wake_readers(cx: &Context, old: Option<&Stored<Issuer>>, new: Option<&Stored<Issuer>>) {
     let essence = |stored: &Stored<Issuer>| {
-        let status = stored.decoded().and_then(|issuer| Some((issuer.status.as_ref()?.phase, issuer.status.as_ref()?.observed_generation)));
+        let status = stored
+            .decoded()
+            .and_then(|issuer| Some((issuer.status.as_ref()?.phase, issuer.status.as_ref()?.observed_generation)));
         (stored.uid(), stored.meta().generation, status)
     };
     if let Some(uid) = old.and_then(Stored::uid).filter(|uid| new.and_then(Stored::uid).as_ref() != Some(uid)) {

@@ -87,7 +87,8 @@ async fn converge(
             _ => {}
         }
         if !decision.settled && change.is_none() {
-            change = Some(decision.status.describe(decision.status.waiting.as_deref().unwrap_or("its pod is starting")));
+            change =
+                Some(decision.status.describe(decision.status.waiting.as_deref().unwrap_or("its pod is starting")));
         }
         slots.push(decision.status);
     }

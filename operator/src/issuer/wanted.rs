@@ -58,7 +58,8 @@ pub(super) fn plan(issuer: &Issuer, neighbours: &[Arc<Issuer>], settings: &Setti
 }
 
 fn has_succeeded(issuer: &Issuer) -> bool {
-    let current = issuer.status.as_ref().filter(|status| Some(status.observed_generation) == issuer.metadata.generation);
+    let current =
+        issuer.status.as_ref().filter(|status| Some(status.observed_generation) == issuer.metadata.generation);
     current.is_some_and(|status| status.phase == IssuerPhase::Succeeded)
 }
 
