@@ -29,14 +29,14 @@ enum Command {
     /// Check manifests without running them
     Lint(lint::Args),
     /// Run the Kubernetes controllers, as the Helm chart does
-    Operator(operator::Args),
+    Operator(Box<operator::Args>),
 }
 
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Lint(args) => lint::run(&args),
-            Self::Operator(args) => operator::run(args).await,
+            Self::Operator(args) => operator::run(*args).await,
         }
     }
 }

@@ -30,7 +30,9 @@ impl Namespace {
         let log = tempfile::Builder::new().append(true).tempfile().expect("a log file");
         let to_log = || log.as_file().try_clone().expect("a log file");
         let mut command = self.cluster.command(sluice_binary());
-        command.arg("operator").args(["--namespace", &self.name]).stdout(to_log()).stderr(to_log());
+        command.arg("operator").stdout(to_log()).stderr(to_log());
+        command.env("SLUICE_IMAGE", "localhost/sluice:dev").env("SLUICE_STORAGE_URL", "s3://sluice/e2e");
+        command.env("SLUICE_WATCH_NAMESPACES", &self.name);
         Operator { command, child: None, log }
     }
 }
