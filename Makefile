@@ -1,6 +1,7 @@
 # `release`, or `dev` to make the image and the archive from the build that the tests use.
 PROFILE ?= release
 IMAGE ?= localhost/sluice:dev
+DIST ?= dist
 # The authorities that the image trusts.
 CA_BUNDLE ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt))
 
@@ -39,4 +40,4 @@ image: static
 	scripts/pack-image.sh $(IMAGE) $(TARGET)/sluice-image.tar '["/usr/local/bin/sluice"]' $(TARGET)/image
 
 dist: static
-	scripts/dist.sh $(STATIC) dist
+	scripts/dist.sh $(STATIC) $(DIST)

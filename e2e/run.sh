@@ -19,11 +19,12 @@ images=("$target/sluice-image.tar" "$target/e2e-crawler-image.tar")
 cargo_test() { cargo test --workspace --test "$suite" "$@"; }
 
 build() {
+  if [[ $suite == pods ]]; then
+    make --silent image PROFILE="${PROFILE:-dev}"
+    e2e/crawler-image.sh "${images[1]}"
+  fi
   cargo build
   cargo_test --no-run
-  [[ $suite == pods ]] || return 0
-  make --no-print-directory image PROFILE="${PROFILE:-dev}"
-  e2e/crawler-image.sh "${images[1]}"
 }
 
 if [[ $suite == pods && -n ${SLUICE_E2E_KUBECONFIG:-} ]]; then
@@ -31,7 +32,8 @@ if [[ $suite == pods && -n ${SLUICE_E2E_KUBECONFIG:-} ]]; then
   read -ra load <<<"${SLUICE_E2E_LOAD_IMAGE:?set it to a command that loads an image archive into the cluster}"
   build
   for image in "${images[@]}"; do "${load[@]}" "$image"; done
-  cargo_test -- "$@"
+  CI='' skip "a node to kill, which only the cluster in e2e/cluster has"
+  cargo_test -- --skip node_loss:: "$@"
   exit
 fi
 
@@ -56,4 +58,6 @@ if ! "$cluster" env &>/dev/null; then
   "$cluster" up "${shape[@]}"
 fi
 [[ $suite == api ]] || "$cluster" load-image "${images[@]}"
+# The tests mostly wait, so more of them run at once than a small machine has cores.
+export RUST_TEST_THREADS=${RUST_TEST_THREADS:-4}
 cargo_test --config "target.'cfg(all())'.runner = ['$cluster', 'exec']" -- "$@"

@@ -20,7 +20,7 @@ usage: CLUSTER_DIR=DIR cluster.sh COMMAND
   down                          stop it and delete its state; the logs stay until the next up
   env                           print its settings as shell exports
   exec CMD...                   run CMD on the cluster's network, with those settings
-  load-image TAR...             import image archives on every running node
+  load-image TAR...             import image archives on every node
   node-start N                  add node N (1-9), or boot it again
   node-kill N                   cut its power
   node-exec N CMD...            run CMD on it

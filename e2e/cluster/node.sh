@@ -176,7 +176,9 @@ boot_node() {
 }
 
 node_ready() {
-  [[ $(kube get node "$1" -o jsonpath='{.status.conditions[?(@.type=="Ready")].status}{.spec.taints}') == True ]]
+  local state
+  state=$(kube get node "$1" -o jsonpath='{.status.conditions[?(@.type=="Ready")].status} {.spec.taints[*].key}')
+  [[ $state == True* && $state != *node.kubernetes.io* ]]
 }
 
 await_node() {
@@ -229,10 +231,12 @@ build_base_images() {
 
 import_image() { in_box "$1" ctr -n k8s.io images import - <"$2" >>"$LOGS/$1.log"; }
 
+# The copies are for nodes that start later.
 cmd_load_image() {
   local nodes node archive
   nodes=$(running_nodes)
   [[ $nodes ]] || die "no node is running"
+  cp "$@" "$RUN/images/"
   for node in $nodes; do
     for archive; do import_image "$node" "$archive"; done
   done

@@ -14,6 +14,7 @@ mod proxy;
 mod redis;
 mod s3;
 mod server;
+mod site;
 mod tools;
 mod wait;
 
@@ -21,5 +22,6 @@ pub use proxy::*;
 pub use redis::*;
 pub use s3::*;
 pub use server::Port;
+pub use site::*;
 pub use tools::*;
 pub use wait::*;

@@ -1,14 +1,18 @@
 //! A real Redis server that loses no acknowledged write.
 
 use std::{
-    net::SocketAddr,
+    net::{IpAddr, SocketAddr},
     path::{Path, PathBuf},
     process::Command,
 };
 
 use tempfile::tempdir;
 
-use crate::{Port, run, server::Server, tool};
+use crate::{
+    Port, run,
+    server::{LOOPBACK, Server},
+    tool,
+};
 
 #[derive(Clone, Copy, Default)]
 pub struct RedisOptions {
@@ -32,9 +36,14 @@ impl Redis {
     }
 
     pub fn with(options: RedisOptions) -> Option<Self> {
-        let (port, folder) = (Port::reserve(), tempdir().expect("a folder"));
+        Self::on(LOOPBACK, options)
+    }
+
+    /// Redis on another of this machine's addresses, such as one that pods can reach. There it needs a password.
+    pub fn on(host: IpAddr, options: RedisOptions) -> Option<Self> {
+        let (port, folder) = (Port::reserve_on(host), tempdir().expect("a folder"));
         let mut command = Command::new(tool("redis-server")?);
-        command.args(["--bind", "127.0.0.1", "--save", "", "--appendonly", "yes", "--appendfsync", "no"]);
+        command.args(["--bind", &host.to_string(), "--save", "", "--appendonly", "yes", "--appendfsync", "no"]);
         if let Some(password) = options.password {
             command.args(["--requirepass", password]);
         }
@@ -72,7 +81,7 @@ impl Redis {
     /// Sends one command, and returns the reply with a line for each value.
     pub fn command(&self, words: &[&str]) -> String {
         let mut client = Command::new(&self.client);
-        client.args(["-e", "-p", &self.address().port().to_string()]);
+        client.args(["-e", "-h", &self.address().ip().to_string(), "-p", &self.address().port().to_string()]);
         client.envs(self.password.map(|password| ("REDISCLI_AUTH", password)));
         if let Some(ca_file) = &self.ca_file {
             client.args(["--tls", "--cacert"]).arg(ca_file);

@@ -1,10 +1,19 @@
 //! A real S3 server with one empty bucket.
 
-use std::{fs, net::SocketAddr, path::PathBuf, process::Command};
+use std::{
+    fs,
+    net::{IpAddr, SocketAddr},
+    path::PathBuf,
+    process::Command,
+};
 
-use tempfile::tempdir;
+use tempfile::{NamedTempFile, tempdir};
 
-use crate::{Port, run, server::Server, tool, try_run, wait_until};
+use crate::{
+    Port, run,
+    server::{LOOPBACK, Server},
+    tool, try_run, wait_until,
+};
 
 /// MinIO or Garage on loopback. It is killed, and its data deleted, when this is dropped.
 pub struct S3 {
@@ -22,7 +31,12 @@ impl S3 {
 
     /// A store that enforces conditional writes.
     pub fn minio() -> Option<Self> {
-        let port = Port::reserve();
+        Self::minio_on(LOOPBACK)
+    }
+
+    /// MinIO on another of this machine's addresses, such as one that pods can reach.
+    pub fn minio_on(host: IpAddr) -> Option<Self> {
+        let port = Port::reserve_on(host);
         let mut command = Command::new(tool("minio")?);
         command.args(["server", "--quiet", "--certs-dir", "certs", "--address", &port.address.to_string(), "data"]);
         command.envs([("MINIO_ROOT_USER", Self::ACCESS_KEY), ("MINIO_ROOT_PASSWORD", Self::SECRET_KEY)]);
@@ -105,6 +119,27 @@ impl S3 {
         curl
     }
 
+    /// Writes an object in the bucket. Here and below, a key has no character that a URL would have to escape.
+    pub fn put(&self, key: &str, content: &[u8]) {
+        let file = NamedTempFile::new().expect("a temporary file");
+        fs::write(&file, content).expect("a temporary file");
+        run(self.request("PUT", &format!("{}/{key}", Self::BUCKET)).args(["--fail", "-T"]).arg(file.path()));
+    }
+
+    pub fn get(&self, key: &str) -> Vec<u8> {
+        let file = NamedTempFile::new().expect("a temporary file");
+        run(self.request("GET", &format!("{}/{key}", Self::BUCKET)).args(["--fail", "-o"]).arg(file.path()));
+        fs::read(file).expect("a temporary file")
+    }
+
+    /// The keys that start with `prefix`, of which there may be up to 1,000.
+    pub fn list(&self, prefix: &str) -> Vec<String> {
+        let query = format!("{}?list-type=2&prefix={}", Self::BUCKET, prefix.replace('/', "%2F"));
+        let listing = run(self.request("GET", &query).arg("--fail"));
+        assert!(listing.contains("<IsTruncated>false"), "too many keys start with {prefix}");
+        listing.split("<Key>").filter_map(|rest| Some(rest.split_once("</Key>")?.0.to_owned())).collect()
+    }
+
     /// Ends the server with SIGKILL, and keeps its data and its port.
     pub fn kill(&mut self) {
         self.server.kill();
@@ -125,11 +160,12 @@ mod tests {
     #[test]
     fn minio_keeps_an_object_across_a_restart() {
         let Some(mut s3) = S3::minio() else { return };
-        run(s3.request("PUT", "test-bucket/a").args(["--fail", "-d", "kept"]));
+        s3.put("a/b", b"kept");
         s3.kill();
         assert!(try_run(&mut s3.request("GET", "test-bucket/a")).is_err());
         s3.restart();
-        assert_eq!(run(&mut s3.request("GET", "test-bucket/a")), "kept");
+        assert_eq!(s3.list("a/"), ["a/b"]);
+        assert_eq!(s3.get("a/b"), b"kept");
     }
 
     #[test]

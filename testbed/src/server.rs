@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     hash::{BuildHasher, RandomState},
-    net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket},
+    net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, UdpSocket},
     process::{Child, Command, Stdio},
 };
 
@@ -11,7 +11,9 @@ use tempfile::TempDir;
 
 use crate::wait_until;
 
-/// A free TCP port on loopback, which no other test takes until this is dropped.
+pub(crate) const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
+
+/// A free TCP port, which no other test takes until this is dropped.
 pub struct Port {
     pub address: SocketAddr,
     /// Holding the UDP port of the same number tells other tests that it is taken, even while its server is down.
@@ -19,15 +21,20 @@ pub struct Port {
 }
 
 impl Port {
+    /// On loopback.
     pub fn reserve() -> Self {
+        Self::reserve_on(LOOPBACK)
+    }
+
+    pub fn reserve_on(host: IpAddr) -> Self {
         let free = |attempt| {
             // Below the range from which the kernel picks the ports of outgoing connections.
             let number = 10_000 + (RandomState::new().hash_one(attempt) % 20_000) as u16;
-            let address = SocketAddr::from((Ipv4Addr::LOCALHOST, number));
+            let address = SocketAddr::from((host, number));
             let claim = UdpSocket::bind(address).ok()?;
             TcpListener::bind(address).ok().map(|_| Self { address, _claim: claim })
         };
-        (0..1000).find_map(free).expect("a free port on loopback")
+        (0..1000).find_map(free).expect("a free port")
     }
 }
 

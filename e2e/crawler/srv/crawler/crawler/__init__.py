@@ -1,0 +1,1 @@
+"""The Scrapy project that the end-to-end tests run."""

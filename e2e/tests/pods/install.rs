@@ -1,0 +1,24 @@
+//! The chart as most people install it: for the whole cluster, with its definitions.
+
+use sluice_crds::WorkflowPhase;
+
+use crate::stage::Stage;
+
+#[test]
+fn a_cluster_wide_release_runs_a_workflow_and_its_uninstall_keeps_the_objects() {
+    let Some(stage) = Stage::alone("install") else { return };
+    stage.install(&[
+        "--set=crds.enabled=true",
+        "--set-json=watchNamespaces=[]",
+        "--take-ownership",
+        "--force-conflicts",
+    ]);
+    stage.open("go");
+    stage.deploy("Workflow", "run", "  tasks: [{name: only, command: checkpoint go}]");
+    assert_eq!(stage.wait_for_end("run").phase, WorkflowPhase::Succeeded);
+    stage.wait_for_running("", 0);
+
+    stage.system.helm(&["uninstall", &stage.name, "--wait", "--cascade=foreground"]);
+    assert!(stage.system.list("pods", "").is_empty());
+    assert_eq!(stage.workflow("run").phase, WorkflowPhase::Succeeded);
+}

@@ -1,0 +1,14 @@
+//! Tests with real pods. Run them with `e2e/run.sh pods FILTER`.
+
+#![cfg(test)]
+
+mod crawl;
+mod frontier;
+mod install;
+mod logs;
+mod memory;
+mod node_loss;
+mod operator_restarts;
+mod outcomes;
+mod slot_restarts;
+mod stage;

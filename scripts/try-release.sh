@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Gets `sluice` in each of the ways that users do, and runs an example with it outside the checkout.
+# It builds with the dev profile, so that it compiles no dependency a second time.
+set -euo pipefail
+cd "$(dirname "$(realpath "$0")")/.."
+source scripts/tools.sh
+CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-target}")
+export CARGO_TARGET_DIR
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+# run_example BINARY
+run_example() (
+  cd "$(mktemp -d -p "$work")"
+  cp -r "$work"/sluice-*/examples/issuers/. .
+  "$1" run .
+)
+
+make dist PROFILE=dev DIST="$work/dist"
+(cd "$work/dist" && sha256sum --check --quiet SHA256SUMS)
+tar -C "$work" -xzf "$work"/dist/sluice-*-linux-*.tar.gz
+run_example "$work"/sluice-*/sluice
+helm template "$work"/dist/sluice-*.tgz >/dev/null
+pip install --quiet --disable-pip-version-check --no-index --target "$work/wheel" "$work"/dist/*.whl
+(cd "$work/wheel" && python -c 'import sluice, squirro.sdk')
+
+git clone --quiet . "$work/clone"
+cargo install --quiet --locked --debug --root "$work/installed" --git "file://$work/clone" sluice-cli
+run_example "$work/installed/bin/sluice"
