@@ -8,6 +8,7 @@ mod lint;
 mod logging;
 mod manifests;
 mod operator;
+mod runner;
 
 use std::process::ExitCode;
 
@@ -30,6 +31,9 @@ enum Command {
     Lint(lint::Args),
     /// Run the Kubernetes controllers, as the Helm chart does
     Operator(Box<operator::Args>),
+    /// Run a job or an issuer slot for a driver
+    #[command(subcommand, hide = true)]
+    Runner(runner::Command),
 }
 
 impl Command {
@@ -37,6 +41,7 @@ impl Command {
         match self {
             Self::Lint(args) => lint::run(&args),
             Self::Operator(args) => operator::run(*args).await,
+            Self::Runner(command) => runner::run(command).await,
         }
     }
 }

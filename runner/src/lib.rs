@@ -1,1 +1,23 @@
+//! The program in a pod: it supervises a job, or serves an issuer slot.
 
+mod install;
+mod job;
+mod messages;
+mod slot;
+mod stop;
+
+pub use install::install;
+pub use job::{run_issuer_task, run_job};
+pub use slot::run_slot;
+
+/// Why a runner could not do its work. The message names the cause and the way out.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+impl Error {
+    /// For `map_err`: says what was being done.
+    fn during<E: std::fmt::Display>(what: impl std::fmt::Display) -> impl FnOnce(E) -> Self {
+        move |error| Self(format!("{what}: {error}"))
+    }
+}

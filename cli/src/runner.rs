@@ -1,0 +1,47 @@
+//! `sluice runner`: what pods and local jobs run. Drivers call it; people do not.
+
+use std::{net::SocketAddr, path::PathBuf, process::ExitCode};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Copy this program to DIR/sluice
+    Install { dir: PathBuf },
+    /// Supervise the job in SLUICE_JOB
+    Job(Messages),
+    /// Serve the issuer slot in SLUICE_SLOT
+    Slot {
+        #[command(flatten)]
+        messages: Messages,
+        /// Serve status and metrics here, not on the status port of every address
+        #[arg(long)]
+        listen: Option<SocketAddr>,
+    },
+    /// The process of an issuer task, which `job` starts
+    IssuerTask { spec: PathBuf, progress: PathBuf },
+}
+
+#[derive(clap::Args)]
+pub struct Messages {
+    /// Read the spec from this file, not from the variable
+    #[arg(long)]
+    spec: Option<PathBuf>,
+    /// Where to write how it ended
+    #[arg(long, default_value = "/dev/termination-log")]
+    report: PathBuf,
+}
+
+pub async fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Install { dir } => sluice_runner::install(&dir)?,
+        Command::Job(Messages { spec, report }) => {
+            if !sluice_runner::run_job(spec.as_deref(), &report).await? {
+                return Ok(ExitCode::FAILURE);
+            }
+        }
+        Command::Slot { messages: Messages { spec, report }, listen } => {
+            sluice_runner::run_slot(spec.as_deref(), &report, listen).await?;
+        }
+        Command::IssuerTask { spec, progress } => sluice_runner::run_issuer_task(&spec, &progress).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

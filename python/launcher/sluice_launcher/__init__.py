@@ -1,0 +1,1 @@
+"""Runs `scrapy crawl` in an unchanged project, with its items, stats and close reason sent to the runner."""

@@ -1,0 +1,126 @@
+//! The files through which a job speaks to its runner.
+
+use std::{
+    env,
+    fs::{self, File},
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+use sluice_crds::{Counts, Object, Outcome};
+use tempfile::TempDir;
+
+use crate::Error;
+
+const MAX_OUTPUTS_BYTES: usize = 2048;
+/// Leaves room for any amount of indentation around outputs that fit.
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// What the Scrapy launcher or an issuer task has to say. Each replaces the whole file as it learns more.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Progress {
+    pub canonical_name: Option<String>,
+    pub classes: Vec<String>,
+    pub stats: Object,
+    pub outcome: Option<String>,
+    pub message: Option<String>,
+    pub counts: Option<Counts>,
+}
+
+/// A scratch folder, which goes when this is dropped.
+pub(super) struct Files(TempDir);
+
+impl Files {
+    pub fn create() -> Result<Self, Error> {
+        let parent = env::var_os("SLUICE_SCRATCH_DIR").map_or_else(env::temp_dir, PathBuf::from);
+        let create = || -> io::Result<Self> {
+            fs::create_dir_all(&parent)?;
+            let files = Self(TempDir::with_prefix_in("sluice-job-", std::path::absolute(&parent)?)?);
+            files.variables().iter().try_for_each(|(_, path)| File::create(path).map(drop))?;
+            Ok(files)
+        };
+        create().map_err(|error| {
+            Error(format!("cannot write in {} ({error}); name another folder in SLUICE_SCRATCH_DIR", parent.display()))
+        })
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn items(&self) -> PathBuf {
+        self.folder().join("items.jl")
+    }
+
+    pub fn progress_path(&self) -> PathBuf {
+        self.folder().join("progress.json")
+    }
+
+    fn outcome_path(&self) -> PathBuf {
+        self.folder().join("outcome.txt")
+    }
+
+    fn outputs_path(&self) -> PathBuf {
+        self.folder().join("outputs.json")
+    }
+
+    pub fn variables(&self) -> [(&str, PathBuf); 3] {
+        [
+            ("SLUICE_OUTCOME_FILE", self.outcome_path()),
+            ("SLUICE_OUTPUTS_FILE", self.outputs_path()),
+            ("SLUICE_ITEMS_FILE", self.items()),
+        ]
+    }
+
+    /// Puts a file in the folder for the job's program.
+    pub fn write(&self, name: &str, content: &str) -> Result<PathBuf, Error> {
+        let path = self.folder().join(name);
+        let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, content));
+        written.map_err(Error::during(format!("cannot write {}", path.display())))?;
+        Ok(path)
+    }
+
+    pub fn progress(&self) -> Option<Progress> {
+        serde_json::from_slice(&fs::read(self.progress_path()).ok()?).ok()
+    }
+
+    pub fn outcome(&self) -> Result<Option<Outcome>, Error> {
+        let text = read_text(&self.outcome_path()).map_err(Error::during("SLUICE_OUTCOME_FILE"))?;
+        Ok(text.map(|text| Outcome::new(&text)))
+    }
+
+    pub fn outputs(&self) -> Result<Object, Error> {
+        let text = read_text(&self.outputs_path()).map_err(Error::during("SLUICE_OUTPUTS_FILE"))?;
+        let Some(text) = text else { return Ok(Object::new()) };
+        let too_large = || {
+            Error(
+                "SLUICE_OUTPUTS_FILE holds more than 2 KiB; store large results as files and output their names".into(),
+            )
+        };
+        match serde_json::from_str::<Object>(&text) {
+            Ok(outputs) if serde_json::to_vec(&outputs).is_ok_and(|json| json.len() <= MAX_OUTPUTS_BYTES) => {
+                Ok(outputs)
+            }
+            Ok(_) => Err(too_large()),
+            Err(error) if error.is_eof() && text.len() > MAX_OUTPUTS_BYTES => Err(too_large()),
+            Err(error) => {
+                Err(Error(format!("SLUICE_OUTPUTS_FILE is not one JSON object ({error}); write it like {{\"n\": 1}}")))
+            }
+        }
+    }
+}
+
+/// None for a file that is missing or blank.
+fn read_text(path: &Path) -> io::Result<Option<String>> {
+    let mut text = String::new();
+    match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        file => {
+            let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
+            decoder.strip_bom(true).build(file?.take(MAX_FILE_BYTES)).read_to_string(&mut text)?
+        }
+    };
+    Ok(Some(text).filter(|text| !text.trim().is_empty()))
+}

@@ -1,0 +1,151 @@
+//! Supervises one attempt: starts its program, stores what that writes, and reports how it ended.
+
+mod ending;
+mod files;
+mod issuer_task;
+mod items;
+mod log;
+mod oom;
+mod process;
+mod recorder;
+mod spider;
+
+use std::{env, path::Path, process::Command, time::Duration};
+
+use sluice_crds::{JobSpec, Report, Work};
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+pub use self::issuer_task::run_issuer_task;
+use self::{
+    ending::{Exit, failure},
+    files::Files,
+    log::Log,
+    oom::OomKills,
+    process::Process,
+    recorder::Recorder,
+};
+use crate::{
+    Error,
+    messages::{read_spec, shorten, write_report},
+    stop::Stop,
+};
+
+const SPEC_VARIABLE: &str = "SLUICE_JOB";
+const GRACE_VARIABLE: &str = "SLUICE_STOP_GRACE";
+
+/// With [`STORE_GRACE`], this fits in the 30 seconds that a pod gets by default.
+const DEFAULT_GRACE: Duration = Duration::from_secs(20);
+/// How long a runner that has been told to stop goes on trying to store what is left.
+const STORE_GRACE: Duration = Duration::from_secs(8);
+/// For a job whose driver has gone, and for processes that a job leaves behind.
+const SHORT_GRACE: Duration = Duration::from_secs(2);
+
+/// Runs the job and writes its report. Returns whether it succeeded.
+pub async fn run_job(spec: Option<&Path>, report_path: &Path) -> Result<bool, Error> {
+    let stop = Stop::listen()?;
+    let (report, failed_outcomes) = match read_spec::<JobSpec>(spec, SPEC_VARIABLE) {
+        Ok(spec) => (attempt(&spec, &stop).await, spec.failed_outcomes),
+        Err(error) => (Err(error), Vec::new()),
+    };
+    let report = report.unwrap_or_else(|error| Report { interrupted: stop.asked.is_cancelled(), ..failure(error.0) });
+    if let Some(message) = &report.message {
+        tracing::error!("{}: {message}", report.outcome);
+    }
+    let succeeded = !report.outcome.is_failure(&failed_outcomes);
+    write_report(report_path, report, |report| shorten(&mut report.message))?;
+    Ok(succeeded)
+}
+
+async fn attempt(spec: &JobSpec, stop: &Stop) -> Result<Report, Error> {
+    let grace = grace()?;
+    let files = Files::create()?;
+    let (log, exited) = (Log::default(), CancellationToken::new());
+    let recorder = Recorder::open(spec, &files, &log).await?;
+    // A spider's record waits for its classes. Any other job does not start unless it can be recorded.
+    if !matches!(spec.work, Work::Spider(_)) {
+        stop.asked.run_until_cancelled(recorder.start()).await.transpose()?;
+    }
+
+    // There is no point in a job whose items can no longer be stored.
+    let halt = stop.asked.child_token();
+    let supervise = async {
+        let _exited = exited.drop_guard_ref();
+        let halted = async {
+            halt.cancelled().await;
+            tokio::select! {
+                () = sleep(grace) => {}
+                () = async { stop.orphaned.cancelled().await; sleep(SHORT_GRACE).await } => {}
+            }
+        };
+        let exit = execute(spec, &files, &log, &halt, halted).await;
+        exit.map(|exit| Exit { interrupted: exit.interrupted && stop.asked.is_cancelled(), ..exit })
+    };
+    let too_late = async || {
+        exited.cancelled().await;
+        stop.asked.cancelled().await;
+        sleep(STORE_GRACE).await;
+        Err(Error("the job was stopped before its items could be stored".into()))
+    };
+    let record = async {
+        let recorded = tokio::select! { recorded = recorder.follow(&exited) => recorded, late = too_late() => late };
+        recorded.inspect_err(|_| halt.cancel())
+    };
+    let (exit, recorded) = tokio::join!(supervise, record);
+
+    let interrupted = exit.as_ref().is_ok_and(|exit| exit.interrupted);
+    let report = recorded.and(exit).map(|exit| exit.report(spec, &files, log.last_line()));
+    let report = report.unwrap_or_else(|error| Report { interrupted, ..failure(error.0) });
+    let closed = tokio::select! { closed = recorder.close(&report) => closed, late = too_late() => late };
+    Ok(match closed {
+        Err(error) if !report.outcome.is_failure(&spec.failed_outcomes) => failure(error.0),
+        _ => Report { items: recorder.items(), ..report },
+    })
+}
+
+/// Runs the program until it and all that it started have gone. It gets SIGTERM at `halt` and SIGKILL at `deadline`.
+async fn execute(
+    spec: &JobSpec,
+    files: &Files,
+    log: &Log,
+    halt: &CancellationToken,
+    deadline: impl Future<Output = ()>,
+) -> Result<Exit, Error> {
+    if halt.is_cancelled() {
+        return Ok(Exit { interrupted: true, ..Exit::default() });
+    }
+    let mut command = command(spec, files)?;
+    let program = format!("cannot start {:?}", command.get_program());
+    let copied = log.capture(&mut command).map_err(Error::during(&program))?;
+    let oom_kills = OomKills::watch();
+    let process = Process::start(command, files.folder()).map_err(Error::during(program))?;
+    let (status, interrupted) = process.finish(halt, deadline, SHORT_GRACE).await;
+    // Only a process that could not be found still holds the pipe.
+    let _ = tokio::time::timeout(SHORT_GRACE, copied).await;
+    Ok(Exit { status, interrupted, out_of_memory: oom_kills.explain(status) })
+}
+
+fn command(spec: &JobSpec, files: &Files) -> Result<Command, Error> {
+    let mut command = match &spec.work {
+        Work::Command(words) => {
+            let (program, arguments) = words.split_first().ok_or_else(|| Error("the command is empty".into()))?;
+            let mut command = Command::new(program);
+            command.args(arguments);
+            command
+        }
+        Work::Spider(spider) => spider::command(spec, spider, files)?,
+        Work::Issuer(slot) => issuer_task::command(slot, files)?,
+    };
+    command.env_remove(SPEC_VARIABLE).envs(files.variables());
+    command.env("SLUICE_FLOW_ID", &spec.flow_id).env("SLUICE_TASK", &spec.task);
+    command.env("SLUICE_PART", spec.part.to_string()).env("SLUICE_ATTEMPT", spec.attempt.to_string());
+    // Python holds back what it prints to a pipe, and would lose it when killed.
+    command.env("PYTHONUNBUFFERED", env::var_os("PYTHONUNBUFFERED").unwrap_or_else(|| "1".into()));
+    Ok(command)
+}
+
+fn grace() -> Result<Duration, Error> {
+    let Ok(text) = env::var(GRACE_VARIABLE) else { return Ok(DEFAULT_GRACE) };
+    let grace = serde_json::from_value::<sluice_crds::Duration>(text.into());
+    grace.map(|grace| grace.0).map_err(Error::during(GRACE_VARIABLE))
+}

@@ -1,0 +1,226 @@
+//! Keeps a job's items, log and record in storage while it runs, through outages.
+
+use std::{
+    cell::{Cell, RefCell},
+    io::{self, Write},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use flate2::{Compression, write::GzEncoder};
+use jiff::Timestamp;
+use sluice_crds::{JobSpec, Object, Report, Work};
+use sluice_store::{Error as StoreError, JobRecord, JobWriter, Jobs, count_items};
+use tokio::{
+    sync::{Notify, OnceCell},
+    task::spawn_blocking,
+    time::{Instant, sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{files::Files, items::ItemsFile, log::Log};
+use crate::Error;
+
+const POLL: Duration = Duration::from_millis(200);
+/// The job fails when storage has been unreachable for this long.
+const OUTAGE_LIMIT: Duration = Duration::from_secs(600);
+/// Well under a heartbeat, so that after an outage the job speaks before a reader gives it up.
+const MAX_BACKOFF: Duration = Duration::from_secs(3);
+const MIN_AGE: Duration = Duration::from_secs(1);
+const MAX_AGE: Duration = Duration::from_secs(30);
+const LOG_PIECE_BYTES: usize = 1 << 20;
+
+pub(super) struct Recorder<'a> {
+    spec: &'a JobSpec,
+    files: &'a Files,
+    log: &'a Log,
+    jobs: Jobs,
+    started: Timestamp,
+    writer: OnceCell<JobWriter>,
+    batch_added: Notify,
+    items: Cell<u64>,
+    log_pieces: Cell<u32>,
+    /// The piece of the log that is being stored. It is kept, in case that is cut short.
+    log_piece: RefCell<Option<Bytes>>,
+}
+
+impl<'a> Recorder<'a> {
+    pub async fn open(spec: &'a JobSpec, files: &'a Files, log: &'a Log) -> Result<Self, Error> {
+        let store = sluice_store::open(&spec.storage, "").await.map_err(explain)?;
+        Ok(Self {
+            spec,
+            files,
+            log,
+            jobs: Jobs::new(store, &spec.namespace),
+            started: Timestamp::now(),
+            writer: OnceCell::new(),
+            batch_added: Notify::new(),
+            items: Cell::default(),
+            log_pieces: Cell::default(),
+            log_piece: RefCell::default(),
+        })
+    }
+
+    pub fn items(&self) -> u64 {
+        self.items.get()
+    }
+
+    /// Stores the first record, unless that has been done.
+    pub async fn start(&self) -> Result<&JobWriter, Error> {
+        self.writer.get_or_try_init(|| patiently(async || self.jobs.start(self.first_record()).await)).await
+    }
+
+    fn first_record(&self) -> JobRecord {
+        let (spec, progress) = (self.spec, self.files.progress().unwrap_or_default());
+        let spider = if let Work::Spider(spider) = &spec.work { Some(spider) } else { None };
+        let name = spider.map_or(&spec.task, |spider| &spider.name);
+        let canonical_name = spider.and_then(|spider| spider.canonical_name.clone()).or(progress.canonical_name);
+        JobRecord {
+            key: spec.key.clone(),
+            workflow: spec.workflow.clone(),
+            flow_id: spec.flow_id.clone(),
+            task: spec.task.clone(),
+            part: spec.part,
+            attempt: spec.attempt,
+            tags: spec.tags.clone(),
+            spider: name.clone(),
+            canonical_name: canonical_name.unwrap_or_else(|| name.clone()),
+            classes: progress.classes,
+            args: spider.map(|spider| spider.args.clone()).unwrap_or_default(),
+            started: self.started,
+            ..JobRecord::default()
+        }
+    }
+
+    /// Returns once the job has exited and all its items are stored.
+    pub async fn follow(&self, exited: &CancellationToken) -> Result<(), Error> {
+        let record = async {
+            while !self.writer.initialized() && self.files.progress().is_none() && !exited.is_cancelled() {
+                exited.run_until_cancelled(sleep(POLL / 4)).await;
+            }
+            let writer = self.start().await?;
+            tokio::select! { stored = self.store_items(writer, exited) => stored, error = self.beat(writer) => error }
+        };
+        tokio::select! { recorded = record => recorded, error = self.follow_log() => error }
+    }
+
+    pub async fn close(&self, report: &Report) -> Result<(), Error> {
+        // A record that could not be started has been waited for long enough.
+        let Some(writer) = self.writer.get() else { return Err(Error("the job could not be recorded".into())) };
+        if let Some(message) = &report.message {
+            self.log.note(&format!("{}: {message}", report.outcome));
+        }
+        self.store_log().await?;
+        let retried = report.interrupted || self.spec.retried_on.iter().any(|name| name == report.outcome.as_str());
+        patiently(async || writer.close(report.outcome.clone(), retried, self.stats()).await).await.map(drop)
+    }
+
+    fn stats(&self) -> Object {
+        self.files.progress().unwrap_or_default().stats
+    }
+
+    /// How long items and output may wait. It grows with the job's age, so that a long job is not a heap of tiny files.
+    fn max_age(&self) -> Duration {
+        (Timestamp::now().duration_since(self.started).unsigned_abs() / 10).clamp(MIN_AGE, MAX_AGE)
+    }
+
+    async fn store_items(&self, writer: &JobWriter, exited: &CancellationToken) -> Result<(), Error> {
+        // A spider on a shared queue may be waiting for the seeds that come of its own items.
+        let is_frontier = matches!(&self.spec.work, Work::Spider(spider) if spider.redis.is_some());
+        let mut file = ItemsFile::new(self.files.items());
+        loop {
+            let max_age = (!exited.is_cancelled()).then(|| if is_frontier { MIN_AGE / 2 } else { self.max_age() });
+            let cut = spawn_blocking(move || {
+                let batch = file.next_batch(max_age)?.map(|lines| gzip(&lines).map(|data| (data, count_items(&lines))));
+                io::Result::Ok((file, batch.transpose()?))
+            });
+            let batch;
+            (file, batch) =
+                cut.await.map_err(io::Error::other).flatten().map_err(Error::during("SLUICE_ITEMS_FILE"))?;
+            for note in file.notes.drain(..) {
+                tracing::warn!("{note}");
+                self.log.note(&note);
+            }
+            match batch {
+                Some((_, 0)) => {}
+                Some((data, items)) => {
+                    patiently(async || writer.add_batch(data.clone(), items).await).await?;
+                    self.items.update(|stored| stored + items);
+                    // Closing the record tells readers of the last batches.
+                    if max_age.is_some() {
+                        self.batch_added.notify_one();
+                    }
+                }
+                None if max_age.is_none() => return Ok(()),
+                None => drop(exited.run_until_cancelled(sleep(POLL)).await),
+            }
+        }
+    }
+
+    /// Returns only on an error.
+    async fn beat(&self, writer: &JobWriter) -> Result<(), Error> {
+        loop {
+            let _ = timeout(Jobs::HEARTBEAT, self.batch_added.notified()).await;
+            // A connection that hangs must not be waited for until the record is stale.
+            let hung = |_| StoreError::Unavailable("a heartbeat got no reply".into());
+            patiently(async || timeout(Jobs::HEARTBEAT, writer.heartbeat(self.stats())).await.map_err(hung)?).await?;
+        }
+    }
+
+    /// Returns only on an error.
+    async fn follow_log(&self) -> Result<(), Error> {
+        loop {
+            let since = Instant::now();
+            while since.elapsed() < self.max_age() && self.log.held_bytes() < LOG_PIECE_BYTES {
+                sleep(POLL).await;
+            }
+            self.store_log_piece().await?;
+        }
+    }
+
+    async fn store_log(&self) -> Result<(), Error> {
+        while self.store_log_piece().await? {}
+        Ok(())
+    }
+
+    /// Returns whether there was one.
+    async fn store_log_piece(&self) -> Result<bool, Error> {
+        if self.log_piece.borrow().is_none() && self.log.held_bytes() > 0 {
+            self.log_piece.replace(Some(gzip(&self.log.take()).map_err(Error::during("cannot compress the log"))?));
+        }
+        let Some(piece) = self.log_piece.borrow().clone() else { return Ok(false) };
+        patiently(async || self.jobs.put_log(&self.spec.key, self.log_pieces.get(), piece.clone()).await).await?;
+        self.log_piece.take();
+        self.log_pieces.update(|pieces| pieces + 1);
+        Ok(true)
+    }
+}
+
+fn gzip(text: &[u8]) -> io::Result<Bytes> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::new(2));
+    encoder.write_all(text)?;
+    encoder.finish().map(Bytes::from)
+}
+
+async fn patiently<T>(call: impl AsyncFn() -> sluice_store::Result<T>) -> Result<T, Error> {
+    let (since, mut backoff) = (Instant::now(), POLL);
+    loop {
+        match call().await {
+            Err(StoreError::Unavailable(message)) if since.elapsed() < OUTAGE_LIMIT => {
+                tracing::warn!("{message}; trying again");
+                sleep(backoff).await;
+                backoff = MAX_BACKOFF.min(backoff * 2);
+            }
+            result => return result.map_err(explain),
+        }
+    }
+}
+
+fn explain(error: StoreError) -> Error {
+    match error {
+        StoreError::Changed(_) => {
+            Error("the job was silent for so long that its record was closed, so its later items are not kept".into())
+        }
+        error => Error(format!("cannot store the job: {error}")),
+    }
+}

@@ -1,0 +1,89 @@
+//! Finds job records for people. Nothing here writes, so it works with keys that can only read.
+
+use std::cmp::Reverse;
+
+use futures::{StreamExt, TryStreamExt, future::ready, stream};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::{CONCURRENCY, JobRecord, Jobs};
+use crate::Result;
+
+/// Which jobs to find. A field that is None matches every job.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct JobFilter {
+    pub workflow: Option<String>,
+    pub flow_id: Option<String>,
+    pub task: Option<String>,
+}
+
+impl JobFilter {
+    fn matches(&self, record: &JobRecord) -> bool {
+        [(&self.workflow, &record.workflow), (&self.flow_id, &record.flow_id), (&self.task, &record.task)]
+            .iter()
+            .all(|(wanted, found)| wanted.as_ref().is_none_or(|wanted| wanted == *found))
+    }
+}
+
+impl Jobs {
+    /// The record of the job with this key, ended or not.
+    pub async fn get(&self, job: &str) -> Result<Option<JobRecord>> {
+        // The final record is written before the running one goes, so one of the two is found.
+        let found = match self.load(&self.running_key(job)).await? {
+            None => self.load(&self.final_key(job)).await?,
+            found => found,
+        };
+        Ok(found.map(|(stored, _)| stored.record))
+    }
+
+    /// The latest `limit` jobs that match, ended or not, the last to start first. A job that died has not ended
+    /// until [`Self::running`] has closed it.
+    pub async fn find(&self, filter: &JobFilter, limit: usize) -> Result<Vec<JobRecord>> {
+        let mut records: Vec<_> = self.unclosed().await?.into_iter().map(|(stored, _)| stored.record).collect();
+        records.retain(|record| filter.matches(record));
+        if *filter == JobFilter::default() {
+            let after = self.last_number().await?.saturating_sub(limit as u64);
+            records.extend(self.finished_after(after, limit).await?.into_iter().map(|(_, record)| record));
+        } else {
+            records.extend(self.indexed(filter, limit).await?);
+        }
+        // A job that ended meanwhile was found twice.
+        records.sort_by_cached_key(|record| Reverse((record.started, record.key.clone(), record.ended)));
+        records.dedup_by(|a, b| a.key == b.key);
+        records.truncate(limit);
+        Ok(records)
+    }
+
+    async fn indexed(&self, filter: &JobFilter, limit: usize) -> Result<Vec<JobRecord>> {
+        let workflow = filter.workflow.as_deref().map(|name| format!("workflow={}/", index_name(name)));
+        let prefix = format!("{}/index/{}", self.folder, workflow.unwrap_or_default());
+        let mut entries = self.store.list(&prefix, None, usize::MAX).await?;
+        entries.sort_by_key(|entry| Reverse(entry.modified));
+        let fits = |wanted: &Option<String>, name| wanted.as_deref().is_none_or(|wanted| index_name(wanted) == name);
+        let mut keys = Vec::new();
+        for entry in &entries {
+            let names: Vec<_> = entry.key.rsplit(['/', ',']).take(3).collect();
+            if let [job, task, flow_id] = names[..]
+                && fits(&filter.flow_id, flow_id)
+                && fits(&filter.task, task)
+            {
+                keys.push(self.final_key(job));
+            }
+        }
+        let loads = stream::iter(keys).map(|key| async move { self.load(&key).await }).buffered(CONCURRENCY);
+        let matching = loads.try_filter_map(|found| {
+            ready(Ok(found.map(|(stored, _)| stored.record).filter(|record| filter.matches(record))))
+        });
+        matching.take(limit).try_collect().await
+    }
+
+    pub(super) fn index_key(&self, record: &JobRecord) -> String {
+        let [workflow, flow_id, task] = [&record.workflow, &record.flow_id, &record.task].map(|name| index_name(name));
+        format!("{}/index/workflow={workflow}/{flow_id},{task},{}", self.folder, record.key)
+    }
+}
+
+/// Safe in a file name, and short enough for one. Names that become the same are told apart by their records.
+fn index_name(name: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+    utf8_percent_encode(name, ESCAPED).flat_map(str::chars).take(80).collect()
+}
