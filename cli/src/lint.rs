@@ -5,7 +5,7 @@ use std::{
     process::ExitCode,
 };
 
-use crate::manifests::Sources;
+use crate::{local, manifests::Sources};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,7 +14,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    for manifest in args.sources.load()? {
+    let (manifests, ()) = args.sources.load_with(local::lint)?;
+    for manifest in manifests {
         writeln!(io::stdout(), "{manifest} is valid")?;
     }
     Ok(ExitCode::SUCCESS)

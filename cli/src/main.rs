@@ -5,6 +5,7 @@
 
 mod exit;
 mod lint;
+mod local;
 mod logging;
 mod manifests;
 mod operator;
@@ -27,6 +28,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run manifests on this machine, with no cluster
+    Run(local::Args),
     /// Check manifests without running them
     Lint(lint::Args),
     /// Run the Kubernetes controllers, as the Helm chart does
@@ -39,6 +42,7 @@ enum Command {
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Run(args) => local::run(args).await,
             Self::Lint(args) => lint::run(&args),
             Self::Operator(args) => operator::run(*args).await,
             Self::Runner(command) => runner::run(command).await,

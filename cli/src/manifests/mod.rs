@@ -11,7 +11,7 @@ use std::{collections::HashMap, fmt, path::PathBuf};
 
 pub use fault::{Fault, Faults};
 use serde_json::Value;
-use sluice_crds::{CronWorkflow, Invalid, Issuer, Workflow, did_you_mean};
+use sluice_crds::{CronWorkflow, Invalid, Issuer, Storage, Workflow, did_you_mean};
 
 use crate::exit::Usage;
 
@@ -44,14 +44,25 @@ pub struct Manifest {
     place: yaml::Place,
 }
 
+/// Whether there may be objects beside those that were read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    Whole,
+    Partial,
+}
+
 impl Sources {
-    /// Every object of ours, in order, each valid on its own. Fails with [`Faults`], or [`Usage`] if there is none.
+    /// The objects, checked as by `sluice lint`, except that they may name Issuers which are on a cluster already.
     pub fn load(&self) -> anyhow::Result<Vec<Manifest>> {
-        self.load_and_check(|_| Vec::new())
+        Ok(self.load_with(|manifests, _| crate::local::lint(manifests, Extent::Partial))?.0)
     }
 
-    /// As [`Self::load`], with a check of the objects together that runs once each is valid on its own.
-    pub fn load_and_check(&self, check: impl FnOnce(&[Manifest]) -> Vec<Fault>) -> anyhow::Result<Vec<Manifest>> {
+    /// Every object of ours, in order, and what `check` makes of them. Fails with [`Faults`], or with [`Usage`] if
+    /// there is no object. So that all faults show at once, `check` also runs when some objects could not be read.
+    pub fn load_with<T>(
+        &self,
+        check: impl FnOnce(&[Manifest], Extent) -> Result<T, Faults>,
+    ) -> anyhow::Result<(Vec<Manifest>, T)> {
         let mut found = object::Found::default();
         for file in self.paths.iter().flat_map(|path| files::read(path)) {
             match file {
@@ -61,17 +72,19 @@ impl Sources {
         }
         let object::Found { manifests, mut faults, foreign } = found;
         faults.extend(repeats(&manifests));
-        if faults.is_empty() {
-            faults = check(&manifests);
-        }
-        if !faults.is_empty() {
-            return Err(Faults(faults).into());
-        }
+        let checked = match check(&manifests, if faults.is_empty() { Extent::Whole } else { Extent::Partial }) {
+            Ok(checked) if faults.is_empty() => checked,
+            checked => {
+                faults.extend(checked.err().into_iter().flat_map(|found| found.0));
+                faults.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+                return Err(Faults(faults).into());
+            }
+        };
         if manifests.is_empty() {
             return Err(self.nothing_found(foreign).into());
         }
         self.check_parameters(&manifests)?;
-        Ok(manifests)
+        Ok((manifests, checked))
     }
 
     fn nothing_found(&self, foreign: impl IntoIterator<Item = String>) -> Usage {
@@ -151,10 +164,21 @@ impl Manifest {
         Fault::in_object(&self.file, &self.place, &self.to_string(), &invalid)
     }
 
-    fn validate(&self) -> Result<(), Invalid> {
+    /// The storage that the object names itself.
+    pub fn storage(&self) -> Option<&Storage> {
         match &self.resource {
-            Resource::Issuer(issuer) => issuer.spec.validate().map_err(|invalid| invalid.under("spec")),
-            Resource::Workflow(_) | Resource::CronWorkflow(_) => Ok(()),
+            Resource::Issuer(issuer) => issuer.spec.storage.as_ref(),
+            _ => self.workflow_spec()?.storage.as_ref(),
+        }
+    }
+
+    /// Moves a fault of a Workflow's `spec` to where this object has that.
+    pub fn in_workflow_spec(&self, invalid: Invalid) -> Invalid {
+        match self.resource {
+            Resource::CronWorkflow(_) => {
+                Invalid { field: invalid.field.replacen("spec", "spec.workflowSpec", 1), ..invalid }
+            }
+            _ => invalid,
         }
     }
 }

@@ -64,13 +64,9 @@ impl Found {
         let title = title(&value);
         let mut faults = place.doubts("");
         if let Some(resource) = decode(&mut value, parameters, &mut faults) {
-            let manifest = Manifest { resource, written: value, file: file.to_owned(), place: place.clone() };
-            faults.extend(manifest.validate().err());
-            self.manifests.push(manifest);
+            self.manifests.push(Manifest { resource, written: value, file: file.to_owned(), place: place.clone() });
         }
-        let mut faults: Vec<_> = faults.iter().map(|fault| Fault::in_object(file, place, &title, fault)).collect();
-        faults.sort_by_key(|fault| fault.line);
-        self.faults.extend(faults);
+        self.faults.extend(faults.iter().map(|fault| Fault::in_object(file, place, &title, fault)));
     }
 }
 

@@ -102,7 +102,7 @@ fn every_fault_of_every_object_is_shown() {
     sandbox.write("a.yaml", format!("{ISSUER}    colums: []\n  sufspend: true\n---\n{second}  itemId: '['\n"));
     let ran = sandbox.write("b.yaml", &second).sluice(&["lint", "a.yaml", "missing.yaml", "b.yaml"]).exits(2);
     let places: Vec<_> = ran.stderr.lines().map(|line| line.split_once(": ").unwrap().0).collect();
-    assert_eq!(places, ["a.yaml:10", "a.yaml:11", "a.yaml:22", "missing.yaml", "b.yaml:4"], "{}", ran.stderr);
+    assert_eq!(places, ["a.yaml:10", "a.yaml:11", "a.yaml:22", "b.yaml:4", "missing.yaml"], "{}", ran.stderr);
 }
 
 #[test]
