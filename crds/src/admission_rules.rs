@@ -4,6 +4,11 @@ use serde_json::{Value, json};
 
 use crate::issuer_validation::{MAX_DAYS, MAX_SLOTS, MAX_STEPS};
 
+/// Limits of a Workflow that both the API server and the scheduler check.
+pub const MAX_TASKS: usize = 2000;
+pub const MAX_RUNNING_JOBS: u32 = 10_000;
+pub const MAX_RETRIES: u32 = 1000;
+
 /// One node of a schema. A rule that names a field which does not exist fails the generation.
 struct Node<'a>(&'a mut Value);
 
@@ -37,16 +42,24 @@ impl Node<'_> {
     }
 
     fn in_range(&mut self, field: &str, most: u32) -> &mut Self {
+        self.between(field, 1, most)
+    }
+
+    fn between(&mut self, field: &str, least: u32, most: u32) -> &mut Self {
         self.at(field).add(json!({
-            "rule": format!("self >= 1 && self <= {most}"),
-            "messageExpression": format!("'is %d; choose a number from 1 to {most}'.format([self])"),
+            "rule": format!("self >= {least} && self <= {most}"),
+            "messageExpression": format!("'is %d; choose a number from {least} to {most}'.format([self])"),
         }));
         self
     }
 
     fn exactly_one(&mut self, fields: &[&str]) -> &mut Self {
+        self.only_one(fields, &format!("is empty; set one of {}", fields.join(", ")))
+    }
+
+    fn only_one(&mut self, fields: &[&str], when_none: &str) -> &mut Self {
         let any: Vec<_> = fields.iter().map(|field| format!("has(self.{field})")).collect();
-        self.require(&any.join(" || "), &format!("is empty; set one of {}", fields.join(", ")));
+        self.require(&any.join(" || "), when_none);
         for (index, first) in fields.iter().enumerate() {
             for second in &fields[index + 1..] {
                 let message = format!("has {first} and {second}; keep one of them");
@@ -140,9 +153,38 @@ pub(crate) fn issuer(spec: &mut Value) {
     spec.at("steps[].pipelet").exactly_one(&["python", "command"]);
 }
 
+fn spider(mut spider: Node) {
+    redis(spider.at("redis"));
+    spider.in_range("replicas", MAX_SLOTS).require_at(
+        "replicas",
+        "has(self.redis) || !has(self.replicas) || self.replicas <= 1",
+        "each replica would crawl everything; add redis for a shared queue, or use each",
+    );
+}
+
+fn task(mut task: Node) {
+    // The cost of a pattern is estimated from the longest text that the schema allows.
+    task.at("name").0["maxLength"] = json!(253);
+    task.at("name")
+        .require("self.matches('^[A-Za-z0-9_-]{1,63}$')", "is not a plain name; use 1 to 63 letters, digits, - and _")
+        .require("self != 'retry'", "is the word that retries a part in a route; choose another name");
+    task.only_one(&["command", "spider", "issuer"], "has nothing to run; set one of command, spider and issuer")
+        .between("retries", 0, MAX_RETRIES)
+        .in_range("parallelism", u32::MAX);
+    for field in ["initArgs", "retryArgs"] {
+        let rule = format!("!has(self.issuer) || !has(self.{field}) || size(self.{field}) == 0");
+        task.require_at(field, &rule, "an issuer takes no arguments; drop this");
+    }
+    spider(task.at("spider"));
+    issuer(task.at("issuer").0);
+}
+
 pub(crate) fn workflow(spec: &mut Value) {
     let mut spec = Node(spec);
     storage(spec.at("storage"));
+    task(spec.at("tasks[]"));
+    spec.at_most("tasks", MAX_TASKS).in_range("maxRunningJobs", MAX_RUNNING_JOBS);
+    spec.at("tasks").require("size(self) > 0", "is empty; add a task");
 }
 
 pub(crate) fn cron_workflow(spec: &mut Value) {

@@ -18,7 +18,13 @@ pub fn definitions() -> [Value; 3] {
     [
         definition::<Workflow>(
             admission_rules::workflow,
-            &[PHASE, AGE, MESSAGE, ("Flow", "string", ".status.flowId", true)],
+            &[
+                PHASE,
+                ("Tasks", "string", ".status.progress", false),
+                AGE,
+                MESSAGE,
+                ("Flow", "string", ".status.flowId", true),
+            ],
         ),
         definition::<CronWorkflow>(
             admission_rules::cron_workflow,

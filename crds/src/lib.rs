@@ -24,6 +24,7 @@ mod workflow;
 mod workflow_parts;
 mod workflow_status;
 
+pub use admission_rules::{MAX_RETRIES, MAX_RUNNING_JOBS, MAX_TASKS};
 pub use conditions::*;
 pub use cron::*;
 pub use cron_schedule::*;

@@ -14,6 +14,7 @@ use prometheus_client::{
     },
     registry::Registry,
 };
+use sluice_crds::{CronWorkflow, Issuer, Standing, Workflow, WorkflowPhase};
 
 use crate::{Context, Error, controller::Kind};
 
@@ -53,11 +54,9 @@ pub(crate) fn router(cx: Arc<Context>) -> Router {
 
 async fn scrape(State(cx): State<Arc<Context>>) -> impl IntoResponse {
     let objects = Family::<Labels<3>, Gauge>::default();
-    count::<sluice_crds::Workflow>(&cx, &objects, |status| status.phase.to_string());
-    count::<sluice_crds::Issuer>(&cx, &objects, |status| format!("{:?}", status.phase));
-    count::<sluice_crds::CronWorkflow>(&cx, &objects, |status| {
-        format!("{:?}", sluice_crds::Standing::of(&status.conditions))
-    });
+    count::<Workflow>(&cx, &objects, |status| status.phase.to_string());
+    count::<Issuer>(&cx, &objects, |status| format!("{:?}", status.phase));
+    count::<CronWorkflow>(&cx, &objects, |status| format!("{:?}", Standing::of(&status.conditions)));
     let pods = Gauge::<i64>::default();
     pods.set(cx.pods.count() as i64);
 
@@ -67,6 +66,7 @@ async fn scrape(State(cx): State<Arc<Context>>) -> impl IntoResponse {
     registry.register("reconciliations", "Reconciliations by kind and result", reconciliations.clone());
     registry.register("reconciliation_duration_seconds", "The time that reconciliations took", durations.clone());
     registry.register("objects", "Objects by kind, namespace and phase", objects);
+    registry.register("last_failure_timestamp_seconds", "When a Workflow last failed, by namespace", failures(&cx));
     registry.register("pods", "Pods of jobs and slots", pods);
     let mut body = String::new();
     // Writing to a string cannot fail.
@@ -83,4 +83,16 @@ fn count<K: Kind>(cx: &Context, gauges: &Family<Labels<3>, Gauge>, phase: fn(&K:
     for ((namespace, phase), count) in counts {
         gauges.get_or_create(&[("kind", K::kind(&()).into()), ("namespace", namespace), ("phase", phase)]).set(count);
     }
+}
+
+fn failures(cx: &Context) -> Family<Labels<1>, Gauge> {
+    let times = Family::<Labels<1>, Gauge>::default();
+    for workflow in cx.workflows.all().iter().filter_map(|stored| stored.decoded()) {
+        let failed = workflow.status.as_ref().filter(|status| status.phase == WorkflowPhase::Failed);
+        if let Some(ended) = failed.and_then(|status| status.finished.as_ref()) {
+            let latest = times.get_or_create_owned(&[("namespace", workflow.namespace().unwrap_or_default())]);
+            latest.set(latest.get().max(ended.0.as_second()));
+        }
+    }
+    times
 }

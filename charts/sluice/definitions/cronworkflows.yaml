@@ -167,6 +167,9 @@ spec:
                     minimum: 0
                     nullable: true
                     type: integer
+                    x-kubernetes-validations:
+                    - rule: self >= 1 && self <= 10000
+                      messageExpression: "'is %d; choose a number from 1 to 10000'.format([self])"
                   onFailure:
                     description: A job that runs at once for each task that fails. It changes no route and no result.
                     nullable: true
@@ -421,6 +424,9 @@ spec:
                                   minimum: 0
                                   nullable: true
                                   type: integer
+                                  x-kubernetes-validations:
+                                  - rule: self >= 1 && self <= 3650
+                                    messageExpression: "'is %d; choose a number from 1 to 3650'.format([self])"
                               type: object
                             env:
                               description: Environment variables of each pod, as on a container.
@@ -541,7 +547,21 @@ spec:
                                       minimum: 0
                                       nullable: true
                                       type: integer
+                                      x-kubernetes-validations:
+                                      - rule: self >= 1 && self <= 1024
+                                        messageExpression: "'is %d; choose a number from 1 to 1024'.format([self])"
                                   type: object
+                                  x-kubernetes-validations:
+                                  - rule: has(self.folder) || has(self.issuer)
+                                    message: is empty; set one of folder, issuer
+                                  - rule: "!has(self.folder) || !has(self.issuer)"
+                                    message: has folder and issuer; keep one of them
+                                  - rule: "!has(self.slots) || !has(self.slot)"
+                                    message: slots is set too; keep one of them
+                                    fieldPath: .slot
+                                  - rule: "!has(self.keep) || !self.keep || !has(self.processedFolder)"
+                                    message: processedFolder is set too; either leave inputs in place or move them
+                                    fieldPath: .keep
                                 idleBackoff:
                                   description: How long to wait before looking again when there is no input.
                                   properties:
@@ -584,6 +604,10 @@ spec:
                                   required:
                                   - target
                                   type: object
+                                  x-kubernetes-validations:
+                                  - rule: "!(has(self.skipRetried) && self.skipRetried && has(self.includeRunning) && self.includeRunning)"
+                                    message: a running job may yet be retried; drop this or includeRunning
+                                    fieldPath: .skipRetried
                                 maxInputsPerLoop:
                                   description: "The most inputs that are taken before looking for new ones. Sources take turns, and the first turn rotates. Default: 1000."
                                   format: int64
@@ -610,12 +634,18 @@ spec:
                                       minimum: 0
                                       nullable: true
                                       type: integer
+                                      x-kubernetes-validations:
+                                      - rule: self == 2 || self == 3
+                                        message: is no RESP version; write 2 or 3
                                     replicas:
                                       description: "How many pods share the list. Each dedupes on its own. Default: 1."
                                       format: int64
                                       minimum: 0
                                       nullable: true
                                       type: integer
+                                      x-kubernetes-validations:
+                                      - rule: self >= 1 && self <= 1024
+                                        messageExpression: "'is %d; choose a number from 1 to 1024'.format([self])"
                                     timeout:
                                       description: "How long to wait for a connection or a reply. Default: 30s."
                                       nullable: true
@@ -639,11 +669,27 @@ spec:
                                       - name
                                       type: object
                                   type: object
+                                  x-kubernetes-validations:
+                                  - rule: has(self.key)
+                                    message: is missing; name the list, such as books:items
+                                    fieldPath: .key
+                                  - rule: "!has(self.url) || !has(self.urlSecretRef)"
+                                    message: urlSecretRef is set too; keep one of them
+                                    fieldPath: .url
                                 source:
                                   description: "The source of items that have none. Default: the issuer's name."
                                   nullable: true
                                   type: string
                               type: object
+                              x-kubernetes-validations:
+                              - rule: has(self.files) || has(self.jobs) || has(self.redis)
+                                message: is empty; set one of files, jobs, redis
+                              - rule: "!has(self.files) || !has(self.jobs)"
+                                message: has files and jobs; keep one of them
+                              - rule: "!has(self.files) || !has(self.redis)"
+                                message: has files and redis; keep one of them
+                              - rule: "!has(self.jobs) || !has(self.redis)"
+                                message: has jobs and redis; keep one of them
                             itemId:
                               description: "A JMESPath expression for an item's id. Default: `id`."
                               nullable: true
@@ -671,6 +717,9 @@ spec:
                                   format: int64
                                   minimum: 0
                                   type: integer
+                                  x-kubernetes-validations:
+                                  - rule: self >= 1 && self <= 4294967295
+                                    messageExpression: "'is %d; choose a number from 1 to 4294967295'.format([self])"
                                 flushOnEachInput:
                                   description: Flush the partial batches at the end of each input.
                                   type: boolean
@@ -699,6 +748,9 @@ spec:
                                   format: int64
                                   minimum: 0
                                   type: integer
+                                  x-kubernetes-validations:
+                                  - rule: self >= 1 && self <= 1024
+                                    messageExpression: "'is %d; choose a number from 1 to 1024'.format([self])"
                                 routeBy:
                                   description: "A JMESPath expression for the value that picks an item's slot. Default: `id`, the value of `itemId`."
                                   type: string
@@ -726,6 +778,9 @@ spec:
                                       description: The address of an S3-compatible store, such as `http://minio:9000`. Leave it out for AWS.
                                       nullable: true
                                       type: string
+                                      x-kubernetes-validations:
+                                      - rule: self.startsWith('http://') || self.startsWith('https://')
+                                        messageExpression: "'\"%s\" has no scheme; start it with https:// or http://'.format([self])"
                                     region:
                                       description: "The bucket's region. Default: `AWS_REGION`, else `us-east-1`."
                                       nullable: true
@@ -747,6 +802,19 @@ spec:
                                   - url
                                   type: object
                               type: object
+                              x-kubernetes-validations:
+                              - rule: has(self.folder)
+                                message: names no folder; write one under storage.url, such as items
+                                fieldPath: .folder
+                              - rule: "!has(self.slot) || !has(self.parallelOutputs) || self.parallelOutputs == 1"
+                                message: parallelOutputs is set too; choose one fixed slot or several
+                                fieldPath: .slot
+                              - rule: "!(has(self.format) && self.format.startsWith('csv')) || has(self.columns) && size(self.columns) > 0"
+                                message: is missing; list the fields that the CSV has
+                                fieldPath: .columns
+                              - rule: has(self.format) && self.format.startsWith('csv') || !has(self.columns)
+                                message: "only CSV has columns; set format: csv, or drop this"
+                                fieldPath: .columns
                             pod:
                               description: A partial pod template (`metadata` and `spec`), merged over each generated pod.
                               type: object
@@ -763,6 +831,9 @@ spec:
                                   format: int64
                                   minimum: 0
                                   type: integer
+                                  x-kubernetes-validations:
+                                  - rule: self >= 1 && self <= 4294967295
+                                    messageExpression: "'is %d; choose a number from 1 to 4294967295'.format([self])"
                               type: object
                             resources:
                               description: Requests and limits of each pod, as on a container. The number of threads follows the CPU limit.
@@ -965,6 +1036,11 @@ spec:
                                         minimum: 0
                                         type: integer
                                     type: object
+                                    x-kubernetes-validations:
+                                    - rule: has(self.python) || has(self.command)
+                                      message: is empty; set one of python, command
+                                    - rule: "!has(self.python) || !has(self.command)"
+                                      message: has python and command; keep one of them
                                   remove:
                                     description: Fields to drop.
                                     items:
@@ -978,7 +1054,31 @@ spec:
                                     nullable: true
                                     type: object
                                 type: object
+                                x-kubernetes-validations:
+                                - rule: has(self.filter) || has(self.set) || has(self.remove) || has(self.pipelet) || has(self.merge)
+                                  message: is empty; set one of filter, set, remove, pipelet, merge
+                                - rule: "!has(self.filter) || !has(self.set)"
+                                  message: has filter and set; keep one of them
+                                - rule: "!has(self.filter) || !has(self.remove)"
+                                  message: has filter and remove; keep one of them
+                                - rule: "!has(self.filter) || !has(self.pipelet)"
+                                  message: has filter and pipelet; keep one of them
+                                - rule: "!has(self.filter) || !has(self.merge)"
+                                  message: has filter and merge; keep one of them
+                                - rule: "!has(self.set) || !has(self.remove)"
+                                  message: has set and remove; keep one of them
+                                - rule: "!has(self.set) || !has(self.pipelet)"
+                                  message: has set and pipelet; keep one of them
+                                - rule: "!has(self.set) || !has(self.merge)"
+                                  message: has set and merge; keep one of them
+                                - rule: "!has(self.remove) || !has(self.pipelet)"
+                                  message: has remove and pipelet; keep one of them
+                                - rule: "!has(self.remove) || !has(self.merge)"
+                                  message: has remove and merge; keep one of them
+                                - rule: "!has(self.pipelet) || !has(self.merge)"
+                                  message: has pipelet and merge; keep one of them
                               type: array
+                              maxItems: 100
                             storage:
                               description: "Where inputs, batches and state are. Default: the chart's `storage`, or `--storage` in a local run."
                               nullable: true
@@ -987,6 +1087,9 @@ spec:
                                   description: The address of an S3-compatible store, such as `http://minio:9000`. Leave it out for AWS.
                                   nullable: true
                                   type: string
+                                  x-kubernetes-validations:
+                                  - rule: self.startsWith('http://') || self.startsWith('https://')
+                                    messageExpression: "'\"%s\" has no scheme; start it with https:// or http://'.format([self])"
                                 region:
                                   description: "The bucket's region. Default: `AWS_REGION`, else `us-east-1`."
                                   nullable: true
@@ -1013,9 +1116,19 @@ spec:
                           required:
                           - input
                           type: object
+                          x-kubernetes-validations:
+                          - rule: has(self.output) || has(self.seeds) && size(self.seeds) > 0
+                            message: is missing; add output.folder, or seeds
+                            fieldPath: .output
                         name:
                           description: "Unique in the Workflow: letters, digits, `-` and `_`, and not `retry`."
                           type: string
+                          maxLength: 253
+                          x-kubernetes-validations:
+                          - rule: self.matches('^[A-Za-z0-9_-]{1,63}$')
+                            message: is not a plain name; use 1 to 63 letters, digits, - and _
+                          - rule: self != 'retry'
+                            message: is the word that retries a part in a route; choose another name
                         next:
                           description: "The default route: the tasks that this one activates when it ends well."
                           items:
@@ -1034,6 +1147,9 @@ spec:
                           minimum: 0
                           nullable: true
                           type: integer
+                          x-kubernetes-validations:
+                          - rule: self >= 1 && self <= 4294967295
+                            messageExpression: "'is %d; choose a number from 1 to 4294967295'.format([self])"
                         pod:
                           description: A partial pod template, merged over the Workflow's.
                           type: object
@@ -1083,6 +1199,9 @@ spec:
                           minimum: 0
                           nullable: true
                           type: integer
+                          x-kubernetes-validations:
+                          - rule: self >= 0 && self <= 1000
+                            messageExpression: "'is %d; choose a number from 0 to 1000'.format([self])"
                         retryArgs:
                           description: Arguments appended on a retry in place of `initArgs`, when there are any.
                           items:
@@ -1130,6 +1249,9 @@ spec:
                                   minimum: 0
                                   nullable: true
                                   type: integer
+                                  x-kubernetes-validations:
+                                  - rule: self == 2 || self == 3
+                                    message: is no RESP version; write 2 or 3
                                 startUrls:
                                   description: URLs that are pushed to the spider's queue once a run.
                                   items:
@@ -1158,12 +1280,19 @@ spec:
                                   - name
                                   type: object
                               type: object
+                              x-kubernetes-validations:
+                              - rule: "!has(self.url) || !has(self.urlSecretRef)"
+                                message: urlSecretRef is set too; keep one of them
+                                fieldPath: .url
                             replicas:
                               description: "With `redis`: how many pods share the queue. Default: 1."
                               format: int64
                               minimum: 0
                               nullable: true
                               type: integer
+                              x-kubernetes-validations:
+                              - rule: self >= 1 && self <= 1024
+                                messageExpression: "'is %d; choose a number from 1 to 1024'.format([self])"
                             settings:
                               description: Scrapy settings (`-s`). Values are templates.
                               type: object
@@ -1171,6 +1300,10 @@ spec:
                           required:
                           - name
                           type: object
+                          x-kubernetes-validations:
+                          - rule: has(self.redis) || !has(self.replicas) || self.replicas <= 1
+                            message: each replica would crawl everything; add redis for a shared queue, or use each
+                            fieldPath: .replicas
                         tags:
                           description: Tags of this task's job records, beside the Workflow's.
                           items:
@@ -1196,7 +1329,26 @@ spec:
                       required:
                       - name
                       type: object
+                      x-kubernetes-validations:
+                      - rule: has(self.command) || has(self.spider) || has(self.issuer)
+                        message: has nothing to run; set one of command, spider and issuer
+                      - rule: "!has(self.command) || !has(self.spider)"
+                        message: has command and spider; keep one of them
+                      - rule: "!has(self.command) || !has(self.issuer)"
+                        message: has command and issuer; keep one of them
+                      - rule: "!has(self.spider) || !has(self.issuer)"
+                        message: has spider and issuer; keep one of them
+                      - rule: "!has(self.issuer) || !has(self.initArgs) || size(self.initArgs) == 0"
+                        message: an issuer takes no arguments; drop this
+                        fieldPath: .initArgs
+                      - rule: "!has(self.issuer) || !has(self.retryArgs) || size(self.retryArgs) == 0"
+                        message: an issuer takes no arguments; drop this
+                        fieldPath: .retryArgs
                     type: array
+                    maxItems: 2000
+                    x-kubernetes-validations:
+                    - rule: size(self) > 0
+                      message: is empty; add a task
                   timeout:
                     description: The time allowed for the whole run.
                     nullable: true

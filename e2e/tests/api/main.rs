@@ -1,3 +1,8 @@
 //! Tests that need only an API server. Run them with `e2e/run.sh api FILTER`.
 
+mod admission;
+mod cron;
+mod gitops;
 mod harness;
+mod installation;
+mod issuer_pods;

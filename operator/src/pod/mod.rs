@@ -1,6 +1,8 @@
 //! The pods of jobs and slots: how they are built, created, cached and read.
 
 mod build;
+#[cfg(test)]
+mod build_tests;
 mod cache;
 mod merge;
 mod names;

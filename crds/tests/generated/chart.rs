@@ -1,0 +1,98 @@
+//! What the chart renders.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+use sluice_testbed::{checkout, tool, try_run};
+
+const NAMESPACE: &str = "apiVersion: v1
+kind: Namespace
+metadata:
+  name: sluice-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+";
+
+fn template(values: &[&str]) -> Option<Result<String, String>> {
+    let mut helm = Command::new(tool("helm")?);
+    helm.current_dir(checkout()).env("KUBECONFIG", "/dev/null");
+    helm.args(["template", "sluice", "charts/sluice", "--namespace=sluice-system", "--kube-version=1.34.0"]);
+    Some(try_run(helm.args(values.iter().map(|value| format!("--set={value}")))))
+}
+
+pub fn plain_manifest() -> Option<String> {
+    let rendered = template(&[])?.unwrap();
+    let lines = rendered.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
+    let body: String = lines.flat_map(|line| [line, "\n"]).collect();
+    Some(format!("# Generated from charts/sluice by `make generate`.\n{NAMESPACE}{body}"))
+}
+
+fn objects(values: &[&str]) -> Option<Vec<Value>> {
+    let rendered = template(&[&["crds.enabled=false"], values].concat())?.unwrap();
+    Some(serde_saphyr::from_multiple(&rendered).unwrap())
+}
+
+#[test]
+fn a_wrong_value_is_refused_by_name() {
+    for (value, named) in [
+        ("storage.url=data", "url"),
+        ("storage.endpoint=http://minio:9000", "url"),
+        ("storage.bucket=data", "bucket"),
+        ("watchNamespace=shop", "watchNamespace"),
+        ("log.format=xml", "format"),
+    ] {
+        let Some(result) = template(&[value]) else { return };
+        assert!(result.unwrap_err().contains(named), "{value}");
+    }
+}
+
+#[test]
+fn with_listed_namespaces_the_operator_has_no_right_outside_them() {
+    let Some(objects) = objects(&["watchNamespaces={shop,news}"]) else { return };
+    let bindings = objects.iter().filter(|object| object.get("subjects").is_some());
+    let scopes: Vec<_> = bindings.map(|binding| &binding["metadata"]["namespace"]).collect();
+    assert_eq!(json!(scopes), json!(["shop", "news", "sluice-system"]));
+}
+
+#[test]
+fn no_role_reaches_secrets_or_lets_the_operator_edit_a_spec() {
+    let Some(objects) = objects(&["rbac.aggregate=false"]) else { return };
+    let rules: Vec<_> = objects.iter().filter_map(|object| object["rules"].as_array()).flatten().collect();
+    assert!(!rules.is_empty());
+    for rule in rules {
+        let lists = |field: &str, names: &[&str]| {
+            rule[field].as_array().unwrap().iter().any(|it| names.contains(&it.as_str().unwrap()))
+        };
+        assert!(!lists("resources", &["*", "secrets"]), "{rule}");
+        assert!(
+            !(lists("resources", &["workflows", "cronworkflows", "issuers"])
+                && lists("verbs", &["*", "update", "patch"])),
+            "{rule}"
+        );
+    }
+}
+
+#[test]
+fn a_tag_of_digits_stays_as_written() {
+    let Some(objects) = objects(&["image.tag=20260101"]) else { return };
+    let deployment = objects.iter().find(|object| object["kind"] == "Deployment").unwrap();
+    assert_eq!(deployment["spec"]["template"]["spec"]["containers"][0]["image"], "localhost/sluice:20260101");
+}
+
+#[test]
+fn monitoring_objects_appear_only_when_asked_for_and_carry_the_given_labels() {
+    let labelled = |values: &[&str]| {
+        let objects = objects(&[values, &["metrics.labels.team=crawl"]].concat())?;
+        Some(
+            objects
+                .into_iter()
+                .filter(|it| it["metadata"]["labels"]["team"] == "crawl")
+                .map(|it| it["kind"].clone())
+                .collect::<Value>(),
+        )
+    };
+    let Some(by_default) = labelled(&[]) else { return };
+    assert_eq!(by_default, json!([]));
+    let all = ["metrics.serviceMonitor.enabled=true", "metrics.podMonitor.enabled=true", "metrics.alerts.enabled=true"];
+    assert_eq!(labelled(&all).unwrap(), json!(["PodMonitor", "PrometheusRule", "ServiceMonitor"]));
+}
