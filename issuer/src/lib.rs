@@ -1,5 +1,11 @@
 //! The item pipeline, dedupe and the commit protocol.
 
+pub mod block;
+pub mod cpu;
+pub mod expr;
+pub mod json;
+pub mod steps;
+
 use sluice_crds::{Counts, SlotSpec, SlotStatus};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;

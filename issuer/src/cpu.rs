@@ -1,0 +1,77 @@
+//! The threads that inflate, scan and deflate: as many as the process has cores, or as its CPU limit allows.
+
+use std::{
+    future::Future,
+    num::NonZero,
+    panic::{self, AssertUnwindSafe},
+    pin::Pin,
+    sync::{Arc, LazyLock, Mutex, mpsc},
+    task::{Context, Poll},
+    thread,
+};
+
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream::BoxStream};
+use tokio::sync::oneshot;
+
+use crate::Error;
+
+/// Work on fewer bytes than this takes less time than handing it to another thread.
+const SMALL_BYTES: usize = 16 << 10;
+
+type Job = Box<dyn FnOnce() + Send>;
+
+static THREADS: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
+
+static QUEUE: LazyLock<mpsc::Sender<Job>> = LazyLock::new(|| {
+    let (sender, receiver) = mpsc::channel::<Job>();
+    let receiver = Arc::new(Mutex::new(receiver));
+    for _ in 0..threads() {
+        let receiver = Arc::clone(&receiver);
+        let next = move || receiver.lock().ok()?.recv().ok();
+        let worker = thread::Builder::new().name("sluice-cpu".into()).stack_size(16 << 20);
+        worker.spawn(move || std::iter::from_fn(next).for_each(|job| job())).expect("a CPU thread starts");
+    }
+    sender
+});
+
+pub fn threads() -> usize {
+    *THREADS
+}
+
+/// The result of work that has been started. The work goes on whether or not this is awaited.
+pub struct Task<T>(oneshot::Receiver<thread::Result<T>>);
+
+impl<T> Future for Task<T> {
+    type Output = T;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
+        let result = std::task::ready!(self.0.poll_unpin(context)).expect("a CPU thread runs every job");
+        Poll::Ready(result.unwrap_or_else(|panic| panic::resume_unwind(panic)))
+    }
+}
+
+/// Starts work on about `bytes` of data. Work is started in the order given, and must not wait for other work.
+pub fn spawn<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> Task<T> {
+    let (sender, receiver) = oneshot::channel();
+    let job = move || drop(sender.send(panic::catch_unwind(AssertUnwindSafe(work))));
+    if bytes < SMALL_BYTES {
+        job();
+    } else {
+        QUEUE.send(Box::new(job)).expect("the CPU threads never end");
+    }
+    Task(receiver)
+}
+
+/// Applies `work` to several elements at once, and keeps their order. `bytes` is an element's size.
+pub fn map<A: Send + 'static, B: Send + 'static>(
+    stream: impl Stream<Item = Result<A, Error>> + Send + 'static,
+    bytes: fn(&A) -> usize,
+    work: impl Fn(A) -> B + Send + Sync + 'static,
+) -> BoxStream<'static, Result<B, Error>> {
+    let work = Arc::new(work);
+    let start = move |element: A| {
+        let work = Arc::clone(&work);
+        spawn(bytes(&element), move || Ok(work(element)))
+    };
+    stream.map_ok(start).try_buffered(threads() + 1).boxed()
+}
