@@ -54,7 +54,7 @@ class Host:
             if not line.endswith(b"\n"):
                 return
             # Cut from the text, so that even an item which Python cannot parse gets its answer.
-            head = line[: line.index(b",") + 1]
+            head = b'{"reply"' + line[line.index(b":") : line.index(b",") + 1]
             try:
                 request = codec.read(line)
                 made: list[bytes] = []

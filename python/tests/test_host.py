@@ -35,7 +35,7 @@ def test_values_that_the_pipelet_leaves_alone_stay_as_written(tmp_path):
     """
     fields = r'"a":1.10,"b":[18446744073709551617,1E5,1e999,0.12345678901234567890],"c":"é\ud800"'
     replies, _ = talk(tmp_path, source, [f"{{{fields}}}"])
-    assert replies == [f'{{"call":2,"items":[{{{fields},"moved":1.10,"sum":1.1}}]}}']
+    assert replies == [f'{{"reply":2,"items":[{{{fields},"moved":1.10,"sum":1.1}}]}}']
 
 
 def test_printing_and_reading_stdin_never_touch_the_protocol(tmp_path):
@@ -76,7 +76,7 @@ def test_a_failed_call_is_answered_and_the_next_goes_on(tmp_path, statement, err
     failed, passed = map(json.loads, replies)
     assert error in failed["error"]
     assert "_host.py" not in failed["error"]
-    assert passed == {"call": 3, "items": [{}]}
+    assert passed == {"reply": 3, "items": [{}]}
 
 
 def test_a_long_generator_is_answered_in_pieces(tmp_path):
