@@ -28,9 +28,9 @@ fn parse_filter(text: &str) -> Result<String, String> {
 }
 
 impl Args {
-    /// A service tells what it does. A command that a person typed logs only trouble.
+    /// A service tells what it does. A command that a person typed logs only trouble, and what pipelets print.
     pub fn start(&self, is_service: bool) {
-        let default = if is_service { "warn,sluice=info" } else { "error,sluice=warn" };
+        let default = if is_service { "warn,sluice=info,pipelet=info" } else { "error,sluice=warn,pipelet=info" };
         let log = tracing_subscriber::fmt()
             .with_env_filter(EnvFilter::new(self.log_level.as_deref().unwrap_or(default)))
             .with_writer(io::stderr)

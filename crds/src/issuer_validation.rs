@@ -202,7 +202,8 @@ impl Step {
 }
 
 impl Pipelet {
-    fn validate(&self, field: &str) -> Checked {
+    /// Faults are named from `field`, which is the pipelet's own.
+    pub fn validate(&self, field: &str) -> Checked {
         let at = |name| format!("{field}.{name}");
         exactly_one(field, &[("python", self.python.is_some()), ("command", self.command.is_some())])?;
         let named = self.python.as_ref().is_none_or(|text| text.contains(':') || text.ends_with(".py"));

@@ -210,12 +210,12 @@ impl Block {
     }
 
     pub fn items(&self) -> impl ExactSizeIterator<Item = (Item<'_>, &Origin)> {
-        self.entries.iter().map(|entry| {
-            (
-                Item { text: &self.text[entry.text.clone()], members: &self.members[entry.members.clone()] },
-                &entry.origin,
-            )
-        })
+        (0..self.entries.len()).map(|index| self.item(index))
+    }
+
+    pub fn item(&self, index: usize) -> (Item<'_>, &Origin) {
+        let entry = &self.entries[index];
+        (Item { text: &self.text[entry.text.clone()], members: &self.members[entry.members.clone()] }, &entry.origin)
     }
 
     /// The size of the block's text.

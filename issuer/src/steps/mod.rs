@@ -1,22 +1,77 @@
 //! What happens to an item between being read and getting its id: explode, then `source`, then the steps.
 
+mod edit;
+mod explode;
+mod merge;
+mod outlet;
+pub mod pipelet;
+
+#[cfg(test)]
+mod tests;
+
 use std::path::Path;
 
-use sluice_crds::SlotSpec;
+use futures::{StreamExt, TryStreamExt, stream};
+use sluice_crds::{IssuerSpec, Pipelet, SlotSpec, Storage};
 
-use crate::{Error, block::Blocks};
+use self::{edit::Edit, explode::Explode, merge::Merge, pipelet::Pool};
+use crate::{
+    Error,
+    block::{Block, Blocks},
+    cpu,
+    expr::Expr,
+};
 
 /// An issuer's explode and steps, ready to run.
-pub struct Steps;
+pub struct Steps(Vec<Link>);
+
+enum Link {
+    Explode(Explode),
+    /// Neighbours that look at one item at a time, and so share a trip to a CPU thread.
+    Edits(Vec<Edit>),
+    Merge(Box<Merge>),
+    Pipelet(Box<Pool>),
+}
 
 impl Steps {
     /// Compiles the expressions, starts the pipelets and checks their config, before any input is read. Merges may
     /// use half of `maxMemory` together, and spill to `scratch`. The spec's `env` is added to a pipelet's.
-    pub async fn start(slot: &SlotSpec, _scratch: &Path) -> Result<Self, Error> {
-        if slot.spec.explode_input_items.is_some() || !slot.spec.steps.is_empty() {
-            return Err(Error::Stalled("steps are not built".into()));
+    pub async fn start(slot: &SlotSpec, scratch: &Path) -> Result<Self, Error> {
+        Self::of(&slot.spec, &slot.storage, scratch).await
+    }
+
+    /// One pipelet on its own, given the items as they are.
+    pub async fn only(pipelet: &Pipelet, scratch: &Path) -> Result<Self, Error> {
+        let pool = Pool::start(0, "pipelet".into(), pipelet, Vec::new(), &Storage::default(), scratch).await?;
+        Ok(Self(vec![Link::Pipelet(Box::new(pool))]))
+    }
+
+    /// Of `storage`, only the way to reach S3 is used, for a pipelet's files.
+    async fn of(spec: &IssuerSpec, storage: &Storage, scratch: &Path) -> Result<Self, Error> {
+        let mut links = Vec::new();
+        if let Some(text) = &spec.explode_input_items {
+            links.push(Link::Explode(Explode(compile("explodeInputItems", text)?)));
         }
-        Ok(Self)
+        if !spec.steps.is_empty() {
+            links.push(Link::Edits(vec![Edit::Source]));
+        }
+        let merges = spec.steps.iter().filter(|step| step.merge.is_some()).count() as u64;
+        for (index, step) in spec.steps.iter().enumerate() {
+            if let Some(merge) = &step.merge {
+                let memory = usize::try_from(spec.max_memory() / 2 / merges).unwrap_or(usize::MAX);
+                links.push(Link::Merge(Box::new(Merge::new(index, merge, memory, scratch)?)));
+            } else if let Some(pipelet) = &step.pipelet {
+                let env = spec.env.iter().filter_map(|set| Some((set.name.clone(), set.value.clone()?))).collect();
+                let pool =
+                    Pool::start(index, format!("steps[{index}].pipelet"), pipelet, env, storage, scratch).await?;
+                links.push(Link::Pipelet(Box::new(pool)));
+            } else if let Some(Link::Edits(edits)) = links.last_mut() {
+                edits.push(Edit::new(index, step)?);
+            } else {
+                links.push(Link::Edits(vec![Edit::new(index, step)?]));
+            }
+        }
+        Ok(Self(links))
     }
 
     /// One stream carries every input of the run. With no explode and no steps it is returned as it is.
@@ -32,6 +87,24 @@ impl Steps {
     /// - Each stage tells the ledger of every item, with `pass` or `fail`. The engine enforces `rejects.stopAfter`.
     /// - An error ends the run with nothing more committed. Dropping the stream ends the pipelets' processes.
     pub fn apply(self, blocks: Blocks) -> Blocks {
-        blocks
+        self.0.into_iter().fold(blocks, |blocks, link| match link {
+            Link::Explode(explode) => cpu::map(blocks, Block::bytes, move |block| explode.apply(block))
+                .map_ok(|made| stream::iter(made).map(Ok))
+                .try_flatten()
+                .boxed(),
+            Link::Edits(edits) => {
+                cpu::map(blocks, Block::bytes, move |block| edits.iter().fold(block, |block, edit| edit.apply(block)))
+            }
+            Link::Merge(merge) => merge.apply(blocks),
+            Link::Pipelet(pool) => pool.apply(blocks),
+        })
     }
+}
+
+fn compile(field: &str, text: &str) -> Result<Expr, Error> {
+    Expr::new(text).map_err(|error| Error::Stalled(format!("{field} is not JMESPath: {error}")))
+}
+
+fn scratch_failed(error: std::io::Error) -> Error {
+    Error::Stalled(format!("the steps cannot write scratch files: {error}; free some space, or set SLUICE_SCRATCH_DIR"))
 }
