@@ -186,6 +186,7 @@ impl Blueprint<'_> {
             let probe = json!({"httpGet": {"path": "/healthz", "port": "metrics"}, "periodSeconds": 20, "timeoutSeconds": 10, "failureThreshold": 6});
             let serving = json!({"ports": [{"name": "metrics", "containerPort": STATUS_PORT}], "livenessProbe": probe});
             merge(&mut pod, &main_container(serving));
+            merge(&mut pod, &main_container(json!({"env": [{"name": "SLUICE_LOG_FORMAT", "value": "json"}]})));
         }
         pod
     }

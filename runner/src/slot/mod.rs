@@ -75,7 +75,11 @@ impl Slot {
 
     async fn serve(&self, spec: &SlotSpec) {
         let mut backoff = MIN_BACKOFF;
-        while let Err(problem) = self.run(spec).await {
+        loop {
+            let problem = match self.run(spec).await {
+                Ok(ending) => return self.control.status.send_modify(|status| status.drained = ending.drained),
+                Err(problem) => problem,
+            };
             let had_recovered = self.problem.send_replace(Some(problem.clone())).is_none();
             backoff = if had_recovered { MIN_BACKOFF } else { MAX_BACKOFF.min(backoff * 2) };
             tracing::error!("{problem}; trying again in {backoff:?}");
