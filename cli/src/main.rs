@@ -3,13 +3,21 @@
 // `println!` panics on a closed pipe. `writeln!(stdout, ..)?` ends the command quietly instead.
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
+mod attempts;
+mod commands;
+mod completions;
 mod exit;
 mod lint;
 mod local;
 mod logging;
+mod logs;
 mod manifests;
 mod operator;
+mod place;
 mod runner;
+mod terminal;
+mod topology;
+mod ui;
 
 use std::process::ExitCode;
 
@@ -32,6 +40,12 @@ enum Command {
     Run(local::Args),
     /// Check manifests without running them
     Lint(lint::Args),
+    #[command(flatten)]
+    Operate(commands::Command),
+    /// Serve a read-only dashboard on this machine
+    Ui(ui::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
     /// Run the Kubernetes controllers, as the Helm chart does
     Operator(Box<operator::Args>),
     /// Run a job or an issuer slot for a driver
@@ -44,6 +58,9 @@ impl Command {
         match self {
             Self::Run(args) => local::run(args).await,
             Self::Lint(args) => lint::run(&args),
+            Self::Operate(command) => command.run().await,
+            Self::Ui(args) => ui::run(args).await,
+            Self::Completions(args) => completions::run(&args, <Cli as clap::CommandFactory>::command()),
             Self::Operator(args) => operator::run(*args).await,
             Self::Runner(command) => runner::run(command).await,
         }

@@ -101,9 +101,17 @@ pub trait Store: Debug + Send + Sync {
 /// Opens a bucket or a folder. The `AWS_*` keys are read from variables that start with `credentials_prefix`, where
 /// those are set, and otherwise found by the SDK's usual chain.
 pub async fn open(storage: &Storage, credentials_prefix: &str) -> Result<Arc<dyn Store>> {
+    open_with(storage, &|name| std::env::var(format!("{credentials_prefix}{name}")).ok()).await
+}
+
+/// Gives the value of an `AWS_*` variable that is meant for one store, as those of its Secret are.
+pub type Variables<'a> = &'a (dyn Fn(&str) -> Option<String> + Sync);
+
+/// As [`open`], with the store's own variables from anywhere.
+pub async fn open_with(storage: &Storage, own: Variables<'_>) -> Result<Arc<dyn Store>> {
     storage.validate().map_err(|invalid| Error::Refused(format!("storage.{invalid}")))?;
     Ok(match storage.bucket() {
-        Some(bucket) => Arc::new(Bucket::new(storage, bucket, credentials_prefix).await),
+        Some(bucket) => Arc::new(Bucket::new(storage, bucket, own).await),
         None => Arc::new(Folder::new(&storage.url)?),
     })
 }

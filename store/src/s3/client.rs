@@ -12,6 +12,8 @@ use aws_sdk_s3::{
 };
 use sluice_crds::Storage;
 
+use crate::Variables;
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// From the start of a request to the head of its reply, so it allows for sending a part over a slow link.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(120);
@@ -19,18 +21,19 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(120);
 const STALL_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The client, and the endpoint that it talks to unless that is AWS's.
-pub(super) async fn connect(storage: &Storage, credentials_prefix: &str) -> (Client, Option<String>) {
-    let region = storage.region.clone().or_else(|| variable(credentials_prefix, "AWS_REGION"));
-    let region = region.or_else(|| variable("", "AWS_REGION")).or_else(|| variable("", "AWS_DEFAULT_REGION"));
+pub(super) async fn connect(storage: &Storage, own: Variables<'_>) -> (Client, Option<String>) {
+    let region = storage.region.clone().or_else(|| variable(own, "AWS_REGION"));
+    let region =
+        region.or_else(|| variable(&ambient, "AWS_REGION")).or_else(|| variable(&ambient, "AWS_DEFAULT_REGION"));
     let region = Region::new(region.unwrap_or_else(|| "us-east-1".into()));
     // The chain reads files and certificates, which a job with keys of its own need not wait for.
-    let mut config = match keys(credentials_prefix).or_else(|| keys("")) {
+    let mut config = match keys(own).or_else(|| keys(&ambient)) {
         Some(keys) => Config::builder().behavior_version_latest().region(region).credentials_provider(keys),
         None => (&aws_config::defaults(BehaviorVersion::latest()).region(region).load().await).into(),
     };
     let endpoint = storage.endpoint.clone();
-    let endpoint = endpoint.or_else(|| variable(credentials_prefix, "AWS_ENDPOINT_URL_S3"));
-    let endpoint = endpoint.or_else(|| variable(credentials_prefix, "AWS_ENDPOINT_URL"));
+    let endpoint = endpoint.or_else(|| variable(own, "AWS_ENDPOINT_URL_S3"));
+    let endpoint = endpoint.or_else(|| variable(own, "AWS_ENDPOINT_URL"));
     if let Some(endpoint) = &endpoint {
         config = config.endpoint_url(endpoint).force_path_style(true);
         if endpoint.starts_with("http://") {
@@ -48,13 +51,17 @@ pub(super) async fn connect(storage: &Storage, credentials_prefix: &str) -> (Cli
     (Client::from_conf(config.build()), endpoint)
 }
 
-fn keys(prefix: &str) -> Option<Credentials> {
-    let (id, secret) = (variable(prefix, "AWS_ACCESS_KEY_ID")?, variable(prefix, "AWS_SECRET_ACCESS_KEY")?);
-    Some(Credentials::new(id, secret, variable(prefix, "AWS_SESSION_TOKEN"), None, "environment"))
+fn keys(from: Variables<'_>) -> Option<Credentials> {
+    let (id, secret) = (variable(from, "AWS_ACCESS_KEY_ID")?, variable(from, "AWS_SECRET_ACCESS_KEY")?);
+    Some(Credentials::new(id, secret, variable(from, "AWS_SESSION_TOKEN"), None, "environment"))
 }
 
 /// A Secret that was made with `echo` ends in a newline.
-fn variable(prefix: &str, name: &str) -> Option<String> {
-    let value = std::env::var(format!("{prefix}{name}")).ok()?;
+fn variable(from: Variables<'_>, name: &str) -> Option<String> {
+    let value = from(name)?;
     Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn ambient(name: &str) -> Option<String> {
+    std::env::var(name).ok()
 }

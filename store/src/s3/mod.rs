@@ -40,8 +40,8 @@ impl fmt::Debug for Bucket {
 }
 
 impl Bucket {
-    pub(crate) async fn new(storage: &Storage, (name, prefix): (&str, &str), credentials_prefix: &str) -> Self {
-        let (client, endpoint) = client::connect(storage, credentials_prefix).await;
+    pub(crate) async fn new(storage: &Storage, (name, prefix): (&str, &str), own: crate::Variables<'_>) -> Self {
+        let (client, endpoint) = client::connect(storage, own).await;
         let prefix = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
         Self { client, name: name.to_owned(), prefix, endpoint }
     }

@@ -1,0 +1,96 @@
+//! `sluice retry`, `cancel`, `suspend` and `resume`: each is one small edit that the operator acts on.
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+    sync::Arc,
+};
+
+use anyhow::bail;
+use kube::api::{Patch, PatchParams};
+use serde_json::{Value, json};
+use sluice_crds::{RETRY_ANNOTATION, TaskPhase};
+
+use super::{status::watch, submit::FIELD_MANAGER};
+use crate::place::{Cluster, ClusterArgs, Kind, Object, Place, Reference, decode, status_of};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// KIND/NAME, or the name alone if only one kind has it
+    #[arg(required = true, value_name = "OBJECT")]
+    objects: Vec<Reference>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(clap::Args)]
+pub struct RetryArgs {
+    /// Show the run until it ends; exit 1 unless it succeeded
+    #[arg(short, long)]
+    watch: bool,
+    #[command(flatten)]
+    targets: Args,
+}
+
+impl Args {
+    /// All are found before any is changed, so that a misspelt name changes nothing.
+    async fn find(&self, kinds: &[Kind]) -> anyhow::Result<(Cluster, Vec<Arc<Object>>)> {
+        let cluster = self.cluster.connect().await?;
+        let place = Place::from(cluster.clone());
+        let objects =
+            futures::future::try_join_all(self.objects.iter().map(|object| place.find(object, kinds))).await?;
+        Ok((cluster, objects))
+    }
+}
+
+pub async fn retry(args: RetryArgs) -> anyhow::Result<ExitCode> {
+    let (cluster, objects) = args.targets.find(&[Kind::Workflow]).await?;
+    for object in &objects {
+        let status = status_of(object.workflow()?);
+        let has_failure = status.tasks.iter().any(|task| task.phase == TaskPhase::Failed);
+        match object.phase() {
+            "Failed" | "Cancelled" => {}
+            "Succeeded" => bail!("{object} succeeded, so there is nothing to retry; sluice submit starts a fresh run"),
+            _ if has_failure => {}
+            phase => bail!("{object} is {phase} and no task has failed, so there is nothing to retry"),
+        }
+    }
+    let mut retried = Vec::new();
+    for object in &objects {
+        let annotations = json!({RETRY_ANNOTATION: jiff::Timestamp::now()});
+        let edit = json!({"metadata": {"annotations": annotations}, "spec": {"cancel": null}});
+        retried.push(patch(&cluster, object, edit, "retried").await?);
+    }
+    if args.watch { watch(&cluster.into(), &retried).await } else { Ok(ExitCode::SUCCESS) }
+}
+
+pub async fn cancel(args: Args) -> anyhow::Result<()> {
+    let (cluster, objects) = args.find(&[Kind::Workflow]).await?;
+    for object in objects {
+        if object.has_ended() {
+            writeln!(io::stdout(), "{object} has already ended: {}", object.phase())?;
+        } else {
+            patch(&cluster, &object, json!({"spec": {"cancel": true}}), "cancelled").await?;
+        }
+    }
+    Ok(())
+}
+
+/// Resuming removes the field, which leaves the object as its manifest has it.
+pub async fn suspend(args: Args, suspended: bool) -> anyhow::Result<()> {
+    let (cluster, objects) = args.find(&Kind::ALL).await?;
+    for object in objects {
+        let edit = json!({"spec": {"suspend": suspended.then_some(true)}});
+        patch(&cluster, &object, edit, if suspended { "suspended" } else { "resumed" }).await?;
+    }
+    Ok(())
+}
+
+async fn patch(cluster: &Cluster, object: &Object, edit: Value, done: &str) -> anyhow::Result<Arc<Object>> {
+    let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
+    let api = cluster.api(object.kind, Some(object.namespace()));
+    let patched = api.patch(object.name(), &params, &Patch::Merge(edit)).await.map_err(|e| cluster.explain(e))?;
+    // The remaining objects are still to be changed, even if nobody reads this.
+    let _ = writeln!(io::stdout(), "{object} {done}");
+    Ok(decode(object.kind, patched))
+}

@@ -1,0 +1,107 @@
+//! `sluice jobs`: the records that jobs keep in storage.
+
+use std::{
+    io::{self, Write},
+    sync::Arc,
+};
+
+use anyhow::bail;
+use sluice_store::{JobFilter, JobRecord, Jobs, Store};
+
+use crate::{
+    attempts::outcome_of,
+    place::{Kind, Place, PlaceArgs, Subject},
+    terminal::{Cell, Format, Table, age, count, elapsed, note},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// swf/NAME for the jobs of every run under that name, or job/KEY for one [default: all]
+    #[arg(value_name = "OBJECT")]
+    subject: Option<Subject>,
+    /// Only this task
+    task: Option<String>,
+    /// Only this run
+    #[arg(long, value_name = "ID")]
+    flow_id: Option<String>,
+    /// How many of the latest to show
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    limit: u32,
+    /// Print the whole records, with their arguments, tags and stats
+    #[arg(short, long)]
+    output: Option<Format>,
+    #[command(flatten)]
+    place: PlaceArgs,
+}
+
+pub struct Found {
+    pub store: Arc<dyn Store>,
+    pub jobs: Jobs,
+    pub record: JobRecord,
+}
+
+/// Looks in each storage that the namespace uses.
+pub async fn find_job(place: &Place, key: &str) -> anyhow::Result<Found> {
+    for store in place.stores().await? {
+        let jobs = Jobs::new(store.clone(), &place.namespace);
+        if let Some(record) = jobs.get(key).await? {
+            return Ok(Found { store, jobs, record });
+        }
+    }
+    bail!("job/{key} has no record in {}; sluice jobs lists the keys", place.describe(Some(&place.namespace)))
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let place = args.place.open().await?;
+    let mut filter = JobFilter { workflow: None, flow_id: args.flow_id, task: args.task };
+    let (mut stores, mut records) = (Vec::new(), Vec::new());
+    match args.subject {
+        None => stores = place.stores().await?,
+        Some(Subject::Job(key)) => records.push(find_job(&place, &key).await?.record),
+        Some(Subject::Object(reference)) => {
+            // Records outlive their Workflow.
+            stores = match place.find(&reference, &[Kind::Workflow]).await {
+                Ok(object) => vec![place.store_of(&object).await?],
+                Err(error) if error.is::<crate::exit::Usage>() => return Err(error),
+                Err(_) => place.stores().await?,
+            };
+            filter.workflow = Some(reference.name);
+        }
+    }
+    let limit = args.limit as usize;
+    for store in stores {
+        records.extend(Jobs::new(store, &place.namespace).find(&filter, limit + 1).await?);
+    }
+    records.sort_by_key(|record| record.started);
+    let left_out = records.drain(..records.len().saturating_sub(limit)).count();
+    match args.output {
+        Some(format) => format.print(&records)?,
+        None if records.is_empty() => note(&format!("No such jobs in {}.", place.describe(Some(&place.namespace)))),
+        None => write!(io::stdout(), "{}", table(&records))?,
+    }
+    if left_out > 0 {
+        note(&format!("These are the latest {limit}; raise --limit for more."));
+    }
+    Ok(())
+}
+
+fn table(records: &[JobRecord]) -> Table {
+    let mut table =
+        Table::new(["JOB", "WORKFLOW", "PART", "ATTEMPT", "SPIDER", "ITEMS", "DURATION", "STARTED", "OUTCOME"]);
+    for record in records {
+        let (outcome, phase) = outcome_of(record, &[]);
+        let end = record.ended.or((phase != "Running").then_some(record.heartbeat));
+        table.row([
+            format!("job/{}", record.key).into(),
+            record.workflow.as_str().into(),
+            format!("{}.{}", record.task, record.part).into(),
+            record.attempt.into(),
+            record.spider.as_str().into(),
+            count(record.items).into(),
+            elapsed(Some(record.started), end).into(),
+            age(Some(record.started)).into(),
+            Cell::coloured(outcome, phase),
+        ]);
+    }
+    table
+}

@@ -1,0 +1,84 @@
+//! What leads to what: the edges between a Workflow's tasks, and between Issuers.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+use sluice_crds::{IssuerSpec, Task, WorkflowSpec, clean_folder};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum EdgeKind {
+    Route,
+    WaitFor,
+    /// From a task to its `onFailure` job.
+    Hook,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Edge<'a> {
+    pub from: &'a str,
+    pub to: &'a str,
+    pub kind: EdgeKind,
+    /// The outcomes that take a route. Empty for the default route alone.
+    pub label: String,
+}
+
+/// One edge for each pair of tasks. Those to names that are no task, such as `retry`, are left out.
+pub fn edges(spec: &WorkflowSpec) -> Vec<Edge<'_>> {
+    let mut edges = Vec::new();
+    let mut pairs = HashSet::new();
+    for task in &spec.tasks {
+        for to in task.next.iter().chain(task.on_finish.values().flatten()) {
+            if pairs.insert((&task.name, to)) {
+                edges.push(Edge { from: &task.name, to, kind: EdgeKind::Route, label: route_label(task, to) });
+            }
+        }
+    }
+    for task in &spec.tasks {
+        for from in task.wait_for.iter().filter(|from| pairs.insert((from, &task.name))) {
+            edges.push(Edge { from, to: &task.name, kind: EdgeKind::WaitFor, label: String::new() });
+        }
+    }
+    let names: HashSet<_> = spec.tasks.iter().map(|task| task.name.as_str()).collect();
+    edges.retain(|edge| names.contains(edge.from) && names.contains(edge.to));
+    edges
+}
+
+fn route_label(task: &Task, to: &String) -> String {
+    let routes = task.on_finish.iter().filter(|(_, route)| route.contains(to));
+    let mut outcomes: Vec<_> = routes.map(|(outcome, _)| outcome.as_str()).collect();
+    if !outcomes.is_empty() && task.next.contains(to) {
+        outcomes.insert(0, "next");
+    }
+    outcomes.join(", ")
+}
+
+/// `spider books`, `issuer` or `command`.
+pub fn kind_of(task: &Task) -> String {
+    match (&task.spider, &task.issuer) {
+        (Some(spider), _) => format!("spider {}", spider.name),
+        (_, Some(_)) => "issuer".into(),
+        _ => "command".into(),
+    }
+}
+
+/// An issuer's input in a word.
+pub fn reads(spec: &IssuerSpec) -> String {
+    let files = spec.input.files.as_ref();
+    let folder = files.and_then(|files| files.folder.as_deref()).map(|folder| clean_folder(folder) + "/");
+    let jobs = || spec.input.jobs.as_ref().map(|jobs| jobs.target.clone());
+    let redis = || spec.input.redis.as_ref().map(|redis| format!("redis:{}", redis.key));
+    folder.or_else(|| spec.upstream().map(str::to_owned)).or_else(jobs).or_else(redis).unwrap_or_default()
+}
+
+/// An issuer's output in a word.
+pub fn writes(spec: &IssuerSpec) -> String {
+    spec.output.as_ref().map_or_else(|| "seeds".into(), |output| clean_folder(&output.folder) + "/")
+}
+
+/// Whether `reader` takes the output of the Issuer `name`, by naming it or its folder.
+pub fn feeds(name: &str, writer: &IssuerSpec, reader: &IssuerSpec) -> bool {
+    let Some(output) = &writer.output else { return false };
+    let same_storage = output.storage.as_ref().or(writer.storage.as_ref()) == reader.storage.as_ref();
+    reader.upstream() == Some(name) || (same_storage && reads(reader) == writes(writer))
+}

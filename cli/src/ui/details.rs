@@ -1,0 +1,93 @@
+//! What the page shows of a selected task or slot, from storage and from pods.
+
+use std::sync::Arc;
+
+use axum::{
+    Json,
+    extract::{Query, State},
+};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Mirror, Reply};
+use crate::{
+    attempts::{Attempts, Selection, outcome_of},
+    logs::{Extent, JobLog, pod_log, slot_pods},
+    place::{Kind, Object, status_of},
+};
+
+const LOG: Extent = Extent { follow: false, tail: Some(500) };
+const LONGEST_LINE: usize = 4000;
+const MOST_ATTEMPTS: usize = 50;
+
+#[derive(Deserialize)]
+pub struct Question {
+    namespace: String,
+    name: String,
+    /// Set for a Workflow, and only for one.
+    task: Option<String>,
+    #[serde(default)]
+    part: u32,
+    #[serde(default)]
+    attempt: u32,
+    slot: Option<String>,
+}
+
+impl Question {
+    fn object(&self, mirror: &Mirror) -> Result<Arc<Object>, super::Problem> {
+        mirror.get(if self.task.is_some() { Kind::Workflow } else { Kind::Issuer }, &self.namespace, &self.name)
+    }
+}
+
+/// A part's attempts. The running one is known from status, so it is listed even when storage is out of reach.
+pub async fn attempts(State(mirror): State<Arc<Mirror>>, Query(question): Query<Question>) -> Reply {
+    let object = question.object(&mirror)?;
+    let workflow = object.workflow()?;
+    let status = status_of(workflow);
+    let selection = Selection { task: question.task.unwrap_or_default(), part: Some(question.part) };
+    let running = status.running().find(|(task, attempt)| selection.covers(&task.name, attempt.part));
+    let jobs = match mirror.place.jobs_of(&object).await {
+        Err(error) if running.is_none() => return Err(error.into()),
+        jobs => jobs.ok(),
+    };
+    let candidates = Attempts::default().new_in(object.name(), status, Some(&selection));
+    let mut rows = Vec::new();
+    for candidate in &candidates[candidates.len().saturating_sub(MOST_ATTEMPTS)..] {
+        let (key, attempt) = (&candidate.key, candidate.attempt);
+        let record = if let Some(jobs) = &jobs { jobs.get(key).await? } else { None };
+        rows.push(match (record, running.filter(|(_, running)| running.history.attempt() == attempt)) {
+            (Some(record), _) => {
+                let (outcome, phase) = outcome_of(&record, &workflow.spec.failed_outcomes);
+                let ended = record.ended.or((phase != "Running").then_some(record.heartbeat));
+                json!({"key": key, "attempt": attempt, "outcome": outcome, "phase": phase, "started": record.started,
+                    "ended": ended, "items": record.items})
+            }
+            (None, Some((_, running))) => {
+                json!({"key": key, "attempt": attempt, "outcome": "running", "phase": "Running", "started": running.started})
+            }
+            (None, None) => continue,
+        });
+    }
+    Ok(Json(rows.into()))
+}
+
+pub async fn log(State(mirror): State<Arc<Mirror>>, Query(question): Query<Question>) -> Reply {
+    let (object, place) = (question.object(&mirror)?, &mirror.place);
+    let mut text = String::new();
+    let mut sink = |line: &[u8]| {
+        text += &console::strip_ansi_codes(&String::from_utf8_lossy(&line[..line.len().min(LONGEST_LINE)]));
+        text += if line.len() > LONGEST_LINE { "…\n" } else { "" };
+        Ok(())
+    };
+    if let Some(task) = &question.task {
+        let key =
+            sluice_graph::job_key(object.name(), status_of(object.workflow()?), task, question.part, question.attempt);
+        let log = JobLog { place, namespace: object.namespace(), key: &key, is_expected: &|| false };
+        log.read(place.jobs_of(&object), LOG, &mut sink).await?;
+    } else if let Some(cluster) = place.cluster()
+        && let Some(pod) = slot_pods(cluster, &object, question.slot.as_deref()).await?.first()
+    {
+        pod_log(cluster, pod, LOG, &mut sink).await?;
+    }
+    Ok(Json(json!({"text": text})))
+}

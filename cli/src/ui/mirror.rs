@@ -1,0 +1,85 @@
+//! A copy of the objects that watches keep current, so that open pages cost the API server nothing.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use axum::http::StatusCode;
+use futures::StreamExt;
+
+use super::Problem;
+use crate::place::{Change, Kind, Object, Place};
+
+pub struct Mirror {
+    pub place: Place,
+    pub all_namespaces: bool,
+    kinds: Mutex<BTreeMap<Kind, Copy>>,
+}
+
+#[derive(Default)]
+struct Copy {
+    /// By namespace and name.
+    objects: BTreeMap<(String, String), Arc<Object>>,
+    /// Why the copy may be out of date.
+    problem: Option<String>,
+}
+
+impl Mirror {
+    /// Fails if the first look does, since that is a wrong flag more often than an outage.
+    pub async fn start(place: Place, all_namespaces: bool) -> anyhow::Result<Arc<Self>> {
+        let mirror = Arc::new(Self { place, all_namespaces, kinds: Mutex::default() });
+        for kind in Kind::ALL {
+            let mut changes = mirror.place.watch(kind, mirror.place.scope(all_namespaces), None);
+            if let Some(first) = changes.next().await {
+                mirror.apply(kind, Ok(first?));
+            }
+            let mirror = mirror.clone();
+            tokio::spawn(async move {
+                while let Some(change) = changes.next().await {
+                    mirror.apply(kind, change);
+                }
+            });
+        }
+        Ok(mirror)
+    }
+
+    pub fn title(&self) -> String {
+        self.place.describe(self.place.scope(self.all_namespaces))
+    }
+
+    pub fn all(&self, kind: Kind) -> Vec<Arc<Object>> {
+        self.lock().entry(kind).or_default().objects.values().cloned().collect()
+    }
+
+    /// Only what is in the copy can be asked about, so a request cannot reach beyond the chosen namespace.
+    pub fn get(&self, kind: Kind, namespace: &str, name: &str) -> Result<Arc<Object>, Problem> {
+        let found = self.lock().entry(kind).or_default().objects.get(&(namespace.into(), name.into())).cloned();
+        found.ok_or_else(|| {
+            Problem(StatusCode::NOT_FOUND, format!("{}/{name} is not in {}", kind.short(), self.title()))
+        })
+    }
+
+    pub fn problem(&self) -> Option<String> {
+        self.lock().values().find_map(|copy| copy.problem.clone())
+    }
+
+    fn apply(&self, kind: Kind, change: anyhow::Result<Change>) {
+        let key = |object: &Object| (object.namespace().to_owned(), object.name().to_owned());
+        let mut kinds = self.lock();
+        let copy = kinds.entry(kind).or_default();
+        copy.problem = change.as_ref().err().map(|error| format!("{error:#}"));
+        match change {
+            Ok(Change::All(objects)) => {
+                copy.objects = objects.into_iter().map(|object| (key(&object), object)).collect()
+            }
+            Ok(Change::Written(object)) => drop(copy.objects.insert(key(&object), object)),
+            Ok(Change::Deleted(object)) => drop(copy.objects.remove(&key(&object))),
+            Err(_) => {}
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<Kind, Copy>> {
+        self.kinds.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
