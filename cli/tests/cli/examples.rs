@@ -1,0 +1,114 @@
+//! The examples do what their READMEs say, and every manifest in them and in the docs is valid.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use serde_json::{Value, json};
+use sluice_testbed::{checkout, python, run, search_path};
+
+use crate::harness::{Background, Ran, Sandbox};
+
+/// Every file under a folder of the checkout, but for what local runs have left.
+fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let sources = entries.filter(|path| !path.ends_with("sluice-data"));
+    sources.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+}
+
+fn copy_of(example: &str) -> Sandbox {
+    let (sandbox, folder) = (Sandbox::new(), checkout().join("examples").join(example));
+    for file in files_under(&folder) {
+        sandbox.write(file.strip_prefix(&folder).unwrap().to_str().unwrap(), fs::read(&file).unwrap());
+    }
+    sandbox
+}
+
+#[test]
+fn the_shop_delivers_each_product_once_and_a_second_run_says_why_it_delivers_none() {
+    let Some(python) = python() else { return };
+    let sandbox = copy_of("shop");
+    let mut server = Command::new(python);
+    let mut server = Background::start(server.arg(sandbox.path("server.py")).arg("--port=0").stdout(Stdio::piped()));
+    let site = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let crawl = || {
+        let mut command = sandbox.command(&["run", ".", "--param", &format!("site={site}")]);
+        Ran::from(command.env("PATH", search_path()).env("no_proxy", "127.0.0.1").output().unwrap()).exits(0)
+    };
+    let delivered = || {
+        let lines = run(Command::new("gzip").arg("-dc").args(files_under(&sandbox.path("sluice-data/delivered"))));
+        let mut items: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        items.sort_by_key(|item| item["sku"].to_string());
+        items
+    };
+
+    crawl().says("swf/shop deliver delivered 240 new items in 3 batches to sluice-data/delivered");
+    let items = delivered();
+    let skus: Vec<_> = items.iter().map(|item| item["sku"].as_str().unwrap()).collect();
+    assert_eq!(skus, (0..240).map(|number| format!("SKU-{number:04}")).collect::<Vec<_>>());
+    let (url, categories) = (format!("{site}/product/0"), ["kitchen", "garden"]);
+    let first = json!({"sku": "SKU-0000", "name": "Bamboo basket, small", "price": 4.95, "categories": categories, "url": url});
+    assert_eq!(items[0], first);
+
+    crawl().says("Nothing new was delivered: all 240 items that reached swf/shop dedupe were duplicates");
+    assert_eq!(delivered(), items);
+}
+
+#[test]
+fn the_six_issuers_turn_eight_offers_into_four_products_once() {
+    let sandbox = copy_of("issuers");
+    sandbox.sluice(&["run", "."]).exits(0).says("sis/delivery delivered 4 new items in 1 batch");
+    sandbox.sluice(&["run", "."]).exits(0).says("all 4 items that reached sis/deduplicator were duplicates");
+    let [file] = &files_under(&sandbox.path("sluice-data/delivered"))[..] else { panic!("expected one file") };
+    let text = fs::read_to_string(file).unwrap();
+    let mut rows: Vec<_> = text.lines().collect();
+    rows[1..].sort_unstable();
+    let products = ["J-4,\"Glass jar, 1 l\",6.25,1", "K-1,Copper kettle,44.50,2", "L-7,Brass lamp,120,2", "T-9,Oak tray,18.75,1"];
+    assert_eq!(rows, [&["sku,name,price,offers"][..], &products].concat());
+}
+
+fn holds_our_object(text: &str) -> bool {
+    text.lines().any(|line| line.starts_with("apiVersion: sluice.dev/"))
+}
+
+#[test]
+fn every_manifest_in_the_examples_is_valid() {
+    let files = files_under(&checkout().join("examples"));
+    let manifests = files.iter().filter(|file| file.extension().is_some_and(|extension| extension == "yaml"));
+    let manifests: Vec<_> = manifests.filter(|file| holds_our_object(&fs::read_to_string(file).unwrap())).collect();
+    assert!(manifests.len() >= 8, "{manifests:?}");
+    for manifest in manifests {
+        // A file may be a patch, or name an Issuer in the file beside it.
+        let [alone, with_folder] = [manifest, manifest.parent().unwrap()].map(|path| path.to_str().unwrap());
+        let sandbox = Sandbox::new();
+        if sandbox.sluice(&["lint", alone]).code != Some(0) {
+            let ran = sandbox.sluice(&["lint", with_folder]);
+            assert!(ran.code == Some(0) || ran.stderr.contains("found no Workflow"), "{}", ran.stderr);
+        }
+    }
+}
+
+#[test]
+fn every_manifest_in_the_docs_is_valid() {
+    let pages = [files_under(&checkout().join("docs")), files_under(&checkout().join("examples"))].concat();
+    let pages = pages.into_iter().chain([checkout().join("README.md")]);
+    let (mut linted, mut faults) = (0, String::new());
+    for page in pages.filter(|page| page.extension().is_some_and(|extension| extension == "md") && page.exists()) {
+        let text = fs::read_to_string(&page).unwrap();
+        let blocks = text.split("```yaml\n").skip(1).map(|block| block.split("```").next().unwrap());
+        let blocks: Vec<_> = blocks.filter(|block| holds_our_object(block)).collect();
+        let lint = |text: &str| Sandbox::new().sluice_with_input(&["lint", "-"], text);
+        for block in &blocks {
+            linted += 1;
+            // A block may name an Issuer in another block of its page.
+            let alone = lint(block);
+            if alone.code != Some(0) && lint(&blocks.join("---\n")).code != Some(0) {
+                faults += &format!("{}:\n{block}{}\n", page.display(), alone.stderr);
+            }
+        }
+    }
+    assert!(linted >= 3 && faults.is_empty(), "{linted} manifests\n{faults}");
+}

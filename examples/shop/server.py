@@ -1,0 +1,80 @@
+"""A made-up shop to crawl: 240 products in four categories, and many of them in two."""
+
+import argparse
+import contextlib
+import re
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+CATEGORIES = ["kitchen", "garden", "office", "travel"]
+MATERIALS = ["Bamboo", "Brass", "Canvas", "Copper", "Cork", "Enamel", "Glass", "Linen", "Oak", "Slate", "Steel", "Wool"]
+THINGS = ["basket", "box", "brush", "flask", "hook", "jar", "lamp", "mat", "stool", "tray"]
+NAMES = [f"{material} {thing}, {size}" for material in MATERIALS for thing in THINGS for size in ("small", "large")]
+PAGE_SIZE = 20
+
+
+def categories_of(product: int) -> list[str]:
+    count = 2 if product % 3 == 0 else 1
+    return [CATEGORIES[(product + step) % len(CATEGORIES)] for step in range(count)]
+
+
+def category_links(categories: list[str]) -> str:
+    return " ".join(f'<a class="category" href="/category/{name}/1">{name}</a>' for name in categories)
+
+
+def listing(category: str, page: int) -> str:
+    products = [product for product in range(len(NAMES)) if category in categories_of(product)]
+    shown = products[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
+    links = "".join(f'<li><a class="product" href="/product/{product}">{NAMES[product]}</a></li>' for product in shown)
+    more = f'<a class="next" href="/category/{category}/{page + 1}">More</a>'
+    return f"<h1>{category}</h1><ul>{links}</ul>{more if page * PAGE_SIZE < len(products) else ''}"
+
+
+def details(product: int) -> str:
+    return (
+        f'<h1>{NAMES[product]}</h1><p class="sku">SKU-{product:04}</p>'
+        f'<p>€<span class="price">{4 + product * 37 % 90}.95</span></p>{category_links(categories_of(product))}'
+    )
+
+
+def page_at(path: str) -> str | None:
+    if path == "/":
+        return f"<h1>The shop</h1>{category_links(CATEGORIES)}"
+    if (match := re.fullmatch(r"/category/(\w+)/(\d{1,4})", path)) and match[1] in CATEGORIES:
+        return listing(match[1], int(match[2]))
+    if (match := re.fullmatch(r"/product/(\d{1,4})", path)) and int(match[1]) < len(NAMES):
+        return details(int(match[1]))
+    return None
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self) -> None:
+        page = page_at(self.path)
+        body = f"<!doctype html><title>The shop</title>{page or 'No such page'}".encode()
+        self.send_response_only(HTTPStatus.OK if page else HTTPStatus.NOT_FOUND)
+        self.send_header("Content-Type", "text/html; charset=utf-8")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+class Server(ThreadingHTTPServer):
+    # Several spiders open their connections at the same moment.
+    request_queue_size = 128
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--host", default="127.0.0.1")
+    parser.add_argument("--port", type=int, default=8000, help="0 picks a free one")
+    args = parser.parse_args()
+    with Server((args.host, args.port), Handler) as server, contextlib.suppress(KeyboardInterrupt):
+        print(f"http://{args.host}:{server.server_port}", flush=True)
+        server.serve_forever()
+
+
+if __name__ == "__main__":
+    main()
