@@ -9,10 +9,15 @@ TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 # Linked statically, so that it runs in any image and on any Linux.
 STATIC := $(TARGET)/static/sluice
 
-.PHONY: build tools test lint generate static image dist
+.PHONY: build demo tools test lint generate static image dist
 
 build:
 	cargo build --locked --profile $(PROFILE) -p sluice-cli
+
+# The dev profile compiles several times sooner, and the example is small.
+demo:
+	cargo build --locked -p sluice-cli
+	@scripts/demo.sh $(TARGET)/debug/sluice
 
 tools:
 	scripts/install-tools.sh

@@ -50,7 +50,8 @@ fn the_shop_delivers_each_product_once_and_a_second_run_says_why_it_delivers_non
     let skus: Vec<_> = items.iter().map(|item| item["sku"].as_str().unwrap()).collect();
     assert_eq!(skus, (0..240).map(|number| format!("SKU-{number:04}")).collect::<Vec<_>>());
     let (url, categories) = (format!("{site}/product/0"), ["kitchen", "garden"]);
-    let first = json!({"sku": "SKU-0000", "name": "Bamboo basket, small", "price": 4.95, "categories": categories, "url": url});
+    let first =
+        json!({"sku": "SKU-0000", "name": "Bamboo basket, small", "price": 4.95, "categories": categories, "url": url});
     assert_eq!(items[0], first);
 
     crawl().says("Nothing new was delivered: all 240 items that reached swf/shop dedupe were duplicates");
@@ -66,7 +67,8 @@ fn the_six_issuers_turn_eight_offers_into_four_products_once() {
     let text = fs::read_to_string(file).unwrap();
     let mut rows: Vec<_> = text.lines().collect();
     rows[1..].sort_unstable();
-    let products = ["J-4,\"Glass jar, 1 l\",6.25,1", "K-1,Copper kettle,44.50,2", "L-7,Brass lamp,120,2", "T-9,Oak tray,18.75,1"];
+    let products =
+        ["J-4,\"Glass jar, 1 l\",6.25,1", "K-1,Copper kettle,44.50,2", "L-7,Brass lamp,120,2", "T-9,Oak tray,18.75,1"];
     assert_eq!(rows, [&["sku,name,price,offers"][..], &products].concat());
 }
 

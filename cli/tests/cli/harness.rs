@@ -4,10 +4,16 @@ use std::{
     fs,
     io::Write,
     path::{Path, PathBuf},
-    process::{Command, Output, Stdio},
+    process::{Child, Command, Output, Stdio},
 };
 
 use tempfile::TempDir;
+
+/// One document, with `spec` indented under its heading.
+pub fn manifest(kind: &str, name: &str, spec: &str) -> String {
+    let spec: String = spec.lines().map(|line| format!("  {line}\n")).collect();
+    format!("---\napiVersion: sluice.dev/v1alpha1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec:\n{spec}")
+}
 
 /// A temporary working folder, cut off from the user's cluster and cloud account.
 pub struct Sandbox(TempDir);
@@ -28,6 +34,30 @@ impl Sandbox {
         self
     }
 
+    #[track_caller]
+    pub fn read(&self, name: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// The entries of a folder that are not hidden, in name order.
+    pub fn files_in(&self, folder: &str) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.path(folder)).into_iter().flatten().map(Result::unwrap);
+        let shown = entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
+        let mut paths: Vec<_> = shown.map(|entry| entry.path()).collect();
+        paths.sort();
+        paths
+    }
+
+    pub fn lines_in(&self, folder: &str) -> Vec<String> {
+        let texts: String = self.files_in(folder).iter().map(|file| self.read(file)).collect();
+        texts.lines().map(str::to_owned).collect()
+    }
+
+    /// An object that a local run keeps in the default storage, named as `workflows/shop`.
+    pub fn saved(&self, object: &str) -> serde_json::Value {
+        serde_json::from_str(&self.read(format!("sluice-data/_sluice/default/objects/{object}.json"))).unwrap()
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_sluice"));
         command.args(args).current_dir(self.0.path()).stdin(Stdio::null());
@@ -46,6 +76,33 @@ impl Sandbox {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
         child.wait_with_output().unwrap().into()
+    }
+}
+
+/// A process that does not outlive its test.
+pub struct Background(pub Child);
+
+impl Background {
+    pub fn start(command: &mut Command) -> Self {
+        Self(command.spawn().unwrap())
+    }
+
+    /// Takes a name such as `INT`.
+    pub fn signal(&self, name: &str) {
+        let signal: nix::sys::signal::Signal = format!("SIG{name}").parse().unwrap();
+        nix::sys::signal::kill(nix::unistd::Pid::from_raw(self.0.id().cast_signed()), signal).unwrap();
+    }
+
+    /// Its exit code, unless a signal killed it.
+    #[track_caller]
+    pub fn wait(mut self) -> Option<i32> {
+        sluice_testbed::wait_for("the process to end", || self.0.try_wait().unwrap()).code()
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
     }
 }
 

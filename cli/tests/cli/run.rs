@@ -22,7 +22,8 @@ fn a_run_exits_0_and_saves_its_workflow_with_the_status() {
 
 #[test]
 fn a_failed_run_exits_1_and_shows_the_end_of_the_failed_jobs_log() {
-    let tasks = "tasks:\n- {name: a, retries: 0, command: \"sh -c 'seq 1000 1100; exit 3'\"}\n- {name: b, command: echo quiet}";
+    let tasks =
+        "tasks:\n- {name: a, retries: 0, command: \"sh -c 'seq 1000 1100; exit 3'\"}\n- {name: b, command: echo quiet}";
     let sandbox = Sandbox::new();
     let ran = sandbox.write("m.yaml", manifest("Workflow", "w", tasks)).sluice(&["run", "m.yaml"]).exits(1);
     let ran = ran.says("swf/w a | 1081\n").says("swf/w a | 1100\n").says("--resume");
@@ -65,7 +66,8 @@ tasks:
 - name: a
   command: sh -c 'echo "$B $TOKEN $HERE $0" > seen' {{ words[1] }}"#;
     let sandbox = Sandbox::new();
-    let mut command = sandbox.write("m.yaml", manifest("Workflow", "w", spec)).command(&["run", "m.yaml", "-p", "words=[x, b c]"]);
+    let mut command =
+        sandbox.write("m.yaml", manifest("Workflow", "w", spec)).command(&["run", "m.yaml", "-p", "words=[x, b c]"]);
     Ran::from(command.env("TOKEN", "t").env("HERE", "h").output().unwrap()).exits(0).says("which lacks LACKING\n");
     assert_eq!(sandbox.read("seen"), "one-two t h b c\n");
 }
@@ -105,7 +107,11 @@ fn an_issuer_is_drained_only_after_the_workflows_and_the_issuers_that_feed_it() 
     ];
     let sandbox = Sandbox::new();
     sandbox.write("items", (0..50).map(|id| format!("{{\"id\": {}}}\n", id % 40)).collect::<String>());
-    sandbox.write("m.yaml", objects.concat()).sluice(&["run", "m.yaml"]).exits(0).says("sis/last delivered 40 new items");
+    sandbox
+        .write("m.yaml", objects.concat())
+        .sluice(&["run", "m.yaml"])
+        .exits(0)
+        .says("sis/last delivered 40 new items");
     assert_eq!(sandbox.lines_in("sluice-data/c").len(), 40);
     let status = &sandbox.saved("issuers/middle")["status"];
     assert_eq!((&status["phase"], &status["counts"]["issued"]), (&json!("Succeeded"), &json!(40)));
@@ -120,13 +126,17 @@ fn the_summary_counts_this_run_alone_and_says_why_nothing_was_delivered() {
     let ran = sandbox.sluice(&["run", "m.yaml"]).exits(0).says("delivered 2 new items in 1 batch to sluice-data/out");
     ran.says("set aside 1 lines or items, with the reasons, in sluice-data/rejected/i");
     sandbox.write("sluice-data/raw/2.jl", "{\"id\": 3}\n").sluice(&["run", "m.yaml"]).says("delivered 1 new item in");
-    sandbox.sluice(&["run", "m.yaml"]).exits(0).says("Nothing new was delivered: sis/i found no new items in the folder raw");
+    sandbox
+        .sluice(&["run", "m.yaml"])
+        .exits(0)
+        .says("Nothing new was delivered: sis/i found no new items in the folder raw");
 }
 
 #[test]
 fn a_stalled_issuer_fails_the_run_even_in_a_watch_and_keeps_its_input() {
     let sandbox = Sandbox::new();
-    sandbox.write("m.yaml", issuer("i", "{files: {folder: raw}}", "out") + &issuer("idle", "{files: {folder: x}}", "y"));
+    sandbox
+        .write("m.yaml", issuer("i", "{files: {folder: raw}}", "out") + &issuer("idle", "{files: {folder: x}}", "y"));
     sandbox.write("sluice-data/raw/1.jl", "{\"url\": 1}\n".repeat(200));
     for args in [&["run", "m.yaml"][..], &["run", "m.yaml", "--watch"]] {
         sandbox.sluice(args).exits(1).says("sis/i: ");
