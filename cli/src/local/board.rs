@@ -12,8 +12,8 @@ use std::{
 use indicatif::{ProgressBar, ProgressStyle};
 use sluice_crds::{Counts, IssuerPhase, IssuerStatus, TaskPhase, Workflow, WorkflowPhase};
 
-use super::table::{printable, status_of};
 use super::{signals::Signals, summary};
+use crate::{commands::status::tasks::detail, place::status_of, terminal::printable};
 
 const REDRAW: Duration = Duration::from_millis(200);
 /// A log is told of new counts no more often than this.
@@ -152,7 +152,7 @@ impl Board {
             View::Workflow(view) => {
                 let status = status_of(&view.object);
                 for task in status.tasks.iter().chain(&status.hooks).filter(|task| task.phase != TaskPhase::Pending) {
-                    let detail = if task.phase == TaskPhase::Running { String::new() } else { summary::detail(task) };
+                    let detail = if task.phase == TaskPhase::Running { String::new() } else { detail(task) };
                     let parts = task.parts.filter(|parts| *parts > 1);
                     let parts = parts.map(|parts| format!("{} of {parts} parts done", task.succeeded));
                     let subject = format!("{} {}", view.title, task.name);

@@ -10,7 +10,6 @@ mod plan;
 mod record;
 mod signals;
 mod summary;
-mod table;
 mod workflow;
 
 use std::{

@@ -3,12 +3,15 @@
 use kube::ResourceExt;
 use sluice_crds::{Counts, IssuerSpec, WorkflowPhase};
 
-pub use super::table::detail;
-use super::table::{Cell, Table, count, elapsed, printable, status_of, tree};
 use super::{
     board::{IssuerView, View, WorkflowView},
     feeds,
     plan::Plan,
+};
+use crate::{
+    commands::status::tasks::tree,
+    place::status_of,
+    terminal::{Cell, Table, count, elapsed, printable},
 };
 
 pub fn tables(views: &[View]) -> String {

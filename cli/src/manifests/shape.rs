@@ -34,11 +34,9 @@ pub fn check(value: &mut Value, schema: &JSONSchemaProps, path: &str, faults: &m
                 refuse(format!("is {number}; write {least} or more"));
             }
         }
-        (None, Value::Number(number)) if schema.x_kubernetes_int_or_string == Some(true) => {
-            if number.is_f64() {
-                refuse(format!("Kubernetes takes a fraction here only as text; write \"{number}\""));
-            }
-            *value = value.to_string().into();
+        // As in a container's `cpu: 0.5`.
+        (None, Value::Number(_)) if schema.x_kubernetes_int_or_string == Some(true) => {
+            *value = value.to_string().into()
         }
         (None, _) | (Some("number"), Value::Number(_)) | (Some("boolean"), Value::Bool(_)) => {}
         (Some(expected), _) => {

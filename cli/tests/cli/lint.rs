@@ -31,7 +31,7 @@ fn a_manifest_is_read_however_it_was_saved() {
         format!("\u{feff}{ISSUER}").into_bytes(),
         utf16,
         format!("---\n# nothing\n---\n{ISSUER}---\n").into_bytes(),
-        format!("{ISSUER}  env:\n  dedupe: null\n  resources: {{limits: {{cpu: 1}}}}\n").into_bytes(),
+        format!("{ISSUER}  env:\n  dedupe: null\n  resources: {{limits: {{cpu: 0.5}}}}\n").into_bytes(),
         json.into(),
         format!("{{\"kind\": \"Secret\"}}\n{json}").into_bytes(),
         format!("apiVersion: v1\nkind: List\nitems:\n- {}", json.replace('\t', "  ")).into_bytes(),
