@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::Value;
 use sluice_crds::{Invalid, Object, did_you_mean};
 
@@ -32,12 +32,21 @@ pub struct Argument {
     pub name: String,
     #[serde(rename = "type")]
     pub kind: Option<String>,
+    #[serde(default, deserialize_with = "if_it_fits")]
     pub display_label: Option<String>,
     pub default: Option<Value>,
+    #[serde(default, deserialize_with = "if_it_fits")]
     pub help: Option<String>,
+    #[serde(default, deserialize_with = "if_it_fits")]
     pub syntax: Option<String>,
+    #[serde(default, deserialize_with = "if_it_fits")]
     pub advanced: Option<bool>,
     required: Option<bool>,
+}
+
+/// What is only shown to people is no reason to refuse a pipelet that Squirro runs.
+fn if_it_fits<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<Option<T>, D::Error> {
+    Ok(serde_json::from_value(Value::deserialize(from)?).ok())
 }
 
 impl Argument {

@@ -186,6 +186,7 @@ impl Pool {
     /// that had started by `suspect_until` are each tried alone.
     fn lose(&mut self, worker: usize, why: &str, suspect_until: Duration) -> Result<(), Error> {
         let running: Vec<_> = self.workers[worker].running().map(|sent| (sent.place, sent.started)).collect();
+        tracing::warn!("{}", self.program.reason("lost a process", why.split(';').next().unwrap_or_default()));
         self.restart(worker);
         if let [(place, _)] = running[..] {
             self.waiting_for(worker).remove(&place);

@@ -194,6 +194,8 @@ fn read_replies(stdout: ChildStdout, shared: &Shared, events: &channel::Sender<E
         // Something printed with no line break ends up in front of the next reply.
         let (printed, rest) = line.split_at(memchr::memchr(b'{', &line).unwrap_or(0));
         match protocol::parse(rest.trim_ascii_end(), &mut members) {
+            // Cut off by the end of the process, for which another call may be to blame.
+            Some(Reply { items: Err(_), .. }) if !line.ends_with(b"\n") => {}
             Some(reply) => {
                 replies.push(reply);
                 (!printed.is_empty()).then(|| shared.log(printed));

@@ -70,6 +70,16 @@ async fn an_item_gets_its_retries_and_a_failed_try_leaves_nothing_behind() {
 }
 
 #[tokio::test]
+async fn a_reply_that_a_neighbours_crash_cuts_off_is_not_held_against_its_item() {
+    let script = r#"read -r _; echo '{"reply":0,"items":[],"batches":false}'; read -r _; echo '{"reply":1,"items":[]}'
+        if mkdir "$0/once"; then read -r _; read -r _; printf '{"reply":2,"items":[{"n'; exit 1; fi
+        while read -r line; do echo "{\"reply\"${line#*call\"}"; done"#;
+    let rig = Rig::new();
+    let pipelet = json!({"command": ["sh", "-c", script, rig.0.path()], "threads": 2, "retries": 0});
+    assert_eq!(rig.run(json!({"steps": [{"pipelet": pipelet}]}), numbered(2)).await.field("n"), [0, 1]);
+}
+
+#[tokio::test]
 async fn on_error_stall_names_the_item() {
     let rig = Rig::new();
     let fields =

@@ -114,7 +114,8 @@ const CONFIGURED: &str = "
     def getArguments():
         return [
             {'name': 'size', 'type': 'int', 'default': 3}, {'name': 'unit', 'type': 'string', 'required': True},
-            {'name': 'pin_code', 'type': 'int'}, {'name': 'word', 'type': 'password'}, {'name': 'odd', 'type': 'grid'},
+            {'name': 'pin_code', 'type': 'int'}, {'name': 'word', 'type': 'password'},
+            {'name': 'odd', 'type': 'grid', 'help': ('a stray comma',), 'columns': 2},
         ]
     def consume(self, item):
         if item['n']:
