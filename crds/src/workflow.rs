@@ -90,6 +90,9 @@ pub struct Semaphore {
 pub struct FailureHook {
     /// A command template, which also sees `failed.task` and `failed.outcome`.
     pub command: String,
+    /// The time allowed for the job, pending time included. Default: 10m.
+    #[serde(default)]
+    pub timeout: Option<Duration>,
 }
 
 /// One node of the graph. It has exactly one of `command`, `spider` and `issuer`.

@@ -1,9 +1,29 @@
 //! A validated Workflow.
 
-use jiff::Timestamp;
-use sluice_crds::{Invalid, IssuerSpec, SlotSpec, Storage, Workflow, WorkflowStatus};
+use std::sync::Mutex;
 
-use crate::{Event, Plan};
+use jiff::Timestamp;
+use serde_json::json;
+use sluice_crds::{
+    Duration, Invalid, IssuerRun, IssuerSpec, Object, RETRY_ANNOTATION, SlotSpec, Storage, Task, Workflow,
+    WorkflowSpec, WorkflowStatus,
+};
+
+use crate::{
+    Event, Plan,
+    keys::{digest, label},
+    node::Node,
+    rules::{self, in_task},
+    semaphores::Semaphores,
+    step::Step,
+    template::{self, FUEL, Scope},
+    topology::Topology,
+    work::{self, Upstream},
+};
+
+/// The work that all the templates that are rendered before a run may do together.
+const TOTAL_FUEL: u64 = 4 * FUEL;
+const MAX_STATE_NAME_BYTES: usize = 200;
 
 /// What a Workflow takes from outside its own manifest.
 #[derive(Clone, Copy)]
@@ -19,24 +39,184 @@ pub struct Surroundings<'a> {
 /// One version of a Workflow's spec, known to be valid. It keeps the parts that it has rendered, so a driver that
 /// keeps the graph has cheap steps.
 #[derive(Debug)]
-pub struct Graph {}
+pub struct Graph {
+    pub(crate) name: String,
+    pub(crate) namespace: String,
+    pub(crate) uid: String,
+    pub(crate) generation: i64,
+    pub(crate) retry: Option<String>,
+    pub(crate) flow_id: String,
+    /// Without its tasks, which are in `nodes`, and its parameters, which are in `variables`.
+    pub(crate) spec: WorkflowSpec,
+    pub(crate) storage: Storage,
+    pub(crate) variables: Object,
+    pub(crate) topology: Topology,
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) hook: Option<Node>,
+    /// With nothing held.
+    pub(crate) semaphores: Semaphores,
+    pub(crate) fault: Option<Invalid>,
+}
 
 impl Graph {
     /// Checks the spec, and renders every template that uses no task's result. Faults are named from `spec`.
     ///
     /// Of the metadata it reads the name, namespace, generation, retry annotation and UID. The generated flow id and
     /// the job keys derive from the UID, so each run needs one of its own, which it keeps when it is resumed.
-    pub fn validate(_workflow: &Workflow, _surroundings: Surroundings<'_>) -> Result<Self, Invalid> {
-        Ok(Self {})
+    pub fn validate(workflow: &Workflow, surroundings: Surroundings<'_>) -> Result<Self, Invalid> {
+        let mut graph = Self::without_tasks(workflow);
+        graph.add_tasks(&workflow.spec, surroundings).map_err(|fault| fault.under("spec"))?;
+        Ok(graph)
+    }
+
+    /// Stands in for a Workflow that was refused. Its steps start nothing and take in no job's end, and say `Stalled`
+    /// with the fault. A run that has finished stays so, and `cancel` still works.
+    pub fn stalled(workflow: &Workflow, fault: Invalid) -> Self {
+        Self { fault: Some(fault), ..Self::without_tasks(workflow) }
     }
 
     /// Takes in `events`, and plans all that can happen at `now`.
-    pub fn step(&self, status: &WorkflowStatus, _events: &[Event], _now: Timestamp) -> Plan {
-        Plan { status: status.clone(), start: Vec::new(), stop: Vec::new(), wake_at: None }
+    pub fn step(&self, status: &WorkflowStatus, events: &[Event], now: Timestamp) -> Plan {
+        Step::plan(self, status.clone(), events, now)
     }
 
-    /// The slots of the issuer tasks whose folders use no task's result, for [`SlotSpec::check_second_reader`].
+    /// The slots of the issuer tasks whose folders use no task's result, for [`SlotSpec::check_second_reader`] against
+    /// Issuers. The scheduler itself refuses a task that would read beside another of the same Workflow.
     pub fn issuer_slots(&self) -> Vec<SlotSpec> {
-        Vec::new()
+        self.nodes.iter().filter_map(|node| node.fixed.as_ref()).flat_map(|parts| parts.slots().to_vec()).collect()
+    }
+
+    pub(crate) fn node(&self, name: &str) -> Option<&Node> {
+        self.topology.places.get(name).map(|place| &self.nodes[*place])
+    }
+
+    fn without_tasks(workflow: &Workflow) -> Self {
+        let metadata = &workflow.metadata;
+        let (name, uid) = (metadata.name.clone().unwrap_or_default(), metadata.uid.clone().unwrap_or_default());
+        let mut spec = WorkflowSpec { tasks: Vec::new(), ..workflow.spec.clone() };
+        let flow_id = match spec.flow_id.as_str() {
+            "" => format!("{}-{}", label(&name, 50), digest(&[&name, &uid])),
+            given => given.to_owned(),
+        };
+        let mut variables = std::mem::take(&mut spec.parameters);
+        variables.insert("flow_id".to_owned(), flow_id.clone().into());
+        Self {
+            namespace: metadata.namespace.clone().unwrap_or_else(|| "default".to_owned()),
+            generation: metadata.generation.unwrap_or(1),
+            retry: metadata.annotations.as_ref().and_then(|all| all.get(RETRY_ANNOTATION)).cloned(),
+            name,
+            uid,
+            flow_id,
+            spec,
+            storage: Storage::default(),
+            variables,
+            topology: Topology::default(),
+            nodes: Vec::new(),
+            hook: None,
+            semaphores: Semaphores::new(&workflow.spec),
+            fault: None,
+        }
+    }
+
+    fn add_tasks(&mut self, spec: &WorkflowSpec, surroundings: Surroundings<'_>) -> Result<(), Invalid> {
+        rules::check(spec)?;
+        self.topology = Topology::new(spec)?;
+        self.storage = spec.storage.as_ref().or(surroundings.default_storage).cloned().ok_or_else(|| {
+            Invalid::new("storage", "is missing, and the chart has no default; set storage.url here or in the chart")
+        })?;
+        self.storage.validate().map_err(|fault| fault.under("storage"))?;
+
+        let scope = Scope::new(&self.variables);
+        let mut fuel = 0;
+        for (place, task) in spec.tasks.iter().enumerate() {
+            let mut node = self.new_node(task.clone(), spec, surroundings);
+            self.prepare(&mut node, &scope).map_err(|fault| in_task(place, task, fault))?;
+            self.nodes.push(node);
+            fuel += scope.refuel();
+            if fuel > TOTAL_FUEL {
+                let message =
+                    format!("their templates do more work than the limit of {TOTAL_FUEL} steps; use fewer parts");
+                return Err(Invalid::new("tasks", message));
+            }
+        }
+        if let Some(hook) = &spec.on_failure {
+            let timeout = hook.timeout.or(Some(Duration::from_secs(600)));
+            let task = Task { command: Some(hook.command.clone()), retries: Some(0), timeout, ..Task::default() };
+            let mut variables = self.variables.clone();
+            variables.insert("failed".to_owned(), json!({"task": "", "outcome": "", "message": ""}));
+            self.check_variables(&hook.command, &Scope::new(&variables))
+                .map_err(|message| Invalid::new("onFailure.command", message))?;
+            self.hook = Some(self.new_node(task, spec, surroundings));
+        }
+        Ok(())
+    }
+
+    fn new_node(&self, task: Task, spec: &WorkflowSpec, surroundings: Surroundings<'_>) -> Node {
+        let sibling = self.topology.upstream(spec, &task).and_then(|place| spec.tasks[place].issuer.clone());
+        let upstream = sibling.map(|issuer| Upstream::Task(Box::new(issuer))).or_else(|| {
+            let mut issuer = (surroundings.issuers)(task.issuer.as_ref()?.upstream()?)?;
+            issuer.storage = issuer.storage.or_else(|| surroundings.default_storage.cloned());
+            Some(Upstream::Issuer(Box::new(issuer)))
+        });
+        let mut state_name = format!("{}.{}", surroundings.cron_name.unwrap_or(&self.name), task.name);
+        if state_name.len() > MAX_STATE_NAME_BYTES {
+            state_name = format!("{}.{}", label(&state_name, 100), digest(&[&state_name]));
+        }
+        let run = IssuerRun {
+            namespace: self.namespace.clone(),
+            name: task.name.clone(),
+            default_state_name: state_name,
+            default_storage: self.storage.clone(),
+            run: self.uid.clone(),
+            flow_id: Some(self.flow_id.clone()),
+        };
+        Node { task, run, upstream, fixed: None, latest: Mutex::new(None) }
+    }
+
+    /// Renders the task's parts now if it can, and otherwise checks what its templates will read.
+    fn prepare(&self, node: &mut Node, scope: &Scope) -> Result<(), Invalid> {
+        let mut templates = work::templates(&node.task);
+        if let Some(Upstream::Task(upstream)) = &node.upstream {
+            let folder = upstream.output.iter().map(|output| output.folder.clone());
+            templates.extend(folder.map(|folder| ("issuer.input.files.issuer".to_owned(), folder)));
+        }
+        let mut uses_results = false;
+        for (field, source) in &templates {
+            let paths = template::variables(source).map_err(|message| Invalid::new(field, message))?;
+            uses_results |= paths.iter().any(|path| path.split('.').next() == Some("tasks"));
+        }
+        if !uses_results {
+            node.fixed = Some(node.render(scope, &self.semaphores)?);
+            return Ok(());
+        }
+        templates.iter().try_for_each(|(field, source)| {
+            self.check_variables(source, scope).map_err(|message| Invalid::new(field, message))
+        })
+    }
+
+    /// Finds the misspelt names in a template that cannot be rendered yet.
+    fn check_variables(&self, source: &str, scope: &Scope) -> Result<(), String> {
+        // A template that tests for a variable or gives it a default may well use one that is not there.
+        let guarded = ["default", "defined", "d("].iter().any(|word| source.contains(word));
+        for path in template::variables(source)? {
+            let fault = match path.split('.').collect::<Vec<_>>().as_slice() {
+                ["tasks", "items" | "keys" | "values" | "get"] => None,
+                ["tasks", name, ..] if !self.topology.places.contains_key(*name) => {
+                    let dashed = self.topology.places.keys().filter(|task| task.starts_with(&format!("{name}-"))).min();
+                    Some(dashed.map_or_else(
+                        || format!("{path} {}", self.topology.unknown(name)),
+                        |task| format!("the dash in tasks.{task} is read as a minus; write tasks[{task:?}]"),
+                    ))
+                }
+                ["tasks", _, field, ..] if !matches!(*field, "outcome" | "outputs" | "get") => {
+                    Some(format!("uses {path}, but a task has only outcome and outputs"))
+                }
+                ["tasks", ..] => None,
+                [_, .., "items" | "keys" | "values" | "get"] => None,
+                _ => scope.missing(&path).filter(|_| !guarded),
+            };
+            fault.map_or(Ok(()), Err)?;
+        }
+        Ok(())
     }
 }

@@ -11,9 +11,23 @@
 //! gracefully, and a new value in [`sluice_crds::RETRY_ANNOTATION`] reruns what failed, was cancelled or was blocked.
 //! A driver that takes over a status whose jobs are gone sends [`Change::Lost`] for each of [`running_keys`].
 
+mod attempts;
 mod graph;
 mod keys;
+mod marks;
+mod methods;
+mod node;
 mod plan;
+mod routes;
+mod rules;
+mod run;
+mod semaphores;
+mod starts;
+mod step;
+mod summary;
+mod template;
+mod topology;
+mod work;
 
 pub use graph::{Graph, Surroundings};
 pub use keys::{job_key, running_keys};

@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{EnvVar, ResourceRequirements};
 use sluice_crds::{JobSpec, Object, Report, WorkflowStatus};
 
+use crate::summary::shorten;
+
 /// News of one job. One whose key is not running is ignored, so an event may be sent twice.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
@@ -52,4 +54,15 @@ pub struct Plan {
     pub stop: Vec<String>,
     /// When to step again if no event comes first.
     pub wake_at: Option<Timestamp>,
+}
+
+impl Plan {
+    /// Records that one of [`Self::start`] could not be started, as when a quota refuses its pod. It spends no retry
+    /// and its timeout runs, and each later step offers it again.
+    pub fn refuse(&mut self, job: &JobSpec, reason: &str) {
+        let mut tasks = self.status.tasks.iter_mut().chain(&mut self.status.hooks);
+        let Some(task) = tasks.find(|task| task.name == job.task) else { return };
+        task.waiting = Some(shorten(reason));
+        task.running.iter_mut().filter(|attempt| attempt.part == job.part).for_each(|attempt| attempt.refused = true);
+    }
 }

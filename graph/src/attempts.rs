@@ -1,0 +1,178 @@
+//! What becomes of a part when its attempt ends: success, a retry, a free restart, or failure for good.
+
+use std::{collections::HashMap, mem};
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use sluice_crds::{Attempt, Duration, History, Object, Outcome, PartResult, Parts, Queued, Task, TaskStatus};
+
+use crate::{
+    Change,
+    keys::key,
+    node::{retries, wants_retry},
+    step::{HOOK_SUFFIX, Step, after},
+    summary::shorten,
+};
+
+/// How often a part starts again for free. Past it a loss is a failure, or a job that kills its node would never end.
+const MAX_LOST: u32 = 10;
+
+/// The outputs that one status may hold, which keeps it well under the API server's limit for an object.
+const MAX_OUTPUTS_BYTES: usize = 512 << 10;
+
+/// Past this many groups, parts share the end of their backoff and may wait this fraction longer.
+const BACKOFF_GROUPS: u32 = 16;
+
+impl Step<'_> {
+    /// Takes in the events, and stops the attempts that must stop.
+    pub(crate) fn follow_attempts(&mut self, events: &HashMap<&str, &Change>) {
+        let (graph, removed) = (self.graph, Task::default());
+        for place in 0..self.tasks.len() {
+            let name = self.tasks[place].name.clone();
+            let node = if name.ends_with(HOOK_SUFFIX) { graph.hook.as_ref() } else { graph.node(&name) };
+            let rules = node.map_or(&removed, |node| &node.task);
+            let stopped = self.stop_reason(&self.tasks[place]).is_some();
+            let refusal = self.tasks[place].waiting.take();
+            for mut attempt in mem::take(&mut self.tasks[place].running) {
+                let key = key(&graph.name, &self.status.run_id, &name, attempt.part, attempt.history.attempt());
+                let pending = match events.get(key.as_str()) {
+                    Some(Change::Pending(reason)) => Some(reason),
+                    Some(change) => {
+                        self.end_attempt(place, rules, &attempt, change);
+                        continue;
+                    }
+                    None => refusal.as_ref().filter(|_| attempt.refused),
+                };
+                if let Some(timeout) = rules.timeout.filter(|_| !attempt.overdue && !stopped)
+                    && self.has_come(after(attempt.started.0, timeout.0))
+                {
+                    attempt.overdue = true;
+                    self.tasks[place].message = Some(shorten(&match pending {
+                        Some(reason) => format!("it had not started after {timeout}: {reason}"),
+                        None => format!("it ran past its timeout of {timeout}"),
+                    }));
+                }
+                let must_stop = stopped || attempt.overdue;
+                if attempt.refused && (must_stop || node.is_none()) {
+                    self.end_attempt(place, rules, &attempt, &Change::Lost("it never had a pod".to_owned()));
+                    continue;
+                }
+                let task = &mut self.tasks[place];
+                if must_stop {
+                    self.stop.push(key);
+                    task.waiting = Some("for its jobs to stop".to_owned());
+                } else if task.waiting.is_none() && !attempt.refused {
+                    task.waiting = pending.map(|reason| shorten(reason));
+                }
+                task.running.push(attempt);
+            }
+        }
+    }
+
+    fn end_attempt(&mut self, place: usize, rules: &Task, attempt: &Attempt, change: &Change) {
+        let ended = |outcome: &str, message: Option<&str>| PartResult {
+            part: attempt.part,
+            attempt: attempt.history.attempt(),
+            outcome: Outcome::new(outcome),
+            message: message.map(shorten),
+            outputs: Object::new(),
+        };
+        let stopped = self.stop_reason(&self.tasks[place]).is_some();
+        let task = &mut self.tasks[place];
+        if let Change::Ended(report) = change {
+            task.items = task.items.saturating_add(report.items);
+            report.counts.into_iter().for_each(|counts| *task.counts.get_or_insert_default() += counts);
+        }
+        let result = match change {
+            Change::Ended(report) if !report.interrupted => {
+                if self.has_room_for(&report.outputs) {
+                    PartResult {
+                        outputs: report.outputs.clone(),
+                        ..ended(report.outcome.as_str(), report.message.as_deref())
+                    }
+                } else {
+                    ended(Outcome::FAILED, Some("the run's outputs come to more than 512 KiB; pass data in files"))
+                }
+            }
+            _ if attempt.overdue => ended(Outcome::TIMEOUT, task.message.as_deref()),
+            Change::OutOfMemory if !stopped => {
+                ended(Outcome::OUT_OF_MEMORY, Some("it ran out of memory; raise resources.limits.memory"))
+            }
+            Change::Crashed(reason) if !stopped => ended(Outcome::FAILED, Some(reason)),
+            _ => {
+                let reason = if let Change::Lost(reason) = change { reason } else { "it was interrupted" };
+                if stopped || attempt.history.lost < MAX_LOST {
+                    if !stopped {
+                        task.message = Some(shorten(&format!("part {} was lost: {reason}", attempt.part)));
+                    }
+                    let history = History { lost: attempt.history.lost + 1, ..attempt.history };
+                    return enqueue(task, &one(attempt.part), history, None);
+                }
+                ended(Outcome::FAILED, Some(&format!("it was lost more than {MAX_LOST} times: {reason}")))
+            }
+        };
+        self.settle_part(place, rules, attempt.history, result);
+    }
+
+    fn has_room_for(&self, outputs: &Object) -> bool {
+        let bytes = |outputs: &Object| serde_json::to_string(outputs).map_or(0, |json| json.len());
+        let kept = self.tasks.iter().flat_map(|task| task.lowest_success.iter().chain(&task.lowest_failure));
+        outputs.is_empty() || bytes(outputs) + kept.map(|kept| bytes(&kept.outputs)).sum::<usize>() <= MAX_OUTPUTS_BYTES
+    }
+
+    fn settle_part(&mut self, place: usize, rules: &Task, history: History, result: PartResult) {
+        let (task, failed_outcomes) = (&mut self.tasks[place], &self.graph.spec.failed_outcomes);
+        let retry = wants_retry(rules, &result.outcome, failed_outcomes);
+        let lowest = if retry || result.outcome.is_failure(failed_outcomes) {
+            task.message = Some(describe(&result, task.parts));
+            if retry && history.retries < retries(rules) {
+                let next = History { retries: history.retries + 1, ..history };
+                let not_before = end_of_backoff(task, next, rules.retry_backoff, self.now);
+                return enqueue(task, &one(result.part), next, not_before);
+            }
+            task.failed.insert(result.part);
+            &mut task.lowest_failure
+        } else {
+            task.succeeded += 1;
+            &mut task.lowest_success
+        };
+        if lowest.as_ref().is_none_or(|lowest| result.part < lowest.part) {
+            *lowest = Some(result);
+        }
+    }
+}
+
+/// A failed attempt in a line.
+pub(crate) fn describe(result: &PartResult, parts: Option<u32>) -> String {
+    let part = if parts == Some(1) { String::new() } else { format!("part {}, ", result.part) };
+    let cause = result.message.as_ref().map_or_else(String::new, |message| format!(": {message}"));
+    format!("{part}attempt {} ended with {:?}{cause}", result.attempt, result.outcome.as_str())
+}
+
+pub(crate) fn one(part: u32) -> Parts {
+    let mut parts = Parts::default();
+    parts.insert(part);
+    parts
+}
+
+fn end_of_backoff(task: &TaskStatus, next: History, backoff: Duration, now: Timestamp) -> Option<MicroTime> {
+    let wait = backoff.0.saturating_mul(2_u32.saturating_pow(next.retries - 1)).min(Duration::MAX.0);
+    if wait.is_zero() {
+        return None;
+    }
+    let (earliest, latest) = (after(now, wait), after(now, wait + wait / BACKOFF_GROUPS));
+    if task.queued.len() < BACKOFF_GROUPS as usize {
+        return Some(MicroTime(earliest));
+    }
+    let ends =
+        task.queued.iter().filter(|queued| queued.history == next).filter_map(|queued| queued.not_before.clone());
+    ends.into_iter().find(|end| (earliest..=latest).contains(&end.0)).or(Some(MicroTime(latest)))
+}
+
+pub(crate) fn enqueue(task: &mut TaskStatus, parts: &Parts, history: History, not_before: Option<MicroTime>) {
+    match task.queued.iter_mut().find(|queued| queued.history == history && queued.not_before == not_before) {
+        Some(queued) => queued.parts.insert_all(parts),
+        None if parts.is_empty() => {}
+        None => task.queued.push(Queued { parts: parts.clone(), history, not_before }),
+    }
+}

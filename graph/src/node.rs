@@ -1,0 +1,76 @@
+//! A task of a validated Workflow: its rules for outcomes, and its parts once they are rendered.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use sluice_crds::{Invalid, IssuerRun, Object, Outcome, Task};
+
+use crate::{
+    rules::RETRY,
+    semaphores::Semaphores,
+    template::Scope,
+    work::{Rendered, Upstream},
+};
+
+#[derive(Debug)]
+pub(crate) struct Node {
+    pub(crate) task: Task,
+    pub(crate) run: IssuerRun,
+    pub(crate) upstream: Option<Upstream>,
+    /// The parts, if no template uses another task's result.
+    pub(crate) fixed: Option<Arc<Rendered>>,
+    /// Otherwise the parts that were last rendered, and the results that they saw.
+    pub(crate) latest: Mutex<Option<(Object, Arc<Rendered>)>>,
+}
+
+impl Node {
+    pub(crate) fn render(&self, scope: &Scope, semaphores: &Semaphores) -> Result<Arc<Rendered>, Invalid> {
+        let rendered = Rendered::new(&self.task, scope, &self.run, self.upstream.as_ref())?;
+        semaphores.check_room(&self.task, rendered.count())?;
+        Ok(Arc::new(rendered))
+    }
+
+    /// The parts, given the Workflow's `variables` and those that hold `results`.
+    pub(crate) fn parts(
+        &self,
+        variables: &Object,
+        results: impl FnOnce() -> Object,
+        semaphores: &Semaphores,
+    ) -> Result<Arc<Rendered>, Invalid> {
+        if let Some(fixed) = &self.fixed {
+            return Ok(Arc::clone(fixed));
+        }
+        let results = results();
+        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, rendered)) = latest.as_ref().filter(|(seen, _)| *seen == results) {
+            return Ok(Arc::clone(rendered));
+        }
+        let variables = variables.clone().into_iter().chain(results.clone()).collect();
+        let rendered = self.render(&Scope::new(&variables), semaphores)?;
+        *latest = Some((results, Arc::clone(&rendered)));
+        Ok(rendered)
+    }
+}
+
+/// Whether a part that ends so is retried while it has retries, and has failed for good when it has none.
+pub(crate) fn wants_retry(task: &Task, outcome: &Outcome, failed_outcomes: &[String]) -> bool {
+    match task.on_finish.get(outcome.as_str()).filter(|_| outcome.as_str() != Outcome::FAILED) {
+        Some(own_route) => own_route.iter().any(|name| name == RETRY),
+        None => outcome.is_failure(failed_outcomes),
+    }
+}
+
+pub(crate) fn retries(task: &Task) -> u32 {
+    task.retries.unwrap_or(1)
+}
+
+/// The tasks that this one activates when it has ended so. None, for a failure, means that it is unhandled.
+pub(crate) fn route<'a>(task: &'a Task, outcome: &Outcome, failed: bool) -> Vec<&'a String> {
+    let under =
+        |key: &str| task.on_finish.get(key).into_iter().flatten().filter(|name| *name != RETRY).collect::<Vec<_>>();
+    match under(outcome.as_str()) {
+        exact if !exact.is_empty() => exact,
+        _ if failed => under(Outcome::FAILED),
+        _ if task.on_finish.contains_key(outcome.as_str()) => Vec::new(),
+        _ => task.next.iter().collect(),
+    }
+}

@@ -1,0 +1,250 @@
+//! Which tasks are activated, wait, are ready or have ended. All but the ends is worked out afresh in each step.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use sluice_crds::{History, Invalid, Object, Outcome, Parts, Task, TaskPhase, TaskStatus};
+
+use crate::{
+    attempts::{describe, enqueue, one},
+    node::{Node, route},
+    step::{HOOK_SUFFIX, Step, after},
+    summary::{list, shorten},
+    work::Rendered,
+};
+
+/// The outcome of a task whose templates could not be rendered.
+const START_ERROR: &str = "start_error";
+
+fn has_ended(task: &TaskStatus) -> bool {
+    matches!(task.phase, TaskPhase::Succeeded | TaskPhase::Failed)
+}
+
+impl<'a> Step<'a> {
+    pub(crate) fn follow_routes(&mut self) {
+        let graph = self.graph;
+        let edges = &graph.topology.edges;
+        let mut activated: Vec<_> = edges.iter().map(|edges| edges.starting).collect();
+        let mut blocked_by: Vec<Option<usize>> = vec![None; edges.len()];
+        for &place in &graph.topology.order {
+            if !has_ended(&self.tasks[place]) {
+                self.place_task(place, activated[place], blocked_by[place]);
+            }
+            for name in self.route_of(place) {
+                activated[graph.topology.places[name]] = true;
+            }
+            if let Some(failed) = self.is_unhandled(place).then_some(place).or(blocked_by[place]) {
+                edges[place].next.iter().for_each(|next| blocked_by[*next] = Some(failed));
+            }
+        }
+        for place in edges.len()..self.tasks.len() {
+            let task = &mut self.tasks[place];
+            if !task.name.ends_with(HOOK_SUFFIX) && !task.phase.is_over() && task.running.is_empty() {
+                task.phase = if graph.fault.is_some() { TaskPhase::Cancelled } else { TaskPhase::Skipped };
+            }
+        }
+    }
+
+    fn route_of(&self, place: usize) -> Vec<&'a String> {
+        let task = &self.tasks[place];
+        match task.outcome.as_ref().filter(|_| has_ended(task) && !self.graph.spec.only_starting) {
+            Some(outcome) => route(&self.graph.nodes[place].task, outcome, task.phase == TaskPhase::Failed),
+            None => Vec::new(),
+        }
+    }
+
+    pub(crate) fn is_unhandled(&self, place: usize) -> bool {
+        self.tasks[place].phase == TaskPhase::Failed && self.route_of(place).is_empty()
+    }
+
+    fn place_task(&mut self, place: usize, activated: bool, blocked_by: Option<usize>) {
+        let (graph, time) = (self.graph, self.time());
+        let (node, edges) = (&graph.nodes[place], &graph.topology.edges[place]);
+        // A cancelled task counts as one that may yet run, because a retry will run it.
+        let may_run =
+            |other: &&usize| !self.tasks[**other].phase.is_over() || self.tasks[**other].phase == TaskPhase::Cancelled;
+        let awaited: Vec<_> =
+            edges.after.iter().filter(may_run).map(|other| self.tasks[*other].name.as_str()).collect();
+        let awaited = (!awaited.is_empty()).then(|| format!("for {}", list(&awaited)));
+        let reachable = !graph.spec.only_starting && edges.parents.iter().any(|parent| may_run(&parent));
+        let stopped = self.status.stopped.is_some();
+
+        let task = &mut self.tasks[place];
+        let started = task.phase == TaskPhase::Running;
+        let activated = activated || task.attempts > 0;
+        if edges.skipped {
+            // An attempt that a quota has refused has no job to wait for.
+            for attempt in task.running.extract_if(.., |attempt| attempt.refused).collect::<Vec<_>>() {
+                enqueue(task, &one(attempt.part), History { lost: attempt.history.lost + 1, ..attempt.history }, None);
+            }
+            if task.running.is_empty() {
+                task.phase = TaskPhase::Skipped;
+            }
+            return;
+        }
+        if started {
+            return self.run_task(place, node, None);
+        }
+        (task.outcome, task.finished, task.end_order) = match task.phase {
+            TaskPhase::Cancelled if stopped => (task.outcome.take(), task.finished.take(), task.end_order),
+            _ => (None, None, 0),
+        };
+        task.activated = activated.then(|| task.activated.take().unwrap_or(time));
+        task.message = blocked_by.map(|failed| format!("task {:?} failed", graph.nodes[failed].task.name));
+        task.phase = match (activated, reachable) {
+            _ if blocked_by.is_some() => TaskPhase::Blocked,
+            (false, false) => TaskPhase::Skipped,
+            _ if stopped => TaskPhase::Cancelled,
+            (false, true) => TaskPhase::Pending,
+            (true, _) => TaskPhase::Waiting,
+        };
+        let (TaskPhase::Waiting, Some(since)) = (task.phase, &task.activated) else { return };
+        let due = after(since.0, node.task.wait_time.0);
+        self.tasks[place].waiting = match awaited {
+            Some(awaited) => Some(awaited),
+            None if !self.has_come(due) => Some(format!("for its waitTime, until {due:.0}")),
+            None if graph.spec.suspend => Some("for the Workflow to be resumed".to_owned()),
+            None => return self.run_task(place, node, None),
+        };
+    }
+
+    pub(crate) fn run_hooks(&mut self) {
+        let graph = self.graph;
+        for place in 0..graph.nodes.len() {
+            let task = &self.tasks[place];
+            let (TaskPhase::Failed, Some(hook)) = (task.phase, &graph.hook) else { continue };
+            let name = format!("{}{HOOK_SUFFIX}", task.name);
+            let failed =
+                json!({"task": task.name, "outcome": task.outcome, "message": task.message.as_deref().unwrap_or("")});
+            let found = self.tasks.iter().position(|task| task.name == name).unwrap_or_else(|| {
+                self.tasks.push(TaskStatus { name, ..TaskStatus::default() });
+                self.tasks.len() - 1
+            });
+            if self.tasks[found].finished.is_none() {
+                self.run_task(found, hook, Some(failed));
+            }
+        }
+        // An edit may have removed the hook, or the task that it reports.
+        for (place, task) in self.tasks.iter_mut().enumerate().skip(graph.nodes.len()) {
+            let is_ready = self.ready.iter().any(|ready| ready.0 == place);
+            if !is_ready && !task.phase.is_over() && task.running.is_empty() {
+                task.phase = TaskPhase::Skipped;
+            }
+        }
+    }
+
+    /// Follows a task that nothing holds back: renders its parts, and ends it or offers it for starting.
+    fn run_task(&mut self, place: usize, node: &'a Node, failed: Option<serde_json::Value>) {
+        let stopped = self.stop_reason(&self.tasks[place]);
+        let task = &self.tasks[place];
+        let started = task.phase == TaskPhase::Running;
+        let is_done = task.parts.is_some() && task.queued.is_empty() && task.running.is_empty();
+        if let Some(reason) = stopped {
+            if is_done {
+                self.conclude(place, &node.task);
+            } else if task.running.is_empty() && reason.as_str() == Outcome::TIMEOUT {
+                self.end_task(place, TaskPhase::Failed, reason, Some("the Workflow ran past its timeout".to_owned()));
+            } else if task.running.is_empty() {
+                self.end_task(place, TaskPhase::Cancelled, reason, None);
+            }
+            return;
+        }
+
+        let sees = if started { task.sees } else { self.last_end() };
+        let parts = node.parts(&self.graph.variables, || self.results(sees, failed), &self.graph.semaphores);
+        let parts = parts.and_then(|parts| match self.tasks[place].parts.filter(|_| self.tasks[place].attempts > 0) {
+            Some(count) if count != parts.count() => Err(Invalid::new(
+                "parts",
+                format!(
+                    "it started with {count}, and the spec now gives {}; undo that edit, or change flowId",
+                    parts.count()
+                ),
+            )),
+            _ if started => Ok(parts),
+            _ => self.check_readers(&parts).map(|()| parts),
+        });
+        let task = &mut self.tasks[place];
+        let parts = match parts {
+            Ok(parts) => parts,
+            Err(fault) if task.attempts == 0 || task.name.ends_with(HOOK_SUFFIX) && task.running.is_empty() => {
+                (task.parts, task.queued) = (None, Vec::new());
+                return self.end_task(place, TaskPhase::Failed, Outcome::new(START_ERROR), Some(fault.to_string()));
+            }
+            Err(fault) => {
+                task.waiting = Some(shorten(&fault.to_string()));
+                self.stall.get_or_insert(format!("task {:?}: {fault}", task.name));
+                return;
+            }
+        };
+        if task.parts != Some(parts.count()) {
+            (task.parts, task.queued) = (Some(parts.count()), Vec::new());
+            enqueue(
+                task,
+                &Parts::all(parts.count()),
+                History { earlier: task.highest_attempt, ..History::default() },
+                None,
+            );
+        }
+        if task.queued.is_empty() && task.running.is_empty() {
+            return self.conclude(place, &node.task);
+        }
+        task.sees = if node.fixed.is_some() { 0 } else { sees };
+        if !started {
+            task.phase = TaskPhase::Waiting;
+        }
+        self.ready.push((place, node, parts));
+    }
+
+    /// Refuses an issuer task that would take the files of another that runs at the same time.
+    fn check_readers(&self, parts: &Arc<Rendered>) -> Result<(), Invalid> {
+        if parts.slots().is_empty() {
+            return Ok(());
+        }
+        let running = self.graph.nodes.iter().zip(&self.tasks).filter(|(_, task)| task.phase == TaskPhase::Running);
+        let mut others: Vec<_> = self.ready.iter().map(|ready| Arc::clone(&ready.2)).collect();
+        others.extend(running.filter(|(node, _)| node.task.issuer.is_some()).filter_map(|(node, task)| {
+            node.parts(&self.graph.variables, || self.results(task.sees, None), &self.graph.semaphores).ok()
+        }));
+        let mut theirs = others.iter().flat_map(|other| other.slots());
+        theirs
+            .try_for_each(|first| parts.slots().iter().try_for_each(|slot| slot.check_second_reader(first)))
+            .map_err(|fault| fault.under("issuer"))
+    }
+
+    fn last_end(&self) -> u32 {
+        self.tasks.iter().map(|task| task.end_order).max().unwrap_or(0)
+    }
+
+    /// The variables that hold the results of the first `sees` tasks to end.
+    fn results(&self, sees: u32, failed: Option<serde_json::Value>) -> Object {
+        let seen = self.tasks[..self.graph.nodes.len()].iter().filter(|task| has_ended(task) && task.end_order <= sees);
+        let tasks = seen.map(|task| {
+            let outputs = task.deciding_part().map(|part| part.outputs.clone()).unwrap_or_default();
+            (task.name.clone(), json!({"outcome": task.outcome, "outputs": outputs}))
+        });
+        [("tasks".to_owned(), tasks.collect())]
+            .into_iter()
+            .chain(failed.map(|failed| ("failed".to_owned(), failed)))
+            .collect()
+    }
+
+    /// Ends a task whose parts are all over.
+    fn conclude(&mut self, place: usize, rules: &Task) {
+        let task = &self.tasks[place];
+        let message = task.lowest_failure.as_ref().map(|result| describe(result, task.parts));
+        let (phase, deciding) = if task.failed.len() > rules.tolerate_failed_parts {
+            (TaskPhase::Failed, &task.lowest_failure)
+        } else {
+            (TaskPhase::Succeeded, &task.lowest_success)
+        };
+        let outcome = deciding.as_ref().map_or_else(|| Outcome::new(Outcome::FINISHED), |part| part.outcome.clone());
+        self.end_task(place, phase, outcome, message);
+    }
+
+    fn end_task(&mut self, place: usize, phase: TaskPhase, outcome: Outcome, message: Option<String>) {
+        let (time, end_order) = (self.time(), self.last_end() + 1);
+        let task = &mut self.tasks[place];
+        (task.phase, task.outcome, task.message) = (phase, Some(outcome), message.as_deref().map(shorten));
+        (task.finished, task.end_order, task.waiting, task.sees) = (Some(time), end_order, None, 0);
+    }
+}

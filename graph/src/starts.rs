@@ -1,0 +1,149 @@
+//! Which attempts start now, within `parallelism`, `maxRunningJobs` and the semaphores.
+
+use std::mem;
+
+use k8s_openapi::api::core::v1::EnvVar;
+use sluice_crds::{Attempt, History, JobSpec, MESSAGE_VERSION, Outcome, Task, TaskPhase, Work};
+
+use crate::{
+    Job,
+    attempts::enqueue,
+    keys::key,
+    node::{retries, wants_retry},
+    semaphores::Semaphores,
+    step::Step,
+    work::Rendered,
+};
+
+const DEFAULT_MAX_RUNNING_JOBS: u32 = 1000;
+
+/// What is left for more attempts.
+struct Room {
+    jobs: usize,
+    semaphores: Semaphores,
+}
+
+impl Step<'_> {
+    pub(crate) fn start_attempts(&mut self) {
+        let graph = self.graph;
+        let running = self.tasks.iter().map(|task| task.running.len()).sum();
+        let most = graph.spec.max_running_jobs.unwrap_or(DEFAULT_MAX_RUNNING_JOBS) as usize;
+        let mut room = Room { jobs: most.saturating_sub(running), semaphores: graph.semaphores.clone() };
+        for (node, task) in graph.nodes.iter().zip(&self.tasks) {
+            task.running.iter().for_each(|held| room.semaphores.hold(&node.task, held.holds, task.parts.unwrap_or(1)));
+        }
+
+        // The hooks go first, and then the tasks as they were declared.
+        let mut ready = mem::take(&mut self.ready);
+        ready.sort_by_key(|(place, ..)| (*place < graph.nodes.len(), *place));
+        for (place, node, parts) in ready {
+            let obstacle = self.start_parts(place, &node.task, &parts, &mut room);
+            let task = &mut self.tasks[place];
+            task.waiting = task.waiting.take().or(obstacle);
+        }
+    }
+
+    /// Starts as many parts as may start, and tells what the rest wait for.
+    fn start_parts(&mut self, place: usize, rules: &Task, parts: &Rendered, room: &mut Room) -> Option<String> {
+        if self.graph.spec.suspend {
+            return Some("for the Workflow to be resumed".to_owned()).filter(|_| !self.tasks[place].queued.is_empty());
+        }
+        if rules.issuer.as_ref().is_some_and(|issuer| issuer.suspend) {
+            return Some("for issuer.suspend to be false".to_owned());
+        }
+        for index in 0..self.tasks[place].running.len() {
+            let attempt = &mut self.tasks[place].running[index];
+            if mem::take(&mut attempt.refused) {
+                let (part, history) = (attempt.part, attempt.history);
+                self.start.extend(self.job(place, rules, parts, part, history));
+            }
+        }
+        for queued in mem::take(&mut self.tasks[place].queued) {
+            let not_before = queued.not_before.filter(|time| !self.has_come(time.0));
+            enqueue(&mut self.tasks[place], &queued.parts, queued.history, not_before);
+        }
+
+        loop {
+            let (time, task) = (self.time(), &mut self.tasks[place]);
+            let due = task.queued.iter_mut().filter(|queued| queued.not_before.is_none());
+            let Some(queued) = due.min_by_key(|queued| queued.parts.first()) else {
+                let until = task.queued.iter().filter_map(|queued| queued.not_before.as_ref()).min()?.0;
+                return Some(format!("for its retryBackoff, until {until:.0}"));
+            };
+            if let Some(most) = rules.parallelism.filter(|most| task.running.len() >= *most as usize) {
+                return Some(format!("for room under its parallelism of {most}"));
+            }
+            if room.jobs == 0 {
+                return Some("for room under maxRunningJobs".to_owned());
+            }
+            let holds = match room.semaphores.first_free(rules, parts.count()) {
+                Ok(set) => set,
+                Err(lacking) => return Some(format!("for the semaphore {lacking}")),
+            };
+            room.semaphores.hold(rules, holds, parts.count());
+            room.jobs -= 1;
+
+            let (part, history) = (queued.parts.pop_first()?, queued.history);
+            task.queued.retain(|queued| !queued.parts.is_empty());
+            task.started.get_or_insert(time.clone());
+            task.running.push(Attempt { part, history, started: time, holds, refused: false, overdue: false });
+            task.phase = TaskPhase::Running;
+            task.attempts += 1;
+            task.highest_attempt = task.highest_attempt.max(history.attempt());
+            self.start.extend(self.job(place, rules, parts, part, history));
+        }
+    }
+
+    fn job(&self, place: usize, task: &Task, parts: &Rendered, part: u32, history: History) -> Option<Job> {
+        let (graph, name) = (self.graph, &self.tasks[place].name);
+        let (workflow, issuer) = (&graph.spec, task.issuer.as_ref());
+        let work = parts.work(part, history.retries > 0 || history.earlier > 0)?;
+
+        let known = workflow.failed_outcomes.iter().chain(task.on_finish.keys()).map(String::as_str);
+        let retried = |outcome: &&str| {
+            history.retries < retries(task) && wants_retry(task, &Outcome::new(outcome), &workflow.failed_outcomes)
+        };
+        let retried_on = distinct(Outcome::FAILURES.into_iter().chain(known).filter(retried));
+
+        let mut env: Vec<EnvVar> = Vec::new();
+        for variable in workflow.env.iter().chain(&task.env).chain(issuer.into_iter().flat_map(|issuer| &issuer.env)) {
+            env.retain(|earlier| earlier.name != variable.name);
+            env.push(variable.clone());
+        }
+        let pods = [Some(&workflow.pod), Some(&task.pod), issuer.map(|issuer| &issuer.pod)];
+        Some(Job {
+            image: issuer
+                .and_then(|issuer| issuer.image.as_ref())
+                .or(task.image.as_ref())
+                .or(workflow.image.as_ref())
+                .cloned(),
+            env,
+            resources: issuer
+                .and_then(|i| i.resources.as_ref())
+                .or(task.resources.as_ref())
+                .or(workflow.resources.as_ref())
+                .cloned(),
+            pod: pods.into_iter().flatten().filter(|pod| !pod.is_empty()).cloned().collect(),
+            spec: JobSpec {
+                version: MESSAGE_VERSION,
+                namespace: graph.namespace.clone(),
+                storage: if let Work::Issuer(slot) = &work { &slot.storage } else { &graph.storage }.clone(),
+                key: key(&graph.name, &self.status.run_id, name, part, history.attempt()),
+                workflow: graph.name.clone(),
+                flow_id: graph.flow_id.clone(),
+                task: name.clone(),
+                part,
+                attempt: history.attempt(),
+                tags: distinct(workflow.tags.iter().chain(&task.tags).map(String::as_str)),
+                failed_outcomes: workflow.failed_outcomes.clone(),
+                retried_on,
+                work,
+            },
+        })
+    }
+}
+
+fn distinct<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let mut seen = std::collections::HashSet::new();
+    texts.filter(|text| seen.insert(*text)).map(str::to_owned).collect()
+}

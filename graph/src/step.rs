@@ -1,0 +1,111 @@
+//! One step of the scheduler, from the status so far to the next.
+
+use std::{collections::HashMap, mem, sync::Arc, time};
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use sluice_crds::{Outcome, TaskStatus, WorkflowStatus};
+
+use crate::{Change, Event, Graph, Job, Plan, node::Node, work::Rendered};
+
+/// The end of a hook's name. A task's name has no dot, so the two never meet.
+pub(crate) const HOOK_SUFFIX: &str = ".onFailure";
+
+pub(crate) struct Step<'a> {
+    pub(crate) graph: &'a Graph,
+    pub(crate) now: Timestamp,
+    /// Until the step ends, its tasks and hooks are in `tasks`.
+    pub(crate) status: WorkflowStatus,
+    /// The spec's tasks in its order, then the hooks and those that an edit has removed.
+    pub(crate) tasks: Vec<TaskStatus>,
+    /// The tasks that may start attempts, by their place in `tasks`, with their parts.
+    pub(crate) ready: Vec<(usize, &'a Node, Arc<Rendered>)>,
+    pub(crate) stall: Option<String>,
+    pub(crate) start: Vec<Job>,
+    pub(crate) stop: Vec<String>,
+    pub(crate) wake_at: Option<Timestamp>,
+}
+
+impl<'a> Step<'a> {
+    pub(crate) fn plan(graph: &'a Graph, mut status: WorkflowStatus, events: &[Event], now: Timestamp) -> Plan {
+        // Status keeps microseconds, and a stored status must plan as the one in memory does.
+        let now = Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now);
+        let tasks = mem::take(&mut status.tasks).into_iter().chain(mem::take(&mut status.hooks)).collect();
+        let mut step = Self {
+            graph,
+            now,
+            status,
+            tasks,
+            ready: Vec::new(),
+            stall: None,
+            start: Vec::new(),
+            stop: Vec::new(),
+            wake_at: None,
+        };
+        step.advance(&events.iter().map(|event| (event.key.as_str(), &event.change)).collect());
+        let Self { mut status, tasks, start, stop, wake_at, .. } = step;
+        (status.hooks, status.tasks) = tasks.into_iter().partition(|task| task.name.ends_with(HOOK_SUFFIX));
+        Plan { wake_at: wake_at.filter(|_| status.finished.is_none()), status, start, stop }
+    }
+
+    fn advance(&mut self, events: &HashMap<&str, &Change>) {
+        if let Some(fault) = self.graph.fault.as_ref().filter(|_| !self.graph.spec.cancel) {
+            if self.status.finished.is_none() {
+                self.stall = Some(fault.to_string());
+            }
+            return self.summarize();
+        }
+        if self.is_replaced() && !self.status.run_id.is_empty() {
+            self.status.stopped.get_or_insert_with(|| Outcome::new(Outcome::CANCELLED));
+            self.follow_attempts(events);
+            if self.tasks.iter().any(|task| !task.running.is_empty()) {
+                return self.summarize();
+            }
+        }
+        if self.is_replaced() {
+            self.begin();
+        }
+        if self.status.finished.is_none() || self.is_retry_due() {
+            self.line_up_tasks();
+            self.retry_if_due();
+        }
+        if self.status.finished.is_none() {
+            self.stop_if_due();
+            self.follow_attempts(events);
+            self.follow_routes();
+            self.run_hooks();
+            self.start_attempts();
+            self.finish_if_over();
+        }
+        self.summarize();
+    }
+
+    /// Puts the spec's tasks first, each in its place.
+    fn line_up_tasks(&mut self) {
+        let blank = |node: &Node| TaskStatus { name: node.task.name.clone(), ..TaskStatus::default() };
+        for task in mem::replace(&mut self.tasks, self.graph.nodes.iter().map(blank).collect()) {
+            match self.graph.topology.places.get(&task.name) {
+                Some(place) => self.tasks[*place] = task,
+                None if task.attempts > 0 || task.end_order > 0 || self.graph.fault.is_some() => self.tasks.push(task),
+                None => {}
+            }
+        }
+    }
+
+    pub(crate) fn time(&self) -> MicroTime {
+        MicroTime(self.now)
+    }
+
+    /// Whether `time` has come. If not, the driver is asked to step again then.
+    pub(crate) fn has_come(&mut self, time: Timestamp) -> bool {
+        if time > self.now {
+            self.wake_at = Some(self.wake_at.map_or(time, |earlier| earlier.min(time)));
+        }
+        time <= self.now
+    }
+}
+
+pub(crate) fn after(time: Timestamp, wait: time::Duration) -> Timestamp {
+    let micros = i64::try_from(wait.as_micros()).unwrap_or(i64::MAX);
+    Timestamp::from_microsecond(time.as_microsecond().saturating_add(micros)).unwrap_or(Timestamp::MAX)
+}

@@ -1,0 +1,249 @@
+//! From a task's templates to the work of each of its parts.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde_json::Value as Json;
+use sluice_crds::{Invalid, IssuerRun, IssuerSpec, MAX_PARTS, Object, SlotSpec, Spider, SpiderJob, Task, Work};
+
+use crate::template::{Scope, too_many_parts};
+
+/// A job reaches its runner in one environment variable, which Linux limits to 128 KiB.
+const MAX_JOB_BYTES: usize = 100_000;
+
+type Strings = BTreeMap<String, String>;
+
+/// A task with its templates rendered. Faults are named from inside the task, as `spider.args`.
+#[derive(Debug)]
+pub(crate) struct Rendered {
+    parts: Kind,
+    init_args: Vec<String>,
+    retry_args: Vec<String>,
+}
+
+#[derive(Debug)]
+enum Kind {
+    Commands(Vec<Vec<String>>),
+    /// What the jobs share, and each one's own arguments.
+    Spider(Box<SpiderJob>, Vec<Strings>),
+    Issuer(Vec<SlotSpec>),
+}
+
+/// The issuer that a task's `input.files.issuer` names.
+#[derive(Debug)]
+pub(crate) enum Upstream {
+    /// A task of the same Workflow, so its folders are templates.
+    Task(Box<IssuerSpec>),
+    Issuer(Box<IssuerSpec>),
+}
+
+impl Rendered {
+    pub(crate) fn new(
+        task: &Task,
+        scope: &Scope,
+        run: &IssuerRun,
+        upstream: Option<&Upstream>,
+    ) -> Result<Self, Invalid> {
+        let parts = match (&task.command, &task.spider, &task.issuer) {
+            (_, Some(spider), _) => render_spider(spider, scope).map_err(|e| e.under("spider"))?,
+            (_, _, Some(issuer)) => render_issuer(issuer, scope, run, upstream).map_err(|e| e.under("issuer"))?,
+            (command, ..) => {
+                let commands = scope.commands(command.as_deref().unwrap_or_default());
+                Kind::Commands(commands.map_err(|message| Invalid::new("command", message))?)
+            }
+        };
+        let arguments = |field: &str, sources: &[String]| -> Result<Vec<_>, _> {
+            let render = |(index, source): (_, &String)| text(scope, &format!("{field}[{index}]"), source);
+            sources.iter().enumerate().map(render).collect()
+        };
+        let rendered = Self {
+            parts,
+            init_args: arguments("initArgs", &task.init_args)?,
+            retry_args: arguments("retryArgs", &task.retry_args)?,
+        };
+        rendered.check_size()?;
+        Ok(rendered)
+    }
+
+    pub(crate) fn count(&self) -> u32 {
+        let count = match &self.parts {
+            Kind::Commands(commands) => commands.len(),
+            Kind::Spider(_, each) => each.len(),
+            Kind::Issuer(slots) => slots.len(),
+        };
+        u32::try_from(count).unwrap_or(u32::MAX)
+    }
+
+    pub(crate) fn slots(&self) -> &[SlotSpec] {
+        match &self.parts {
+            Kind::Issuer(slots) => slots,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn work(&self, part: u32, is_retry: bool) -> Option<Work> {
+        let extra = if is_retry && !self.retry_args.is_empty() { &self.retry_args } else { &self.init_args };
+        Some(match &self.parts {
+            Kind::Commands(commands) => Work::Command([&commands.get(part as usize)?[..], extra].concat()),
+            Kind::Spider(shared, each) => {
+                let mut job = shared.clone();
+                job.args.extend(each.get(part as usize)?.clone());
+                job.extra_args.clone_from(extra);
+                Work::Spider(job)
+            }
+            Kind::Issuer(slots) => Work::Issuer(Box::new(slots.get(part as usize)?.clone())),
+        })
+    }
+
+    fn check_size(&self) -> Result<(), Invalid> {
+        fn largest<T>(parts: &[T], json: impl Fn(&T) -> serde_json::Result<String>) -> u32 {
+            (0..).zip(parts).max_by_key(|(_, part)| json(part).map_or(0, |text| text.len())).map_or(0, |found| found.0)
+        }
+        let (field, part) = match &self.parts {
+            Kind::Commands(commands) => ("command", largest(commands, serde_json::to_string)),
+            Kind::Spider(_, each) => ("spider", largest(each, serde_json::to_string)),
+            Kind::Issuer(_) => ("issuer", 0),
+        };
+        for work in [false, true].into_iter().filter_map(|is_retry| self.work(part, is_retry)) {
+            let bytes = serde_json::to_string(&work).map_or(0, |json| json.len());
+            if bytes > MAX_JOB_BYTES {
+                let message = format!(
+                    "part {part} comes to {bytes} bytes, past the limit of {MAX_JOB_BYTES}; pass large data by the \
+                     name of a file"
+                );
+                return Err(Invalid::new(field, message));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Every template of a task, with its field.
+pub(crate) fn templates(task: &Task) -> Vec<(String, String)> {
+    fn strings(field: String, value: &Json, found: &mut Vec<(String, String)>) {
+        match value {
+            Json::String(source) => found.push((field, source.clone())),
+            Json::Array(items) => {
+                items.iter().enumerate().for_each(|(i, v)| strings(format!("{field}[{i}]"), v, found))
+            }
+            Json::Object(map) => map.iter().for_each(|(key, v)| strings(format!("{field}.{key}"), v, found)),
+            _ => {}
+        }
+    }
+    let spider =
+        task.spider.as_ref().map(|s| serde_json::json!({"args": s.args, "settings": s.settings, "each": s.each}));
+    let mut found = Vec::new();
+    for (field, value) in [
+        ("command", task.command.clone().into()),
+        ("spider", spider.into()),
+        ("initArgs", task.init_args.clone().into()),
+        ("retryArgs", task.retry_args.clone().into()),
+    ] {
+        strings(field.to_owned(), &value, &mut found);
+    }
+    if let Some(issuer) = &mut task.issuer.clone() {
+        found.extend(folders(issuer).into_iter().map(|(field, source)| (format!("issuer.{field}"), source.clone())));
+    }
+    found
+}
+
+fn text(scope: &Scope, field: &str, source: &str) -> Result<String, Invalid> {
+    scope.text(source).map_err(|message| Invalid::new(field, message))
+}
+
+/// A value with every string in it rendered.
+fn render_value(scope: &Scope, field: &str, value: &Json) -> Result<Json, Invalid> {
+    match value {
+        Json::String(source) => text(scope, field, source).map(Json::from),
+        Json::Array(items) => items.iter().map(|item| render_value(scope, field, item)).collect(),
+        Json::Object(map) => render_map(scope, field, map).map(Json::from),
+        other => Ok(other.clone()),
+    }
+}
+
+fn render_map(scope: &Scope, field: &str, map: &Object) -> Result<Object, Invalid> {
+    map.iter().map(|(key, value)| Ok((key.clone(), render_value(scope, &format!("{field}.{key}"), value)?))).collect()
+}
+
+/// As `-a` and `-s` take them.
+fn as_strings(map: Object) -> Strings {
+    let as_string = |value| match value {
+        Json::String(text) => text,
+        Json::Null => String::new(),
+        other => other.to_string(),
+    };
+    map.into_iter().map(|(key, value)| (key, as_string(value))).collect()
+}
+
+fn render_spider(spider: &Spider, scope: &Scope) -> Result<Kind, Invalid> {
+    let shared = SpiderJob {
+        name: spider.name.clone(),
+        canonical_name: spider.canonical_name.clone(),
+        args: as_strings(render_map(scope, "args", &spider.args)?),
+        settings: as_strings(render_map(scope, "settings", &spider.settings)?),
+        extra_args: Vec::new(),
+        replicas: spider.replicas.unwrap_or(1),
+        redis: spider.redis.clone(),
+    };
+    let each = match &spider.each {
+        None => vec![Strings::new(); shared.replicas as usize],
+        Some(Json::String(source)) => distinct(scope.data(source).map_err(|message| Invalid::new("each", message))?)?,
+        Some(list) => distinct(render_value(scope, "each", list)?)?,
+    };
+    Ok(Kind::Spider(Box::new(shared), each))
+}
+
+fn distinct(each: Json) -> Result<Vec<Strings>, Invalid> {
+    let invalid = |what: &str, value: &Json| {
+        let message =
+            format!("{what} {:.60}; make it a list of maps, such as [{{shop: a}}, {{shop: b}}]", value.to_string());
+        Invalid::new("each", message)
+    };
+    let Json::Array(items) = each else { return Err(invalid("is", &each)) };
+    let (mut seen, mut maps) = (HashSet::new(), Vec::new());
+    for mut item in items {
+        item.sort_all_objects();
+        let Json::Object(map) = item else { return Err(invalid("holds", &item)) };
+        let map = as_strings(map);
+        if seen.insert(map.clone()) {
+            maps.push(map);
+        }
+    }
+    if maps.len() > MAX_PARTS as usize { Err(Invalid::new("each", too_many_parts())) } else { Ok(maps) }
+}
+
+fn folders(issuer: &mut IssuerSpec) -> Vec<(String, &mut String)> {
+    let (folder, processed) = issuer.input.files.as_mut().map(|f| (&mut f.folder, &mut f.processed_folder)).unzip();
+    let single = [
+        ("input.files.folder", folder.and_then(Option::as_mut)),
+        ("input.files.processedFolder", processed.and_then(Option::as_mut)),
+        ("output.folder", issuer.output.as_mut().map(|output| &mut output.folder)),
+        ("rejects.folder", issuer.rejects.folder.as_mut()),
+    ];
+    let also_load = issuer.dedupe.also_load.iter_mut().enumerate();
+    let single = single.into_iter().filter_map(|(field, folder)| Some((field.to_owned(), folder?)));
+    single.chain(also_load.map(|(i, also)| (format!("dedupe.alsoLoad[{i}].folder"), &mut also.folder))).collect()
+}
+
+fn render_issuer(
+    issuer: &IssuerSpec,
+    scope: &Scope,
+    run: &IssuerRun,
+    upstream: Option<&Upstream>,
+) -> Result<Kind, Invalid> {
+    let mut issuer = issuer.clone();
+    for (field, folder) in folders(&mut issuer) {
+        *folder = text(scope, &field, folder)?;
+    }
+    let upstream = match upstream {
+        Some(Upstream::Task(spec)) => {
+            let mut spec = spec.clone();
+            if let Some(output) = &mut spec.output {
+                output.folder = text(scope, "input.files.issuer", &output.folder)?;
+            }
+            Some(spec)
+        }
+        Some(Upstream::Issuer(spec)) => Some(spec.clone()),
+        None => None,
+    };
+    issuer.slots(run, upstream.as_deref()).map(Kind::Issuer)
+}
