@@ -3,6 +3,7 @@
 // `println!` panics on a closed pipe. `writeln!(stdout, ..)?` ends the command quietly instead.
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
+mod arguments;
 mod attempts;
 mod commands;
 mod completions;
@@ -68,7 +69,7 @@ impl Command {
 }
 
 fn main() -> ExitCode {
-    let matches = <Cli as clap::CommandFactory>::command().get_matches();
+    let matches = <Cli as clap::CommandFactory>::command().get_matches_from(arguments::reordered(std::env::args_os()));
     let is_service = matches!(matches.subcommand_name(), Some("operator" | "runner"));
     let cli = <Cli as clap::FromArgMatches>::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     cli.logging.start(is_service);

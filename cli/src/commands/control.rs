@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use sluice_crds::{RETRY_ANNOTATION, TaskPhase};
 
 use super::{status::watch, submit::FIELD_MANAGER};
-use crate::place::{Cluster, ClusterArgs, Kind, Object, Place, Reference, decode, status_of};
+use crate::place::{Cluster, ClusterArgs, Kind, Object, Place, PlaceArgs, Reference, decode, status_of};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,40 +28,51 @@ pub struct RetryArgs {
     /// Show the run until it ends; exit 1 unless it succeeded
     #[arg(short, long)]
     watch: bool,
+    /// swf/NAME, or the name alone
+    #[arg(required = true, value_name = "WORKFLOW")]
+    objects: Vec<Reference>,
     #[command(flatten)]
-    targets: Args,
+    place: PlaceArgs,
+}
+
+/// All are found before any is changed, so that a misspelt name changes nothing.
+async fn find_all(place: &Place, references: &[Reference], kinds: &[Kind]) -> anyhow::Result<Vec<Arc<Object>>> {
+    futures::future::try_join_all(references.iter().map(|reference| place.find(reference, kinds))).await
 }
 
 impl Args {
-    /// All are found before any is changed, so that a misspelt name changes nothing.
     async fn find(&self, kinds: &[Kind]) -> anyhow::Result<(Cluster, Vec<Arc<Object>>)> {
         let cluster = self.cluster.connect().await?;
-        let place = Place::from(cluster.clone());
-        let objects =
-            futures::future::try_join_all(self.objects.iter().map(|object| place.find(object, kinds))).await?;
+        let objects = find_all(&cluster.clone().into(), &self.objects, kinds).await?;
         Ok((cluster, objects))
     }
 }
 
 pub async fn retry(args: RetryArgs) -> anyhow::Result<ExitCode> {
-    let (cluster, objects) = args.targets.find(&[Kind::Workflow]).await?;
+    let place = args.place.open().await?;
+    let objects = find_all(&place, &args.objects, &[Kind::Workflow]).await?;
     for object in &objects {
         let status = status_of(object.workflow()?);
         let has_failure = status.tasks.iter().any(|task| task.phase == TaskPhase::Failed);
         match object.phase() {
             "Failed" | "Cancelled" => {}
-            "Succeeded" => bail!("{object} succeeded, so there is nothing to retry; sluice submit starts a fresh run"),
-            _ if has_failure => {}
+            "Succeeded" => bail!("{object} succeeded, so there is nothing to retry; submit or run it again for a fresh run"),
+            // A local run that was killed still says that it runs.
+            _ if has_failure || place.cluster().is_none() => {}
             phase => bail!("{object} is {phase} and no task has failed, so there is nothing to retry"),
         }
     }
+    let Some(cluster) = place.cluster() else {
+        let workflows = objects.iter().map(|object| object.workflow().cloned()).collect::<Result<_, _>>()?;
+        return crate::local::retry(workflows, &place.storage_of(&objects[0])?).await;
+    };
     let mut retried = Vec::new();
     for object in &objects {
         let annotations = json!({RETRY_ANNOTATION: jiff::Timestamp::now()});
         let edit = json!({"metadata": {"annotations": annotations}, "spec": {"cancel": null}});
-        retried.push(patch(&cluster, object, edit, "retried").await?);
+        retried.push(patch(cluster, object, edit, "retried").await?);
     }
-    if args.watch { watch(&cluster.into(), &retried).await } else { Ok(ExitCode::SUCCESS) }
+    if args.watch { watch(&place, &retried).await } else { Ok(ExitCode::SUCCESS) }
 }
 
 pub async fn cancel(args: Args) -> anyhow::Result<()> {

@@ -42,7 +42,7 @@ impl Local {
     }
 
     pub async fn get(&self, kind: Kind, namespace: &str, name: &str) -> anyhow::Result<Option<Arc<Object>>> {
-        self.read(kind, &format!("{}{name}.json", folder(kind, namespace))).await
+        self.read(kind, &format!("{}{name:.220}.json", folder(kind, namespace))).await
     }
 
     pub async fn list(&self, kind: Kind, namespace: Option<&str>) -> anyhow::Result<Vec<Arc<Object>>> {
@@ -84,7 +84,7 @@ impl Local {
             let folder = folder(kind, &namespace);
             for entry in self.store.list(&folder, None, usize::MAX).await? {
                 let stem = entry.key[folder.len()..].strip_suffix(".json");
-                if stem.is_none() || name.is_some_and(|name| stem != Some(name)) {
+                if stem.is_none() || name.is_some_and(|name| stem != Some(&format!("{name:.220}"))) {
                     continue;
                 }
                 let object = match before.remove(&entry.key) {
