@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Issuer, Standing};
+use crate::{Issuer, Standing, Storage};
 
 /// What the slots have committed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +19,9 @@ pub struct IssuerStatus {
     pub observed_generation: i64,
     /// `Ready`, `Reconciling` and `Stalled`, and `Succeeded` with `closeOnNoInputs`.
     pub conditions: Vec<Condition>,
+    /// The operator's default storage, where the spec has none. The command line finds logs and items by it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage: Option<Storage>,
     /// The sum of the slots' counts.
     pub counts: Counts,
     /// The sum of the slots' backlogs.
@@ -70,7 +73,7 @@ impl IssuerStatus {
         let observed_generation = issuer.metadata.generation.unwrap_or_default();
         let before = issuer.status.as_ref().map_or(&[][..], |status| &status.conditions);
         let conditions = standing.conditions(reason, &message, ends, before, observed_generation, now);
-        Self { phase, observed_generation, conditions, counts, backlog, slots }
+        Self { phase, observed_generation, conditions, storage: None, counts, backlog, slots }
     }
 }
 

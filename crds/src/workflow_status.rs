@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Counts, Object, Outcome, Parts, any_object};
+use crate::{Counts, Object, Outcome, Parts, Storage, any_object};
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -30,6 +30,9 @@ pub struct WorkflowStatus {
     pub flow_id: String,
     /// Tells this run from every other, even one with the same flow id. Job keys derive from it.
     pub run_id: String,
+    /// The operator's default storage, where the spec has none. The command line finds logs and items by it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage: Option<Storage>,
     /// When the run started, or was last retried. `timeout` counts from here.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started: Option<MicroTime>,

@@ -37,6 +37,11 @@ impl Settings {
         self.storage.as_ref().map(|storage| storage.for_namespace(namespace)).unwrap_or_default()
     }
 
+    /// What `status.storage` shows for an object whose spec has `own`.
+    pub fn shown_storage(&self, namespace: &str, own: Option<&Storage>) -> Option<Storage> {
+        self.storage.as_ref().filter(|_| own.is_none()).map(|_| self.default_storage(namespace))
+    }
+
     /// The storage of an object in `namespace` whose spec has `own`. Faults are named from inside the spec.
     pub fn storage(&self, namespace: &str, own: Option<&Storage>) -> Result<Storage, Invalid> {
         let storage = own.cloned().unwrap_or_else(|| self.default_storage(namespace));

@@ -1686,6 +1686,34 @@ spec:
                 description: "`cancelled` or `timeout`, once the whole run has been told to stop."
                 nullable: true
                 type: string
+              storage:
+                description: The operator's default storage, where the spec has none. The command line finds logs and items by it.
+                nullable: true
+                properties:
+                  endpoint:
+                    description: The address of an S3-compatible store, such as `http://minio:9000`. Leave it out for AWS.
+                    nullable: true
+                    type: string
+                  region:
+                    description: "The bucket's region. Default: `AWS_REGION`, else `us-east-1`."
+                    nullable: true
+                    type: string
+                  secretRef:
+                    description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. Without it the AWS SDK's usual chain applies.
+                    nullable: true
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: "`s3://bucket/prefix`, or a folder in a local run. Every folder in the spec is relative to it."
+                    type: string
+                required:
+                - url
+                type: object
               tasks:
                 description: Each task, in the order of the spec.
                 items:

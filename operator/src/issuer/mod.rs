@@ -38,7 +38,9 @@ pub(crate) async fn reconcile(issuer: Arc<Issuer>, cx: Arc<Context>) -> Result<A
     let idle = pods.values().all(|pod| pod::has_ended(pod) && pod.metadata.deletion_timestamp.is_none())
         && (wanted.is_err() || issuer.spec.suspend || slots.iter().all(|slot| slot.drained));
     let changing = matches!(activity, IssuerActivity::Changing(_));
-    cx.write_status(&*issuer, &IssuerStatus::of(&issuer, slots, activity, Timestamp::now())).await?;
+    let storage = cx.settings.shown_storage(&issuer.namespace().unwrap_or_default(), issuer.spec.storage.as_ref());
+    cx.write_status(&*issuer, &IssuerStatus { storage, ..IssuerStatus::of(&issuer, slots, activity, Timestamp::now()) })
+        .await?;
     Ok(match (idle, changing) {
         (true, _) => Action::await_change(),
         (false, true) => Action::requeue(Duration::from_secs(1)),
