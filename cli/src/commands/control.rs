@@ -56,7 +56,9 @@ pub async fn retry(args: RetryArgs) -> anyhow::Result<ExitCode> {
         let has_failure = status.tasks.iter().any(|task| task.phase == TaskPhase::Failed);
         match object.phase() {
             "Failed" | "Cancelled" => {}
-            "Succeeded" => bail!("{object} succeeded, so there is nothing to retry; submit or run it again for a fresh run"),
+            "Succeeded" => {
+                bail!("{object} succeeded, so there is nothing to retry; submit or run it again for a fresh run")
+            }
             // A local run that was killed still says that it runs.
             _ if has_failure || place.cluster().is_none() => {}
             phase => bail!("{object} is {phase} and no task has failed, so there is nothing to retry"),

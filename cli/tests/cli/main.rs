@@ -1,8 +1,11 @@
 //! Tests of the `sluice` binary, as a user runs it.
 #![allow(clippy::unwrap_used)]
 
+mod browser;
+mod dashboard;
 mod examples;
 mod harness;
+mod inspect;
 mod lint;
 mod resume;
 mod run;
