@@ -9,3 +9,4 @@ mod inspect;
 mod lint;
 mod resume;
 mod run;
+mod runner;

@@ -13,7 +13,7 @@ from typing import Any
 
 from scrapy import Request, signals
 from scrapy.exceptions import DontCloseSpider
-from scrapy_redis.connection import get_redis_from_settings
+from scrapy_redis.connection import get_redis_from_settings  # type: ignore[import-untyped]
 
 from . import job, redis_client
 

@@ -12,6 +12,7 @@ mod spider;
 
 use std::{env, path::Path, process::Command, time::Duration};
 
+use futures::FutureExt;
 use sluice_crds::{JobSpec, Report, Work};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -78,29 +79,30 @@ async fn attempt(spec: &JobSpec, stop: &Stop) -> Result<Report, Error> {
                 () = async { stop.orphaned.cancelled().await; sleep(SHORT_GRACE).await } => {}
             }
         };
-        let exit = execute(spec, &files, &log, &halt, halted).await;
-        exit.map(|exit| Exit { interrupted: exit.interrupted && stop.asked.is_cancelled(), ..exit })
+        execute(spec, &files, &log, &halt, halted).await
     };
-    let too_late = async || {
+    let too_late = async {
         exited.cancelled().await;
         stop.asked.cancelled().await;
         sleep(STORE_GRACE).await;
         Err(Error("the job was stopped before its items could be stored".into()))
     };
+    let too_late = too_late.shared();
     let record = async {
-        let recorded = tokio::select! { recorded = recorder.follow(&exited) => recorded, late = too_late() => late };
+        let recorded =
+            tokio::select! { recorded = recorder.follow(&exited) => recorded, late = too_late.clone() => late };
         recorded.inspect_err(|_| halt.cancel())
     };
     let (exit, recorded) = tokio::join!(supervise, record);
 
-    let interrupted = exit.as_ref().is_ok_and(|exit| exit.interrupted);
-    let report = recorded.and(exit).map(|exit| exit.report(spec, &files, log.last_line()));
-    let report = report.unwrap_or_else(|error| Report { interrupted, ..failure(error.0) });
-    let closed = tokio::select! { closed = recorder.close(&report) => closed, late = too_late() => late };
-    Ok(match closed {
-        Err(error) if !report.outcome.is_failure(&spec.failed_outcomes) => failure(error.0),
-        _ => Report { items: recorder.items(), ..report },
-    })
+    let failed = |error: Error| Report { interrupted: stop.asked.is_cancelled(), ..failure(error.0) };
+    let report = recorded.and(exit).map_or_else(failed, |exit| exit.report(spec, &files, log.last_line()));
+    let closed = tokio::select! { closed = recorder.close(&report) => closed, late = too_late => late };
+    let report = match closed {
+        Err(error) if !report.outcome.is_failure(&spec.failed_outcomes) => failed(error),
+        _ => report,
+    };
+    Ok(Report { items: recorder.items(), ..report })
 }
 
 /// Runs the program until it and all that it started have gone. It gets SIGTERM at `halt` and SIGKILL at `deadline`.

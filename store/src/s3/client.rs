@@ -31,9 +31,10 @@ pub(super) async fn connect(storage: &Storage, own: Variables<'_>) -> (Client, O
         Some(keys) => Config::builder().behavior_version_latest().region(region).credentials_provider(keys),
         None => (&aws_config::defaults(BehaviorVersion::latest()).region(region).load().await).into(),
     };
-    let endpoint = storage.endpoint.clone();
-    let endpoint = endpoint.or_else(|| variable(own, "AWS_ENDPOINT_URL_S3"));
-    let endpoint = endpoint.or_else(|| variable(own, "AWS_ENDPOINT_URL"));
+    let named = |from| variable(from, "AWS_ENDPOINT_URL_S3").or_else(|| variable(from, "AWS_ENDPOINT_URL"));
+    // A store with keys of its own is not sent to the endpoint of another.
+    let endpoint = storage.endpoint.clone().or_else(|| named(own));
+    let endpoint = endpoint.or_else(|| named(&ambient).filter(|_| keys(own).is_none()));
     if let Some(endpoint) = &endpoint {
         config = config.endpoint_url(endpoint).force_path_style(true);
         if endpoint.starts_with("http://") {

@@ -42,3 +42,32 @@ impl Bucket {
         Ok(self.version(&to.key, reply.copy_part_result.and_then(|part| part.e_tag))?.0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use sluice_crds::Storage;
+    use sluice_testbed::S3;
+
+    use super::*;
+    use crate::{Condition, Error, MIN_PART_BYTES};
+
+    #[tokio::test]
+    async fn an_object_too_large_for_one_request_is_copied_in_parts() {
+        let Some(s3) = S3::minio() else { return };
+        let variables: HashMap<_, _> = s3.env().into_iter().collect();
+        let bucket = Bucket::new(&Storage::default(), (S3::BUCKET, "p"), &|name| variables.get(name).cloned()).await;
+        let data: Vec<u8> = (0..=250).cycle().take(MIN_PART_BYTES + 7).collect();
+        bucket.put("a +b", data.clone().into(), Condition::Always).await.unwrap();
+        let entry = bucket.stat("a +b").await.unwrap().unwrap();
+
+        bucket.copy_in_parts_of(MIN_PART_BYTES as u64, &entry, "copy").await.unwrap();
+        let (copy, version) = bucket.get("copy").await.unwrap().unwrap();
+        assert!(copy == data && version.0.ends_with("-2\""));
+
+        bucket.put("a +b", "new".into(), Condition::Always).await.unwrap();
+        let stale = bucket.copy_in_parts_of(MIN_PART_BYTES as u64, &entry, "stale").await;
+        assert!(matches!(stale, Err(Error::Changed(_))), "{stale:?}");
+    }
+}

@@ -1,0 +1,117 @@
+"""A Scrapy project in one module, with feeds, an extension and a pipeline of its own. Its pages are data: URLs."""
+
+import dataclasses
+import datetime
+import decimal
+import os
+import signal
+import time
+from pathlib import Path
+
+import scrapy
+from scrapy.exceptions import CloseSpider
+from scrapy_redis.spiders import RedisSpider
+
+SPIDER_MODULES = ["project"]
+FEEDS = {"own-feed.jl": {"format": "jsonlines"}}
+EXTENSIONS = {"project.Extension": 1}
+ITEM_PIPELINES = {"project.Pipeline": 1}
+TELNETCONSOLE_ENABLED = False
+LOG_LEVEL = "INFO"
+
+
+class Extension:
+    def __init__(self):
+        print("own extension")
+
+
+class Pipeline:
+    def process_item(self, item, spider=None):
+        return {**item, "piped": True} if isinstance(item, dict) and "shelf" in item else item
+
+
+class Book(scrapy.Item):
+    title = scrapy.Field(serializer=str.upper)
+
+
+@dataclasses.dataclass
+class Price:
+    amount: decimal.Decimal
+
+
+class Base(scrapy.Spider):
+    start_urls = ("data:,",)
+
+
+class Books(Base):
+    name = "books"
+    canonical_name = "library"
+
+    def parse(self, response):
+        self.crawler.stats.set_value("odd", float("nan"))
+        yield {"shelf": self.shelf, "setting": self.settings["COLOUR"], "extra": self.extra}
+        yield Book(title="käse")
+        yield Price(decimal.Decimal("1.10"))
+        yield {"day": datetime.date(2026, 1, 31), "set": {1}, "nested": Book(title="a"), "lone": "\ud800"}
+        yield {"bytes": b"\xff"}
+
+
+class Banned(Base):
+    name = "banned"
+
+    def parse(self, response):
+        raise CloseSpider("banned")
+
+
+class Endless(Base):
+    name = "endless"
+
+    def parse(self, response):
+        time.sleep(0.05)
+        yield {"url": response.url}
+        yield scrapy.Request(response.url, dont_filter=True)
+
+
+class Killed(Base):
+    name = "killed"
+
+    @classmethod
+    def from_crawler(cls, crawler):
+        spider = super().from_crawler(crawler)
+        crawler.signals.connect(spider.die, scrapy.signals.spider_idle)
+        return spider
+
+    def parse(self, response):
+        return ({"id": number} for number in range(30_000))
+
+    def die(self):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+class Crashes(Base):
+    name = "crashes"
+
+    def __init__(self):
+        raise ValueError("no shelf was given")
+
+
+class Links:
+    """Page N links to 2N and 2N+1 below 32, and back to 2. The links of page 3 wait for the file `go`."""
+
+    def parse(self, response):
+        page = int(response.text)
+        yield {"page": page}
+        if page == 3 and not Path("go").exists():
+            print("waiting at page 3")
+            time.sleep(0.1)
+            yield scrapy.Request(response.url, dont_filter=True, priority=-1)
+        elif page < 16:
+            yield from (scrapy.Request(f"data:,{link}") for link in (2 * page, 2 * page + 1, 2))
+
+
+class Frontier(Links, RedisSpider):
+    name = "frontier"
+
+
+class Plain(Links, scrapy.Spider):
+    name = "plain"

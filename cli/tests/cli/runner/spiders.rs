@@ -1,0 +1,100 @@
+//! Spider jobs, with real Scrapy.
+
+use std::{env, fs, os::unix::fs::symlink};
+
+use nix::sys::signal::Signal;
+use serde_json::{Value, json};
+use sluice_testbed::{python, wait_until};
+
+use super::{Job, merged};
+use crate::harness::Sandbox;
+
+/// A Scrapy project, and a `bin` with nothing in it but a link to a virtual environment's `scrapy`.
+pub fn project() -> Option<Sandbox> {
+    let (sandbox, scrapy) = (Sandbox::new(), python()?.with_file_name("scrapy"));
+    sandbox
+        .write("scrapy.cfg", "[settings]\ndefault = project\n")
+        .write("project.py", include_str!("project/project.py"));
+    fs::create_dir(sandbox.path("bin")).and_then(|()| symlink(scrapy, sandbox.path("bin/scrapy"))).unwrap();
+    Some(sandbox)
+}
+
+pub fn spider<'a>(sandbox: &'a Sandbox, key: &'a str, fields: Value) -> Job<'a> {
+    let spider = merged(json!({"args": {}, "settings": {}, "extraArgs": [], "replicas": 1}), fields);
+    let mut job = Job::new(sandbox, key, json!({"work": {"spider": spider}}));
+    job.command.env("PATH", env::join_paths([sandbox.path("bin"), "/usr/bin".into(), "/bin".into()]).unwrap());
+    job
+}
+
+#[test]
+fn a_project_runs_unchanged_and_every_item_that_scrapy_exports_is_stored() {
+    let Some(sandbox) = project() else { return };
+    let books = json!({
+        "name": "books", "args": {"shelf": "a b=c"}, "settings": {"COLOUR": "red"}, "extraArgs": ["-a", "extra=1"],
+    });
+    let mut job = spider(&sandbox, "job", books).start();
+    job.ends("finished", "");
+    let mut lines = job.lines();
+    lines.sort();
+    assert!(lines[0].starts_with("not JSON") && lines[0].contains(r"{'bytes': b'\xff'}"), "{lines:?}");
+    let expected = [
+        r#"{"amount": "1.10"}"#,
+        r#"{"day": "2026-01-31", "set": [1], "nested": {"title": "a"}, "lone": "\ud800"}"#,
+        r#"{"shelf": "a b=c", "setting": "red", "extra": "1", "piped": true}"#,
+        r#"{"title": "KÄSE"}"#,
+    ];
+    assert_eq!(lines[1..], expected);
+    assert!(fs::read_to_string(sandbox.path("own-feed.jl")).unwrap().contains("piped"));
+    assert!(job.log().contains("own extension"));
+
+    let record = job.record().unwrap();
+    assert_eq!([record.spider.as_str(), &record.canonical_name, &record.args["shelf"]], ["books", "library", "a b=c"]);
+    assert_eq!(record.classes[..3], ["project.Books", "project.Base", "scrapy.spiders.Spider"]);
+    assert_eq!([&record.stats["item_scraped_count"], &record.stats["finish_reason"]], [&json!(5), &json!("finished")]);
+}
+
+#[test]
+fn a_spider_that_closes_itself_as_banned_is_not_finished() {
+    let Some(sandbox) = project() else { return };
+    let mut job = spider(&sandbox, "job", json!({"name": "banned", "canonicalName": "given"})).start();
+    job.ends("banned", "");
+    assert_eq!(job.record().unwrap().canonical_name, "given");
+}
+
+#[test]
+fn a_spider_that_gets_sigterm_is_not_finished() {
+    let Some(sandbox) = project() else { return };
+    let mut job = spider(&sandbox, "job", json!({"name": "endless"})).start();
+    wait_until("a batch", || !job.lines().is_empty());
+    assert_eq!(job.record().unwrap().classes[0], "project.Endless");
+    job.signal(Signal::SIGTERM);
+    let (report, record) = (job.ends("shutdown", ""), job.record().unwrap());
+    assert!(report.interrupted);
+    assert_eq!(
+        [&record.stats["item_scraped_count"], &record.stats["finish_reason"]],
+        [&json!(report.items), &json!("shutdown")]
+    );
+}
+
+#[test]
+fn a_spider_that_is_killed_after_three_full_batches_has_all_three_stored() {
+    let Some(sandbox) = project() else { return };
+    let killed = json!({"name": "killed", "settings": {"FEEDS": "{}", "ITEM_PIPELINES": "{}"}});
+    let mut job = spider(&sandbox, "job", killed).start();
+    job.ends("failed", "killed by SIGKILL");
+    assert_eq!(job.lines().len(), 30_000);
+}
+
+#[test]
+fn a_spider_that_cannot_start_says_why() {
+    let Some(sandbox) = project() else { return };
+    for (key, fields, message) in [
+        ("unknown", json!({"name": "boks"}), "no spider 'boks'; it has: banned, books"),
+        ("crashes", json!({"name": "crashes"}), "ValueError: no shelf was given"),
+        ("pipeline", json!({"name": "banned", "settings": {"ITEM_PIPELINES": r#"{"gone.P": 1}"#}}), "'gone'"),
+    ] {
+        spider(&sandbox, key, fields).start().ends("failed", message);
+    }
+    fs::remove_file(sandbox.path("scrapy.cfg")).unwrap();
+    spider(&sandbox, "no-project", json!({"name": "books"})).start().ends("failed", "there is no scrapy.cfg");
+}

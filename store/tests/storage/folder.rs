@@ -1,0 +1,51 @@
+//! What is particular to a local folder.
+
+use std::{collections::HashSet, fs, os::unix::fs::symlink};
+
+use sluice_store::{Condition::Always, Error, Lock};
+
+use crate::{folder, keys};
+
+#[tokio::test]
+async fn no_key_leaves_the_root() {
+    let outer = tempfile::tempdir().unwrap();
+    let store = folder(&outer.path().join("root")).await;
+    let absolute = outer.path().join("x").display().to_string();
+    for key in ["../x", "a/../../x", &absolute, "", "a//x", ".sluice-lock-x"] {
+        assert!(matches!(store.put(key, "x".into(), Always).await, Err(Error::Refused(_))), "{key}");
+        assert!(matches!(store.begin_upload(key).await, Err(Error::Refused(_))), "{key}");
+    }
+    assert!(matches!(store.list("../", None, 9).await, Err(Error::Refused(_))));
+    assert_eq!(fs::read_dir(&outer).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn every_write_has_a_version_of_its_own() {
+    let root = tempfile::tempdir().unwrap();
+    let (store, mut versions) = (folder(root.path()).await, HashSet::new());
+    for _ in 0..50 {
+        assert!(versions.insert(store.put("a", "same".into(), Always).await.unwrap()));
+    }
+}
+
+#[tokio::test]
+async fn a_lock_has_one_holder_and_leaves_no_file() {
+    let root = tempfile::tempdir().unwrap();
+    let (ours, theirs) = (folder(root.path()).await, folder(root.path()).await);
+    let held = ours.lock("head").await.unwrap();
+    assert!(matches!(held, Lock::Held(_)) && matches!(theirs.lock("head").await.unwrap(), Lock::Taken));
+    assert!(keys(&*ours, "", None, 9).await.is_empty());
+    drop(held);
+    assert!(matches!(theirs.lock("head").await.unwrap(), Lock::Held(_)));
+    assert_eq!(fs::read_dir(&root).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn a_link_to_a_file_is_listed_and_a_loop_is_not() {
+    let root = tempfile::tempdir().unwrap();
+    fs::write(root.path().join("a"), "a").unwrap();
+    for (target, link) in [("a", "b"), (".", "loop"), ("nowhere", "broken")] {
+        symlink(target, root.path().join(link)).unwrap();
+    }
+    assert_eq!(keys(&*folder(root.path()).await, "", None, 9).await, ["a", "b"]);
+}
