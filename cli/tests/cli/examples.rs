@@ -8,7 +8,7 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use sluice_testbed::{checkout, python, run, search_path};
+use sluice_testbed::{Redis, checkout, python, run, search_path};
 
 use crate::harness::{Background, Ran, Sandbox};
 
@@ -27,13 +27,35 @@ fn copy_of(example: &str) -> Sandbox {
     sandbox
 }
 
+/// The shop's site, and its address.
+fn serve_shop(python: &Path) -> (Background, String) {
+    let mut server = Command::new(python);
+    server.arg(checkout().join("examples/shop/server.py")).arg("--port=0").stdout(Stdio::piped());
+    let mut server = Background::start(&mut server);
+    let site = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    (server, site)
+}
+
+#[test]
+fn the_frontier_ends_by_itself_with_each_product_delivered_once() {
+    let (Some(python), Some(redis)) = (python(), Redis::start()) else { return };
+    let (sandbox, (_server, site)) = (copy_of("redis"), serve_shop(&python));
+    let manifest = fs::read_to_string(sandbox.path("frontier.yaml")).unwrap().replace("http://127.0.0.1:8000", &site);
+    let mut command = sandbox.write("frontier.yaml", manifest).command(&["run", "frontier.yaml"]);
+    command.env("PATH", search_path()).env("no_proxy", "127.0.0.1").env("REDIS_URL", redis.url());
+    Ran::from(command.output().unwrap()).exits(0);
+    let lines = run(Command::new("gzip").arg("-dc").args(files_under(&sandbox.path("sluice-data/delivered"))));
+    let mut skus: Vec<_> =
+        lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["sku"].take()).collect();
+    skus.sort_by_key(Value::to_string);
+    assert_eq!(skus, (0..240).map(|number| format!("SKU-{number:04}")).collect::<Vec<_>>());
+}
+
 #[test]
 fn the_shop_delivers_each_product_once_and_a_second_run_says_why_it_delivers_none() {
     let Some(python) = python() else { return };
     let sandbox = copy_of("shop");
-    let mut server = Command::new(python);
-    let mut server = Background::start(server.arg(sandbox.path("server.py")).arg("--port=0").stdout(Stdio::piped()));
-    let site = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let (_server, site) = serve_shop(&python);
     let crawl = || {
         let mut command = sandbox.command(&["run", ".", "--param", &format!("site={site}")]);
         Ran::from(command.env("PATH", search_path()).env("no_proxy", "127.0.0.1").output().unwrap()).exits(0)

@@ -35,6 +35,11 @@ class Progress:
             partial.write_text(json.dumps(self.fields, ensure_ascii=False), encoding="utf-8", errors="replace")
             partial.replace(self.path)
 
+    def end(self, outcome: str, message: str | None = None) -> None:
+        """The first ending stands, so that no close reason hides a failure before it."""
+        if "outcome" not in self.fields:
+            self.update(outcome=outcome, message=message)
+
 
 @dataclass(frozen=True)
 class Job:

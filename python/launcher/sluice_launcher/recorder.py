@@ -29,7 +29,6 @@ class Recorder:
         self.file = open(os.environ["SLUICE_ITEMS_FILE"], "ab")  # noqa: SIM115 (it is open for the whole crawl)
         self.as_text = JsonLinesItemExporter(self.file, encoding="utf-8")  # type: ignore[arg-type, unused-ignore]
         self.escaped = JsonLinesItemExporter(self.file)  # type: ignore[arg-type, unused-ignore]
-        self.failure: str | None = None
         self.opened = False
         self.closed = threading.Event()
         self.reporter = threading.Thread(target=self.report_stats, daemon=True)
@@ -55,7 +54,7 @@ class Recorder:
             self.export(item)
             self.file.flush()
         except OSError as error:
-            self.failure = f"an item could not be written: {error}"
+            self.progress.end("failed", f"an item could not be written: {error}")
             raise
 
     def export(self, item: Any) -> None:
@@ -79,10 +78,7 @@ class Recorder:
             return
         self.reporter.join()
         self.save_stats()
-        if self.failure:
-            self.progress.update(outcome="failed", message=self.failure)
-        else:
-            self.progress.update(outcome=str(reason).strip() or "cancelled")
+        self.progress.end(str(reason).strip() or "cancelled")
 
     def report_stats(self) -> None:
         while not self.closed.wait(STATS_SECONDS):

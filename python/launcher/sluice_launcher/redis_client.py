@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import math
+import os
+import signal
+import threading
 import time
 from typing import Any
 from urllib.parse import urlsplit
 
 import redis
-from redis.backoff import ConstantBackoff
+from redis.backoff import AbstractBackoff
 from redis.retry import Retry
 
 from . import job
@@ -16,9 +18,41 @@ from . import job
 RETRY_SECONDS = 0.5
 # The project's own parameters, such as decode_responses, belong to a pool's connections.
 _pools: dict[str, Any] = {}
+# The deadline of the call that a thread is in. redis-py nests its retries, so a count of them bounds nothing.
+_call = threading.local()
+_given_up = threading.Event()
 
 
-class Client(redis.Redis):  # type: ignore[misc, unused-ignore]
+class UntilDeadline(AbstractBackoff):
+    def compute(self, failures: int) -> float:
+        if time.monotonic() < _call.deadline and not _given_up.is_set():
+            return RETRY_SECONDS
+        message = "Redis did not answer within redis.timeout"
+        if not _given_up.is_set():
+            # Scrapy would log the error, drop the request, and in the end call the crawl finished.
+            _given_up.set()
+            job.current().progress.end("failed", message)
+            os.kill(os.getpid(), signal.SIGTERM)
+        raise redis.ConnectionError(message)
+
+
+class Patience(Retry):
+    """Repeats a call until it has taken `seconds`, and then fails the job."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(UntilDeadline(), retries=1 << 30)
+        self.seconds = seconds
+
+    def call_with_retry(self, *args: Any, **kwargs: Any) -> Any:
+        outer = getattr(_call, "deadline", None)
+        _call.deadline = outer or time.monotonic() + self.seconds
+        try:
+            return super().call_with_retry(*args, **kwargs)
+        finally:
+            _call.deadline = outer
+
+
+class Client(redis.Redis):
     @classmethod
     def from_url(cls, url: str, **parameters: Any) -> Client:
         spec = job.current().redis
@@ -31,7 +65,7 @@ class Client(redis.Redis):  # type: ignore[misc, unused-ignore]
                 **{**parameters, **connection_parameters(spec)},
                 max_connections=spec.max_connections,
                 timeout=spec.timeout,
-                retry=Retry(ConstantBackoff(RETRY_SECONDS), math.ceil(spec.timeout / RETRY_SECONDS)),
+                retry=Patience(spec.timeout),
                 retry_on_error=[redis.ConnectionError, redis.TimeoutError],
             )
         return cls(connection_pool=_pools[key])
@@ -47,11 +81,11 @@ def connection_parameters(spec: job.Redis) -> dict[str, Any]:
 
 def check(url: str, spec: job.Redis, parameters: dict[str, Any]) -> None:
     """Waits for the server to answer. What is raised never shows the URL, which may hold a password."""
-    tls = {name: value for name, value in parameters.items() if name.startswith("ssl_") or name == "password"}
+    access = {name: value for name, value in parameters.items() if name.startswith("ssl_") or name == "password"}
     try:
         address = urlsplit(url)
         server = f"Redis at {address.hostname}:{address.port or 6379}"
-        client = redis.Redis.from_url(url, **tls, **connection_parameters(spec))
+        client = redis.Redis.from_url(url, **access, **connection_parameters(spec))
     except ValueError:
         raise job.StartError(
             "the Redis URL is invalid; write redis://:PASSWORD@HOST:PORT/DB, with the password percent-encoded"

@@ -4,7 +4,7 @@ use std::{
     fs,
     io::{Read, Write},
     net::TcpStream,
-    process::{Child, Stdio},
+    process::Stdio,
 };
 
 use nix::sys::signal::Signal;
@@ -13,7 +13,7 @@ use sluice_crds::SlotStatus;
 use sluice_testbed::{Port, wait_for, wait_until};
 
 use super::{Job, signal};
-use crate::harness::Sandbox;
+use crate::harness::{Background, Sandbox};
 
 fn slot(is_task: bool) -> Value {
     json!({
@@ -39,14 +39,6 @@ fn an_issuer_task_ends_by_what_became_of_its_input() {
     }
 }
 
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
-
 fn get(port: &Port, path: &str) -> Option<String> {
     let (mut stream, mut reply) = (TcpStream::connect(port.address).ok()?, String::new());
     write!(stream, "GET {path} HTTP/1.0\r\n\r\n").and_then(|()| stream.read_to_string(&mut reply)).ok()?;
@@ -59,7 +51,7 @@ fn a_slot_shows_why_it_stalled_recovers_by_itself_and_reports_when_stopped() {
     sandbox.write("data", "a file where the storage folder should be");
     let mut command = sandbox.command(&["runner", "slot", "--report", "report", "--listen", &port.address.to_string()]);
     command.env("SLUICE_SLOT", slot(false).to_string()).stderr(Stdio::null());
-    let mut runner = Running(command.spawn().unwrap());
+    let mut runner = Background::start(&mut command);
     let status = || serde_json::from_str::<SlotStatus>(&get(&port, "/status")?).ok();
     let has_metric = |line| get(&port, "/metrics").unwrap().lines().any(|found| found == line);
 

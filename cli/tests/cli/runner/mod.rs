@@ -22,14 +22,14 @@ use sluice_crds::{Report, Storage};
 use sluice_store::{JobRecord, Jobs};
 use sluice_testbed::{wait_for, wait_until};
 
-use crate::harness::Sandbox;
+use crate::harness::{Background, Sandbox};
 
 /// One job in a sandbox, whose storage is the folder `data` unless its spec says otherwise.
 struct Job<'a> {
     sandbox: &'a Sandbox,
     key: &'a str,
     command: Command,
-    runner: Option<Child>,
+    runner: Option<Background>,
 }
 
 fn shell(script: &str) -> Value {
@@ -64,18 +64,18 @@ impl<'a> Job<'a> {
     }
 
     fn start(mut self) -> Self {
-        self.runner = Some(self.command.spawn().unwrap());
+        self.runner = Some(Background::start(&mut self.command));
         self
     }
 
     fn signal(&self, sent: Signal) {
-        signal(self.runner.as_ref().unwrap(), sent);
+        signal(&self.runner.as_ref().unwrap().0, sent);
     }
 
     /// Waits for the end, and checks that the exit code agrees with the report.
     #[track_caller]
     fn report(&mut self) -> Report {
-        let status = wait_for("the runner's end", || self.runner.as_mut().unwrap().try_wait().unwrap());
+        let status = wait_for("the runner's end", || self.runner.as_mut().unwrap().0.try_wait().unwrap());
         let report = fs::read(self.sandbox.path(format!("{}.report", self.key))).expect(&self.output());
         assert!(report.len() < 4096);
         let report: Report = serde_json::from_slice(&report).unwrap();
@@ -121,13 +121,5 @@ impl<'a> Job<'a> {
     fn log(&self) -> String {
         let pieces = (0..).map_while(|number| block_on(self.jobs().log(self.key, number)).unwrap());
         String::from_utf8(pieces.flatten().collect()).unwrap()
-    }
-}
-
-impl Drop for Job<'_> {
-    fn drop(&mut self) {
-        if let Some(runner) = &mut self.runner {
-            let _ = runner.kill().and_then(|()| runner.wait());
-        }
     }
 }

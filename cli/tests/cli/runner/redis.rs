@@ -91,6 +91,15 @@ fn a_crawl_over_tls_and_resp3_on_one_connection_rides_out_a_restart_and_shows_no
 }
 
 #[test]
+fn a_crawl_that_loses_redis_for_longer_than_its_timeout_fails() {
+    let (Some(sandbox), Some(mut redis)) = (project(), Redis::start()) else { return };
+    let mut job = replica(&sandbox, "job", &redis, "frontier", json!({"timeout": "3s"})).start();
+    job.wait_to_say("waiting at page 3");
+    redis.kill();
+    job.ends("failed", "Redis did not answer");
+}
+
+#[test]
 fn a_server_that_cannot_be_used_is_named_without_its_password() {
     let options = RedisOptions { password: Some(PASSWORD), tls: false };
     let (Some(sandbox), Some(mut redis)) = (project(), Redis::with(options)) else { return };

@@ -96,7 +96,7 @@ class Crashes(Base):
 
 
 class Links:
-    """Page N links to 2N and 2N+1 below 32, and back to 2. The links of page 3 wait for the file `go`."""
+    """Page N links to 2N and 2N+1 below 32, and back to 2. Page 3 repeats until there is a file `go`."""
 
     def parse(self, response):
         page = int(response.text)
