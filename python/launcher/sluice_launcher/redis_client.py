@@ -84,6 +84,9 @@ def check(url: str, spec: job.Redis, parameters: dict[str, Any]) -> None:
     access = {name: value for name, value in parameters.items() if name.startswith("ssl_") or name == "password"}
     try:
         address = urlsplit(url)
+        # A password with "/" in it would be read, and then shown, as the host and the port.
+        if "@" in url and "@" not in address.netloc:
+            raise ValueError
         server = f"Redis at {address.hostname}:{address.port or 6379}"
         client = redis.Redis.from_url(url, **access, **connection_parameters(spec))
     except ValueError:

@@ -110,6 +110,7 @@ fn a_server_that_cannot_be_used_is_named_without_its_password() {
     };
     fails(&redis, "wrong", redis.url().replace("open", "shut"), "refuses the password");
     fails(&redis, "invalid", redis.url().replace(PASSWORD, "sesame/1"), "percent-encoded");
+    fails(&redis, "misread", redis.url().replace(&format!(":{PASSWORD}"), "127.0.0.1:0/sesame"), "percent-encoded");
     redis.kill();
     fails(&redis, "down", redis.url(), &format!("cannot use Redis at {}", redis.address()));
 }
