@@ -26,7 +26,7 @@ pub fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -
     known
         .into_iter()
         .map(|name| (strsim::damerau_levenshtein(&given.to_lowercase(), &name.to_lowercase()), name))
-        .filter(|(distance, _)| *distance <= given.len().div_ceil(3))
+        .filter(|(distance, _)| *distance <= given.chars().count().div_ceil(3))
         .min()
         .map_or_else(String::new, |(_, name)| format!("; did you mean {name:?}?"))
 }

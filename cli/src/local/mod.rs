@@ -38,6 +38,9 @@ pub struct Args {
     /// Where objects with no storage of their own keep their data [default: ./sluice-data]
     #[arg(long, value_name = "FOLDER|URL")]
     storage: Option<String>,
+    /// The address of the S3-compatible store that --storage is in
+    #[arg(long, value_name = "URL", env = "SLUICE_ENDPOINT")]
+    endpoint: Option<String>,
     /// Keep the Issuers waiting for more input until Ctrl-C
     #[arg(short, long)]
     watch: bool,
@@ -64,8 +67,12 @@ struct Run {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let storage = Storage { url: args.storage.clone().unwrap_or_else(|| DEFAULT_STORAGE.into()), ..Storage::default() };
-    storage.validate().map_err(|invalid| Usage(format!("--storage: {}, or name a folder", invalid.message)))?;
+    let url = args.storage.clone().unwrap_or_else(|| DEFAULT_STORAGE.into());
+    let storage = Storage { endpoint: args.endpoint.filter(|_| url.contains("://")), url, ..Storage::default() };
+    storage.validate().map_err(|invalid| match invalid.field.as_str() {
+        "url" => Usage(format!("--storage: {}, or name a folder", invalid.message)),
+        _ => Usage(format!("--{invalid}")),
+    })?;
     let (manifests, plan) =
         args.sources.load_with(|manifests, extent| Plan::new(manifests, extent, &storage, Purpose::Run))?;
     for manifest in &manifests {

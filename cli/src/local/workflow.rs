@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
+use futures::{FutureExt, StreamExt, future::LocalBoxFuture, stream::FuturesUnordered};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use sluice_crds::{Object, RETRY_ANNOTATION, Workflow, WorkflowStatus};
+use sluice_crds::{Object, RETRY_ANNOTATION, Workflow, WorkflowPhase, WorkflowStatus};
 use sluice_graph::{Change, Event, Job, running_keys};
 use tokio_util::sync::CancellationToken;
 
@@ -18,6 +18,7 @@ use super::{
     plan::{Plan, PlannedWorkflow},
     record::Record,
 };
+use crate::place::status_of;
 
 /// The `--param` values of a local run, as a JSON object.
 pub const PARAMETERS_ANNOTATION: &str = "sluice.dev/parameters";
@@ -78,6 +79,9 @@ impl Driver<'_> {
             events.push(Event { key, change: inherited.ok_or_else(|| anyhow::anyhow!("interrupted before it ran"))? });
         }
         if resume {
+            if status_of(&saved).phase == WorkflowPhase::Succeeded {
+                self.run.board.say(&format!("{} has succeeded already, so it has nothing to resume", self.title));
+            }
             self.go_on_from(saved);
         }
         Ok(events)
@@ -107,7 +111,7 @@ impl Driver<'_> {
     async fn schedule<'a>(
         &mut self,
         mut events: Vec<Event>,
-        jobs: &mut FuturesUnordered<futures::future::LocalBoxFuture<'a, Event>>,
+        jobs: &mut FuturesUnordered<LocalBoxFuture<'a, Event>>,
         stop_all: &CancellationToken,
     ) -> anyhow::Result<()>
     where
@@ -153,13 +157,13 @@ impl Driver<'_> {
 
     /// Nobody can edit a local Workflow, so one that waits for an edit has ended too.
     fn ends_with(&self, status: &WorkflowStatus, wake_at: Option<Timestamp>) -> bool {
-        use sluice_crds::WorkflowPhase::{Stalled, Suspended};
         if status.phase.is_finished() {
             // A run that was killed while it stopped first ends as it was about to, and is then retried.
             return self.object.spec.cancel
                 || status.last_retry.as_ref() == self.object.annotations().get(RETRY_ANNOTATION);
         }
-        status.running().next().is_none() && (wake_at.is_none() || matches!(status.phase, Stalled | Suspended))
+        status.running().next().is_none()
+            && (wake_at.is_none() || matches!(status.phase, WorkflowPhase::Stalled | WorkflowPhase::Suspended))
     }
 
     fn label(&self, job: &Job) -> String {

@@ -6,8 +6,7 @@ use sluice_crds::Invalid;
 
 use super::yaml::Place;
 
-/// More than this many are counted and not shown.
-const MOST_SHOWN: usize = 100;
+pub(super) const MOST_SHOWN: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
@@ -44,7 +43,7 @@ impl fmt::Display for Faults {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut lines: Vec<_> = self.0.iter().take(MOST_SHOWN).map(Fault::to_string).collect();
         if self.0.len() > MOST_SHOWN {
-            lines.push(format!("and {} more faults", self.0.len() - MOST_SHOWN));
+            lines.push("and more faults; mend these first".into());
         }
         f.write_str(&lines.join("\n"))
     }

@@ -6,9 +6,9 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::JSONSche
 use kube::CustomResourceExt;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use sluice_crds::{CronWorkflow, GROUP, Invalid, Issuer, Workflow};
+use sluice_crds::{CronWorkflow, GROUP, Invalid, Issuer, Workflow, did_you_mean};
 
-use super::{Fault, Manifest, Resource, files::File, shape, yaml::Place};
+use super::{Fault, Manifest, Resource, fault::MOST_SHOWN, files::File, shape, yaml::Place};
 
 pub const API_VERSION: &str = "sluice.dev/v1alpha1";
 const KINDS: [&str; 3] = ["Workflow", "CronWorkflow", "Issuer"];
@@ -48,15 +48,15 @@ impl Found {
         if kind.ends_with("List")
             && let Some(items) = value["items"].as_array()
         {
-            let places = place.find(".items");
-            for (index, item) in items.iter().enumerate() {
-                self.add(file, item.clone(), places.find(&format!("[{index}]")), parameters);
+            for (item, place) in items.iter().zip(place.elements("items").chain(std::iter::repeat(place))) {
+                self.add(file, item.clone(), place, parameters);
             }
             return;
         }
-        // No group of ours can be meant where another is named in full, as in argoproj.io/v1alpha1.
-        let names_other_group = version.contains('/') && !version.to_lowercase().starts_with("sluice.");
-        let is_ours = version.split('/').next() == Some(GROUP) || (KINDS.contains(&kind) && !names_other_group);
+        // Argo's Workflow and cert-manager's Issuer name a group that is nothing like ours.
+        let group = version.split_once('/').map_or(GROUP, |(group, _)| group);
+        let may_be_our_group = !did_you_mean(group, [GROUP]).is_empty();
+        let is_ours = version.split('/').next() == Some(GROUP) || (KINDS.contains(&kind) && may_be_our_group);
         if !is_ours {
             self.foreign.extend((!kind.is_empty()).then(|| format!("{kind} ({version})")));
             return;
@@ -66,7 +66,8 @@ impl Found {
         if let Some(resource) = decode(&mut value, parameters, &mut faults) {
             self.manifests.push(Manifest { resource, written: value, file: file.to_owned(), place: place.clone() });
         }
-        self.faults.extend(faults.iter().map(|fault| Fault::in_object(file, place, &title, fault)));
+        self.faults
+            .extend(faults.iter().take(MOST_SHOWN + 1).map(|fault| Fault::in_object(file, place, &title, fault)));
     }
 }
 

@@ -35,7 +35,13 @@ impl Place {
         self.find(&format!(".{field}")).line
     }
 
-    pub fn find(&self, path: &str) -> &Self {
+    /// The places of the elements of the list in the field `name`.
+    pub fn elements(&self, name: &str) -> impl Iterator<Item = &Self> {
+        let list = self.inside.iter().rfind(|(step, _)| step.strip_prefix('.') == Some(name));
+        list.into_iter().flat_map(|(_, list)| &list.inside).map(|(_, place)| place)
+    }
+
+    fn find(&self, path: &str) -> &Self {
         let steps = self.inside.iter().filter_map(|(step, place)| Some((path.strip_prefix(step.as_str())?, place)));
         let whole = steps.filter(|(rest, _)| rest.is_empty() || rest.starts_with(['.', '[']));
         whole.rev().min_by_key(|(rest, _)| rest.len()).map_or(self, |(rest, place)| place.find(rest))
@@ -114,9 +120,14 @@ impl<'a> Reader<'a> {
             }
             Some(Err(error)) => {
                 self.line = error.marker().line();
-                let written = self.text.lines().nth(self.line.saturating_sub(1)).unwrap_or_default();
+                // The parser may notice a fault only on the line after it.
+                let written: String = self.text.lines().take(self.line).skip(self.line.saturating_sub(2)).collect();
                 let way_out = if error.info().contains("tab") {
                     "indent with spaces, not tabs"
+                } else if written.contains('\u{a0}') {
+                    "replace the no-break spaces, as copied from a web page, with plain ones"
+                } else if written.contains("```") {
+                    "remove the Markdown fence"
                 } else if written.contains("{{") || written.contains("{%") {
                     "put the template in quotes"
                 } else {

@@ -89,6 +89,9 @@ fn a_fault_gives_the_file_line_field_cause_and_way_out() {
         ("kind: Issuer", "kind: Isuer", "m.yaml:2: object/clean: kind: \"Isuer\" is not a kind; did you mean"),
         ("v1alpha1", "v1", "m.yaml:1: sis/clean: apiVersion: \"sluice.dev/v1\" is not known; write"),
         ("sluice.dev", "sluice.io", "m.yaml:1: sis/clean: apiVersion: \"sluice.io/v1alpha1\" is not known; write"),
+        ("sluice.dev", "sluce.dev", "m.yaml:1: sis/clean: apiVersion: \"sluce.dev/v1alpha1\" is not known; write"),
+        ("kind: ", "kind:\u{a0}", "replace the no-break spaces"),
+        ("apiVersion", "```yaml\napiVersion", "remove the Markdown fence"),
         ("clean", "../Clean", "m.yaml:4: sis/../Clean: metadata.name: \"../Clean\" is not a Kubernetes name"),
     ] {
         lint(ISSUER.replace(from, to)).exits(2).says(message);

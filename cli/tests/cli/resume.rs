@@ -30,7 +30,9 @@ fn chain() -> Sandbox {
 
 /// A run that has finished `a`, and is in the middle of `b`.
 fn held(sandbox: &Sandbox) -> Background {
-    let run = Background::start(sandbox.write("hold-b", "").command(&["run", "m.yaml"]).stdout(Stdio::null()));
+    let run = Background::start(
+        sandbox.write("hold-b", "").command(&["run", "m.yaml"]).stdout(Stdio::null()).stderr(Stdio::null()),
+    );
     wait_until("the job to start", || sandbox.path("pids").exists());
     run
 }
@@ -70,7 +72,7 @@ fn ctrl_c_stops_jobs_gracefully_leaves_no_process_and_can_be_resumed() {
 fn a_second_ctrl_c_kills_a_job_that_ignores_the_first() {
     let sandbox = chain();
     let mut command = sandbox.write("deaf", "").write("hold-b", "").command(&["run", "m.yaml"]);
-    let run = Background::start(command.env("SLUICE_STOP_GRACE", "1h").stdout(Stdio::null()));
+    let run = Background::start(command.env("SLUICE_STOP_GRACE", "1h").stdout(Stdio::null()).stderr(Stdio::null()));
     wait_until("the job to start", || sandbox.path("pids").exists());
     run.signal("INT");
     wait_until("the job to be asked", || sandbox.path("heard").exists());

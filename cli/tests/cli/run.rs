@@ -1,5 +1,7 @@
 //! Local runs: exit codes, what jobs get, and issuers beside Workflows.
 
+use std::process::Stdio;
+
 use serde_json::json;
 use sluice_testbed::{S3, wait_until};
 
@@ -35,7 +37,7 @@ fn a_failed_run_exits_1_and_shows_the_end_of_the_failed_jobs_log() {
 fn nothing_runs_if_any_object_is_invalid() {
     let good = manifest("Workflow", "good", "tasks: [{name: a, command: touch ran}]");
     let cron = "schedule: '@daily'\nworkflowSpec:\n  tasks:\n  - name: crawl\n    command: x\n    next: [crwal]";
-    let two_readers = issuer("a", "{files: {folder: raw}}", "x") + &issuer("b", "{files: {folder: raw}}", "y");
+    let two_readers = issuer("a", "{files: {folder: raw}}", "x") + &issuer("b", "{files: {folder: raw}}", "z");
     for (bad, message) in [
         (manifest("CronWorkflow", "c", cron), "m.yaml:17: scwf/c: spec.workflowSpec.tasks[0].next"),
         (manifest("CronWorkflow", "c", &cron.replace("@daily", "often")), "m.yaml:12: scwf/c: spec.schedule: "),
@@ -136,7 +138,7 @@ fn the_summary_counts_this_run_alone_and_says_why_nothing_was_delivered() {
 fn a_stalled_issuer_fails_the_run_even_in_a_watch_and_keeps_its_input() {
     let sandbox = Sandbox::new();
     sandbox
-        .write("m.yaml", issuer("i", "{files: {folder: raw}}", "out") + &issuer("idle", "{files: {folder: x}}", "y"));
+        .write("m.yaml", issuer("i", "{files: {folder: raw}}", "out") + &issuer("idle", "{files: {folder: x}}", "z"));
     sandbox.write("sluice-data/raw/1.jl", "{\"url\": 1}\n".repeat(200));
     for args in [&["run", "m.yaml"][..], &["run", "m.yaml", "--watch"]] {
         sandbox.sluice(args).exits(1).says("sis/i: ");
@@ -158,7 +160,8 @@ fn a_watch_takes_new_input_until_it_is_interrupted() {
     let sandbox = Sandbox::new();
     let input = "{files: {folder: raw}, idleBackoff: {min: 10ms, max: 50ms}}";
     sandbox.write("m.yaml", issuer("i", input, "out, fileSize: 1"));
-    let watch = Background::start(&mut sandbox.command(&["run", "m.yaml", "--watch"]));
+    let watch =
+        Background::start(sandbox.command(&["run", "m.yaml", "--watch"]).stdout(Stdio::null()).stderr(Stdio::null()));
     for id in 1..=2 {
         sandbox.write("next", format!("{{\"id\": {id}}}\n"));
         std::fs::create_dir_all(sandbox.path("sluice-data/raw")).unwrap();
@@ -176,7 +179,7 @@ fn storage_may_be_a_bucket_and_a_missing_one_is_named() {
     sandbox.write("m.yaml", manifest("Workflow", "w", "tasks: [{name: a, command: \"sh -c 'echo x >> ran'\"}]"));
     let run = |args: &[&str]| {
         let mut command = sandbox.command(&[&["run", "m.yaml", "--storage"], args].concat());
-        Ran::from(command.envs(s3.env()).env("AWS_ENDPOINT_URL", s3.endpoint()).output().unwrap())
+        Ran::from(command.envs(s3.env()).args(["--endpoint", &s3.endpoint()]).output().unwrap())
     };
     run(&[&s3.url("p")]).exits(0);
     run(&[&s3.url("p"), "--resume"]).exits(0);
