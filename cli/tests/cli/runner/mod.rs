@@ -76,7 +76,8 @@ impl<'a> Job<'a> {
     #[track_caller]
     fn report(&mut self) -> Report {
         let status = wait_for("the runner's end", || self.runner.as_mut().unwrap().0.try_wait().unwrap());
-        let report = fs::read(self.sandbox.path(format!("{}.report", self.key))).expect(&self.output());
+        let report =
+            fs::read(self.sandbox.path(format!("{}.report", self.key))).unwrap_or_else(|_| panic!("{}", self.output()));
         assert!(report.len() < 4096);
         let report: Report = serde_json::from_slice(&report).unwrap();
         assert_eq!(status.code(), Some(report.outcome.is_failure(&["banned".into()]).into()), "{report:?}");
