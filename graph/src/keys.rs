@@ -30,9 +30,10 @@ pub(crate) fn key(workflow: &str, run_id: &str, task: &str, part: u32, attempt: 
     format!("{}-{}-{part}-{unique}", label(workflow, 24), label(task, 18))
 }
 
-/// The keys of the attempts that have started and not ended, in the order of [`WorkflowStatus::running`].
+/// The keys of the attempts that have a job: those that have started and not ended, less any that were refused.
 pub fn running_keys<'a>(workflow: &'a str, status: &'a WorkflowStatus) -> impl Iterator<Item = String> + 'a {
     status
         .running()
+        .filter(|(_, attempt)| !attempt.refused)
         .map(|(task, attempt)| job_key(workflow, status, &task.name, attempt.part, attempt.history.attempt()))
 }

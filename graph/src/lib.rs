@@ -13,6 +13,7 @@
 
 mod attempts;
 mod graph;
+mod job;
 mod keys;
 mod marks;
 mod methods;

@@ -1,6 +1,6 @@
 //! The rules that a Workflow's fields must meet, apart from its routes and templates.
 
-use sluice_crds::{Duration, Invalid, Outcome, Spider, Task, WorkflowSpec};
+use sluice_crds::{Duration, Invalid, Outcome, Spider, Task, WorkflowSpec, validate_pod};
 
 const MAX_TASKS: usize = 2000;
 const MAX_NAME_BYTES: usize = 63;
@@ -61,6 +61,7 @@ pub(crate) fn check(spec: &WorkflowSpec) -> Checked {
     between("maxRunningJobs", spec.max_running_jobs, 1, MAX_RUNNING_JOBS)?;
     some_time("timeout", spec.timeout)?;
     some_time("onFailure.timeout", spec.on_failure.as_ref().and_then(|hook| hook.timeout))?;
+    validate_pod(&spec.pod)?;
     few_bytes("tags", &spec.tags)?;
     few_bytes("failedOutcomes", &spec.failed_outcomes)?;
     spec.failed_outcomes.iter().try_for_each(|text| outcome("failedOutcomes", text))?;
@@ -84,6 +85,7 @@ fn check_task(task: &Task) -> Checked {
     between("retries", task.retries, 0, MAX_RETRIES)?;
     between("parallelism", task.parallelism, 1, u32::MAX)?;
     some_time("timeout", task.timeout)?;
+    validate_pod(&task.pod)?;
     few_bytes("tags", &task.tags)?;
     task.on_finish.keys().try_for_each(|text| outcome("onFinish", text))?;
     let message = "would retry a part that ended well; put retry under an outcome in onFinish";

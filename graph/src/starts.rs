@@ -2,18 +2,9 @@
 
 use std::mem;
 
-use k8s_openapi::api::core::v1::EnvVar;
-use sluice_crds::{Attempt, History, JobSpec, MESSAGE_VERSION, Outcome, Task, TaskPhase, Work};
+use sluice_crds::{Attempt, Task, TaskPhase};
 
-use crate::{
-    Job,
-    attempts::enqueue,
-    keys::key,
-    node::{retries, wants_retry},
-    semaphores::Semaphores,
-    step::Step,
-    work::Rendered,
-};
+use crate::{attempts::enqueue, semaphores::Semaphores, step::Step, work::Rendered};
 
 const DEFAULT_MAX_RUNNING_JOBS: u32 = 1000;
 
@@ -55,7 +46,14 @@ impl Step<'_> {
             let attempt = &mut self.tasks[place].running[index];
             if mem::take(&mut attempt.refused) {
                 let (part, history) = (attempt.part, attempt.history);
-                self.start.extend(self.job(place, rules, parts, part, history));
+                self.start.extend(self.graph.job(
+                    &self.status.run_id,
+                    &self.tasks[place].name,
+                    rules,
+                    parts,
+                    part,
+                    history,
+                ));
             }
         }
         for queued in mem::take(&mut self.tasks[place].queued) {
@@ -90,60 +88,14 @@ impl Step<'_> {
             task.phase = TaskPhase::Running;
             task.attempts += 1;
             task.highest_attempt = task.highest_attempt.max(history.attempt());
-            self.start.extend(self.job(place, rules, parts, part, history));
-        }
-    }
-
-    fn job(&self, place: usize, task: &Task, parts: &Rendered, part: u32, history: History) -> Option<Job> {
-        let (graph, name) = (self.graph, &self.tasks[place].name);
-        let (workflow, issuer) = (&graph.spec, task.issuer.as_ref());
-        let work = parts.work(part, history.retries > 0 || history.earlier > 0)?;
-
-        let known = workflow.failed_outcomes.iter().chain(task.on_finish.keys()).map(String::as_str);
-        let retried = |outcome: &&str| {
-            history.retries < retries(task) && wants_retry(task, &Outcome::new(outcome), &workflow.failed_outcomes)
-        };
-        let retried_on = distinct(Outcome::FAILURES.into_iter().chain(known).filter(retried));
-
-        let mut env: Vec<EnvVar> = Vec::new();
-        for variable in workflow.env.iter().chain(&task.env).chain(issuer.into_iter().flat_map(|issuer| &issuer.env)) {
-            env.retain(|earlier| earlier.name != variable.name);
-            env.push(variable.clone());
-        }
-        let pods = [Some(&workflow.pod), Some(&task.pod), issuer.map(|issuer| &issuer.pod)];
-        Some(Job {
-            image: issuer
-                .and_then(|issuer| issuer.image.as_ref())
-                .or(task.image.as_ref())
-                .or(workflow.image.as_ref())
-                .cloned(),
-            env,
-            resources: issuer
-                .and_then(|i| i.resources.as_ref())
-                .or(task.resources.as_ref())
-                .or(workflow.resources.as_ref())
-                .cloned(),
-            pod: pods.into_iter().flatten().filter(|pod| !pod.is_empty()).cloned().collect(),
-            spec: JobSpec {
-                version: MESSAGE_VERSION,
-                namespace: graph.namespace.clone(),
-                storage: if let Work::Issuer(slot) = &work { &slot.storage } else { &graph.storage }.clone(),
-                key: key(&graph.name, &self.status.run_id, name, part, history.attempt()),
-                workflow: graph.name.clone(),
-                flow_id: graph.flow_id.clone(),
-                task: name.clone(),
+            self.start.extend(self.graph.job(
+                &self.status.run_id,
+                &self.tasks[place].name,
+                rules,
+                parts,
                 part,
-                attempt: history.attempt(),
-                tags: distinct(workflow.tags.iter().chain(&task.tags).map(String::as_str)),
-                failed_outcomes: workflow.failed_outcomes.clone(),
-                retried_on,
-                work,
-            },
-        })
+                history,
+            ));
+        }
     }
-}
-
-fn distinct<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<String> {
-    let mut seen = std::collections::HashSet::new();
-    texts.filter(|text| seen.insert(*text)).map(str::to_owned).collect()
 }

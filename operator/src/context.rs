@@ -24,6 +24,7 @@ pub struct Context {
     pub(crate) cron_workflows: Objects<CronWorkflow>,
     pub(crate) issuers: Objects<Issuer>,
     pub(crate) issuer_memories: Memories,
+    pub(crate) workflow_memories: crate::workflow::Memories,
     pub(crate) recorder: Recorder,
     pub(crate) metrics: Metrics,
 }
@@ -38,6 +39,7 @@ impl Context {
             cron_workflows: Objects::default(),
             issuers: Objects::default(),
             issuer_memories: Memories::default(),
+            workflow_memories: Default::default(),
             metrics: Metrics::default(),
             client,
             settings,

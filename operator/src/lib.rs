@@ -12,6 +12,7 @@ mod run;
 mod settings;
 mod status;
 mod watch;
+mod workflow;
 
 pub use context::Context;
 pub use error::Error;

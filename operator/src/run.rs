@@ -8,7 +8,7 @@ use sluice_crds::{Issuer, Workflow, WorkflowPhase};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Context, Settings, controller, cron, issuer, leader::Candidate, metrics, pod, watch::Stored};
+use crate::{Context, Settings, controller, cron, issuer, leader::Candidate, metrics, pod, watch::Stored, workflow};
 
 /// Runs the operator until `stop`. It fails if it cannot listen, or loses the lease.
 pub async fn run(client: Client, settings: Settings, stop: CancellationToken) -> io::Result<()> {
@@ -42,7 +42,12 @@ async fn lead(cx: Arc<Context>, stop: CancellationToken) {
     let listed: [CancellationToken; 4] = Default::default();
     let watches = join_all([
         pod::follow(&cx, listed[0].clone()).boxed(),
-        cx.workflows.follow(&cx, listed[1].clone(), |old, new| wake_schedule(&cx, new.or(old))).boxed(),
+        cx.workflows
+            .follow(&cx, listed[1].clone(), |old, new| {
+                old.filter(|_| new.is_none()).into_iter().for_each(|gone| cx.workflow_memories.forget(gone));
+                wake_schedule(&cx, new.or(old));
+            })
+            .boxed(),
         cx.cron_workflows.follow(&cx, listed[2].clone(), |_, _| {}).boxed(),
         cx.issuers.follow(&cx, listed[3].clone(), |old, new| wake_readers(&cx, old, new)).boxed(),
     ]);
@@ -51,6 +56,7 @@ async fn lead(cx: Arc<Context>, stop: CancellationToken) {
         if stop.run_until_cancelled(join_all(listed.iter().map(CancellationToken::cancelled))).await.is_some() {
             tracing::info!("the controllers are running");
             join_all([
+                controller::run(cx.clone(), stop.clone(), workflow::reconcile).boxed(),
                 controller::run(cx.clone(), stop.clone(), cron::reconcile).boxed(),
                 controller::run(cx.clone(), stop.clone(), issuer::reconcile).boxed(),
                 stop.run_until_cancelled(pod::release_orphans(&cx)).map(drop).boxed(),

@@ -12,16 +12,13 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::{ResourceExt, runtime::controller::Action, runtime::events::EventType};
 use sluice_crds::{Issuer, IssuerActivity, IssuerStatus, SlotStatus};
 
-pub(crate) use self::memory::Memories;
+pub(crate) use self::{memory::Memories, wanted::check_task_reader};
 use self::{
     memory::Memory,
     slot::{Move, Seen},
     wanted::{Refusal, Wanted, WantedSlot},
 };
 use crate::{Context, Error, error::describe, pod};
-
-/// How long after its grace period a pod is taken to be on a node that will never confirm its end.
-const ABANDON_AFTER: jiff::SignedDuration = jiff::SignedDuration::from_secs(15);
 
 pub(crate) async fn reconcile(issuer: Arc<Issuer>, cx: Arc<Context>) -> Result<Action, Error> {
     let neighbours = cx.issuers.in_namespace(&issuer.namespace().unwrap_or_default());
@@ -39,8 +36,11 @@ pub(crate) async fn reconcile(issuer: Arc<Issuer>, cx: Arc<Context>) -> Result<A
         && (wanted.is_err() || issuer.spec.suspend || slots.iter().all(|slot| slot.drained));
     let changing = matches!(activity, IssuerActivity::Changing(_));
     let storage = cx.settings.shown_storage(&issuer.namespace().unwrap_or_default(), issuer.spec.storage.as_ref());
-    cx.write_status(&*issuer, &IssuerStatus { storage, ..IssuerStatus::of(&issuer, slots, activity, Timestamp::now()) })
-        .await?;
+    cx.write_status(
+        &*issuer,
+        &IssuerStatus { storage, ..IssuerStatus::of(&issuer, slots, activity, Timestamp::now()) },
+    )
+    .await?;
     Ok(match (idle, changing) {
         (true, _) => Action::await_change(),
         (false, true) => Action::requeue(Duration::from_secs(1)),
@@ -125,9 +125,7 @@ async fn create(wanted: &WantedSlot, cx: &Context) -> Result<Option<String>, Err
     match cx.pods.create(wanted.pod.clone()).await {
         Ok(_) => Ok(None),
         Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(None),
-        Err(error) if matches!(&error, kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422)) => {
-            Ok(Some(describe(&error)))
-        }
+        Err(error) if pod::is_refusal(&error) => Ok(Some(describe(&error))),
         Err(error) => Err(error.into()),
     }
 }
@@ -137,7 +135,7 @@ async fn stop(pod: &Pod, now: Timestamp, cx: &Context) -> Result<(), Error> {
     match &pod.metadata.deletion_timestamp {
         None => cx.pods.delete(pod, None).await,
         Some(_) if pod.metadata.deletion_grace_period_seconds == Some(0) => Ok(()),
-        Some(deadline) if now.duration_since(deadline.0) > ABANDON_AFTER => cx.pods.delete(pod, Some(0)).await,
+        Some(_) if pod::abandoned_at(pod).is_some_and(|time| time < now) => cx.pods.delete(pod, Some(0)).await,
         Some(_) => Ok(()),
     }
 }

@@ -102,3 +102,10 @@ fn check_readers(
     }
     Ok(())
 }
+
+/// Refuses a slot of a Workflow's issuer task that would read beside an Issuer.
+pub(crate) fn check_task_reader(slot: &SlotSpec, issuers: &[Arc<Issuer>], settings: &Settings) -> Result<(), Invalid> {
+    let reading = issuers.iter().filter(|issuer| !issuer.spec.suspend && !has_succeeded(issuer));
+    let mut theirs = reading.flat_map(|issuer| slots(issuer, issuers, settings).unwrap_or_default());
+    theirs.try_for_each(|first| slot.check_second_reader(&first))
+}

@@ -128,6 +128,11 @@ impl Pods {
     }
 }
 
+/// Whether the API server will not have a pod, as for a quota, a policy or a field that it cannot take.
+pub(crate) fn is_refusal(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422))
+}
+
 /// Keeps the cache current, and has the owner of each pod that changes reconciled.
 pub(crate) async fn follow(cx: &Context, listed: CancellationToken) {
     let config = watcher::Config::default().labels(&format!("{MANAGED_BY_LABEL}=sluice,{OWNER_UID_LABEL}"));
@@ -160,7 +165,8 @@ pub(crate) async fn follow(cx: &Context, listed: CancellationToken) {
     }
 }
 
-fn slim(mut pod: Pod) -> Pod {
+/// As much of a pod as the cache keeps.
+pub(crate) fn slim(mut pod: Pod) -> Pod {
     pod.metadata.managed_fields = None;
     pod.annotations_mut().retain(|name, _| name.starts_with("sluice.dev/"));
     pod.spec = pod.spec.map(|spec| PodSpec {

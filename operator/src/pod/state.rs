@@ -1,5 +1,6 @@
 //! Reads from a pod's status how its runner is doing.
 
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{ContainerState, ContainerStateTerminated, Pod};
 
 use super::MAIN;
@@ -21,6 +22,11 @@ pub fn termination(pod: &Pod) -> Option<&ContainerStateTerminated> {
 pub fn has_ended(pod: &Pod) -> bool {
     let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
     termination(pod).is_some() || matches!(phase, Some("Succeeded" | "Failed"))
+}
+
+/// When a deleted pod is taken to be on a node that will never confirm its end: a while after its grace period.
+pub fn abandoned_at(pod: &Pod) -> Option<Timestamp> {
+    pod.metadata.deletion_timestamp.as_ref()?.0.checked_add(SignedDuration::from_secs(15)).ok()
 }
 
 /// What keeps a pod from starting, where that is more than time: an image, a Secret, or no room on any node.
