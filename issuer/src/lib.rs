@@ -1,11 +1,32 @@
 //! The item pipeline, dedupe and the commit protocol.
+//!
+//! `input` → `read` → `seeds` → `steps` → `output::route` → `sequencer` → `commit`, driven by `engine`.
 
+pub mod admin;
 pub mod block;
+mod commit;
+mod context;
 pub mod cpu;
+mod dedupe;
+mod engine;
+mod error;
 pub mod expr;
+mod input;
 pub mod json;
+mod output;
+mod read;
+mod redis;
+mod rejects;
+mod seeds;
+mod sequencer;
+mod state;
 pub mod steps;
+mod template;
 
+use std::sync::Arc;
+
+pub use error::Error;
+use futures::future::BoxFuture;
 use sluice_crds::{Counts, SlotSpec, SlotStatus};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -29,18 +50,7 @@ pub struct Ending {
     pub counts: Counts,
 }
 
-/// Why a slot's run ended badly, classed by what happens next. Nothing is lost in either case.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum Error {
-    /// Someone must act. The message names the cause and the way out.
-    #[error("{0}")]
-    Stalled(String),
-    /// Running the slot again may work: storage or Redis stayed unreachable, or another writer took over.
-    #[error("{0}")]
-    Interrupted(String),
-}
-
 /// Serves one input slot until it is drained, is stopped or cannot go on.
-pub async fn run(slot: SlotSpec, _control: Control) -> Result<Ending, Error> {
-    Err(Error::Stalled(format!("{} has no engine", slot.name)))
+pub fn run(slot: SlotSpec, control: Control) -> BoxFuture<'static, Result<Ending, Error>> {
+    Box::pin(async move { engine::run(Arc::new(context::Context::open(slot, control).await?)).await })
 }

@@ -10,5 +10,5 @@ mod tests;
 
 pub use item::{Edit, Item};
 pub use scan::{Fault, MAX_DEPTH, Member, scan, tidy};
-pub use text::{push_identity, push_quoted, quoted, unescape};
+pub use text::{identity, push_identity, push_quoted, quoted, unescape};
 pub use walk::{elements, field, members};

@@ -80,6 +80,13 @@ pub fn push_identity(out: &mut Vec<u8>, value: &[u8]) {
     }
 }
 
+/// [`push_identity`] as a string, for names and keys.
+pub fn identity(value: &[u8]) -> String {
+    let mut text = Vec::new();
+    push_identity(&mut text, value);
+    String::from_utf8_lossy(&text).into_owned()
+}
+
 fn push_compact(out: &mut Vec<u8>, value: &[u8]) {
     match value.first() {
         Some(b'"') => push_quoted(out, &unescape(value)),

@@ -1,0 +1,229 @@
+//! The commit protocol, which makes each item take effect exactly once.
+//!
+//! 1. Write what is new to immutable files, and stage each closed batch as an upload that is not completed.
+//! 2. Commit, by replacing the head. Nothing before this has any effect, and all after it can be repeated.
+//! 3. Publish the batches by completing their uploads, which works only once.
+//! 4. Remove the inputs and push the seeds.
+//! 5. Delete the files that the head no longer refers to.
+
+mod consume;
+mod pack;
+mod runs;
+mod settle;
+mod stage;
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+pub(crate) use runs::{read_remembered, read_run};
+use sluice_crds::Counts;
+use sluice_store::{Condition, JobRecord, Store};
+
+use crate::{
+    Error,
+    block::Seed,
+    context::Context,
+    dedupe::{Day, Fingerprint, Memory},
+    error::Result,
+    input::job_filter,
+    output::{Cut, shape},
+    state::{Lease, Partial, Paths, Pending, Publishing, SeedsFile, State, Target, Ticket, encode},
+};
+
+/// How many small requests a commit makes at once.
+const REQUESTS: usize = 32;
+
+/// All that one commit holds.
+#[derive(Default)]
+pub(crate) struct Work {
+    pub counts: Counts,
+    pub cuts: Vec<Cut>,
+    pub ids: BTreeMap<Day, Vec<Fingerprint>>,
+    pub seeds: Vec<Seed>,
+    pub consumed: Vec<Consumed>,
+    /// The numbers of finished jobs that are not for this issuer.
+    pub passed_over: Vec<u64>,
+    /// None where no input was read.
+    pub position: Option<Position>,
+    pub loaded_own_output: bool,
+}
+
+/// Where the reading stands.
+#[derive(Clone)]
+pub(crate) struct Position {
+    pub partial: Option<Partial>,
+    pub streaks: BTreeMap<String, u32>,
+}
+
+pub(crate) struct Consumed {
+    pub ticket: Ticket,
+    pub job: Option<Arc<JobRecord>>,
+    /// Where a damaged file goes.
+    pub set_aside: Option<String>,
+    pub vanished: bool,
+}
+
+pub(crate) struct Committer {
+    files: Files,
+    lease: Arc<Lease>,
+    memory: Memory,
+    /// The committed state, with the changes that this run's spec makes to it.
+    state: State,
+    /// The files that the stored head refers to.
+    live: HashSet<String>,
+}
+
+/// A slot's immutable files. Each is named by its writer's epoch, so no two writers choose the same name.
+struct Files {
+    cx: Arc<Context>,
+    paths: Paths,
+    epoch: u64,
+    count: AtomicU64,
+}
+
+impl Files {
+    fn new_name(&self, kind: &str) -> String {
+        format!("{:08}-{:08}.{kind}", self.epoch, self.count.fetch_add(1, Relaxed))
+    }
+
+    async fn put(&self, name: &str, data: Bytes) -> Result<()> {
+        let key = self.paths.file(name);
+        self.cx.retry(|| self.cx.store.put(&key, data.clone(), Condition::Always)).await?;
+        Ok(())
+    }
+
+    async fn delete(&self, names: Vec<String>) -> Result<()> {
+        let delete = |name: String| async move {
+            let key = self.paths.file(&name);
+            Ok::<_, Error>(self.cx.retry(|| self.cx.store.delete(&key, None)).await?)
+        };
+        stream::iter(names).map(delete).buffer_unordered(REQUESTS).try_collect().await
+    }
+}
+
+impl Context {
+    fn target(&self, target: Target) -> &dyn Store {
+        match target {
+            Target::Output => &*self.output,
+            Target::Rejects => &*self.store,
+        }
+    }
+}
+
+impl Committer {
+    /// Finishes what the last owner had committed, and clears away what it had not.
+    pub async fn recover(cx: &Arc<Context>, lease: &Arc<Lease>, memory: &Memory) -> Result<Self> {
+        let head = lease.head().await;
+        let files =
+            Files { cx: Arc::clone(cx), paths: Paths::new(&cx.slot), epoch: head.epoch, count: AtomicU64::new(0) };
+        let mut committer =
+            Self { files, lease: Arc::clone(lease), memory: memory.clone(), state: head.state, live: HashSet::new() };
+        committer.show();
+        committer.settle().await?;
+        committer.state = lease.head().await.state;
+        committer.live = committer.state.files().cloned().collect();
+        committer.sweep().await?;
+        committer.adapt();
+        committer.show();
+        Ok(committer)
+    }
+
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// Drops from the state what a new day, flow id or job filter has outdated. The next commit stores that.
+    fn adapt(&mut self) {
+        let (cx, state) = (&self.files.cx, &mut self.state);
+        match &self.memory {
+            Memory::Flow(flow) if state.ids_flow.as_ref() != Some(flow) => {
+                (state.ids, state.ids_flow, state.loaded_own_output) = (Vec::new(), Some(flow.clone()), false);
+            }
+            Memory::Days(_) => state.ids_flow = None,
+            Memory::Flow(_) | Memory::Process => {}
+        }
+        let oldest = self.memory.oldest(cx.now());
+        state.ids.retain(|run| run.day >= oldest);
+        if let Some(filter) =
+            cx.slot.spec.input.jobs.as_ref().map(job_filter).filter(|filter| *filter != state.jobs.filter)
+        {
+            let highest = state.jobs.done.values().next_back().copied().unwrap_or(0);
+            state.jobs.recheck_to = state.jobs.recheck_to.max(highest);
+            (state.jobs.filter, state.jobs.done) = (filter, BTreeMap::new());
+        }
+    }
+
+    fn show(&self) {
+        let state = &self.state;
+        self.files.cx.control.status.send_modify(|status| {
+            status.counts = state.counts;
+            status.open_items = state.open.iter().map(|batch| batch.items).sum();
+            status.last_commit = state.last_commit.map(Time);
+            status.job_stats.clone_from(&state.job_stats);
+        });
+    }
+
+    pub async fn commit(&mut self, work: Work) -> Result<()> {
+        self.adapt();
+        let (files, cx) = (&self.files, Arc::clone(&self.files.cx));
+        let mut state = self.state.clone();
+        state.counts += work.counts;
+        state.last_commit = Some(cx.now());
+        state.loaded_own_output |= work.loaded_own_output;
+        work.passed_over.into_iter().for_each(|number| state.jobs.mark_done(number));
+        if let Some(Position { partial, streaks }) = work.position {
+            (state.partial, state.streaks, state.shape) = (partial, streaks, shape(cx.slot.spec.output.as_ref()));
+        }
+        let (closed, grown) = pack::sort_cuts(work.cuts, &mut state.open).await?;
+        let named = stage::name(&cx, closed, &mut state).await?;
+        let (removals, remembered) = consume::consume(&cx, work.consumed, &mut state);
+
+        let seeds = (!work.seeds.is_empty()).then(|| files.new_name("seeds"));
+        let put_seeds = async {
+            match &seeds {
+                Some(name) => files.put(name, encode(&SeedsFile { seeds: work.seeds })).await,
+                None => Ok(()),
+            }
+        };
+        let (staged, (), (), (), ()) = tokio::try_join!(
+            biased;
+            stage::stage(files, named),
+            pack::pack(files, grown, &mut state.open),
+            runs::add(files, work.ids, &mut state.ids),
+            runs::add(files, BTreeMap::from([(Day(0), remembered)]), &mut state.inputs),
+            put_seeds,
+        )?;
+
+        let publishing = staged.clone().map(|stage::Uploads { list, lanes, witnesses }| Publishing {
+            commit: list,
+            lanes,
+            witnesses,
+            before: Box::new(self.state.clone()),
+            in_doubt: false,
+        });
+        let is_pending = publishing.is_some() || !removals.is_empty() || seeds.is_some();
+        let pending = is_pending.then(|| Pending { publishing, removals, seeds: seeds.clone() });
+        self.lease.update(|head| (head.state, head.pending) = (state.clone(), pending)).await?;
+        self.state = state;
+        self.settle().await?;
+        self.show();
+
+        let live: HashSet<_> = self.state.files().cloned().collect();
+        let mut dropped: Vec<_> = self.live.difference(&live).cloned().chain(seeds).collect();
+        dropped.sort();
+        self.live = live;
+        if let Some(staged) = staged {
+            stage::abort(&cx, &staged.witnesses).await?;
+            dropped.push(staged.list);
+        }
+        self.files.delete(dropped).await
+    }
+}

@@ -1,0 +1,98 @@
+//! Stores what is not yet in a full batch. Open batches refer to packs, so a commit writes only what is new.
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream, stream::FuturesUnordered};
+use indexmap::IndexMap;
+
+use super::Files;
+use crate::{
+    error::Result,
+    output::{Cut, Piece},
+    state::{Extent, Lane, OpenBatch, Target},
+};
+
+/// A batch's short tail is written again with its new bytes, up to this size, so that a trickle leaves few extents.
+const MAX_REWRITTEN_BYTES: u64 = 1 << 20;
+
+/// A batch, with the bytes that follow its extents.
+pub(super) struct Batch {
+    pub target: Target,
+    pub stored: OpenBatch,
+    pub pieces: Vec<Piece>,
+}
+
+/// Takes the batches that the cuts touch out of `open`, and gives those that close and those that only grew.
+pub(super) async fn sort_cuts(cuts: Vec<Cut>, open: &mut Vec<OpenBatch>) -> Result<(Vec<Batch>, Vec<Batch>)> {
+    let mut untouched: IndexMap<Lane, OpenBatch> = open.drain(..).map(|batch| (batch.lane.clone(), batch)).collect();
+    let (mut closed, mut grown) = (Vec::new(), Vec::new());
+    for Cut { target, mut batch, pieces, closes } in cuts {
+        if let Some(earlier) = (target == Target::Output).then(|| untouched.swap_remove(&batch.lane)).flatten() {
+            batch.extents = earlier.extents;
+        }
+        let pieces = stream::iter(pieces).then(|piece| piece).try_collect().await?;
+        if closes { &mut closed } else { &mut grown }.push(Batch { target, stored: batch, pieces });
+    }
+    open.extend(untouched.into_values());
+    Ok((closed, grown))
+}
+
+pub(super) async fn read_extent(files: &Files, extent: &Extent) -> Result<Bytes> {
+    let (cx, key) = (&files.cx, files.paths.file(&extent.file));
+    Ok(cx.retry(|| cx.store.read(&key, None, extent.start..extent.start + extent.length)).await?)
+}
+
+/// Writes the batches' new bytes to packs, and puts the batches back in `open`.
+pub(super) async fn pack(files: &Files, mut grown: Vec<Batch>, open: &mut Vec<OpenBatch>) -> Result<()> {
+    let tails: Vec<_> = grown.iter_mut().map(take_tail).collect();
+    let read_tail = |tail: Vec<Extent>| async move {
+        let mut data = Vec::new();
+        for extent in &tail {
+            data.push(Piece::Memory(read_extent(files, extent).await?));
+        }
+        Ok::<_, crate::Error>(data)
+    };
+    let mut tails = stream::iter(tails).map(read_tail).buffered(super::REQUESTS).boxed();
+    let mut puts = FuturesUnordered::new();
+    let put = |name: String, data: Vec<u8>| async move { files.put(&name, data.into()).await };
+    let mut current: Option<(String, Vec<u8>)> = None;
+    let mut left: u64 = grown.iter().flat_map(|batch| &batch.pieces).map(Piece::len).sum();
+    for Batch { stored: mut batch, pieces, .. } in grown {
+        for piece in tails.try_next().await?.into_iter().flatten().chain(pieces) {
+            let data = piece.into_bytes().await?;
+            let size = left.min(files.cx.sizes.pack) as usize + files.cx.sizes.piece;
+            let (name, pack) = current.get_or_insert_with(|| (files.new_name("pack"), Vec::with_capacity(size)));
+            match batch.extents.last_mut().filter(|last| last.file == *name) {
+                Some(last) => last.length += data.len() as u64,
+                None => batch.extents.push(Extent {
+                    file: name.clone(),
+                    start: pack.len() as u64,
+                    length: data.len() as u64,
+                }),
+            }
+            pack.extend_from_slice(&data);
+            left = left.saturating_sub(data.len() as u64);
+            if let Some((name, pack)) = current.take_if(|(_, pack)| pack.len() as u64 >= files.cx.sizes.pack) {
+                puts.push(put(name, pack));
+                if puts.len() > 1 {
+                    puts.try_next().await?;
+                }
+            }
+        }
+        open.push(batch);
+    }
+    puts.extend(current.map(|(name, pack)| put(name, pack)));
+    puts.try_collect().await
+}
+
+/// Takes off the last extents for as long as each is at most twice as long as all that follows it.
+fn take_tail(batch: &mut Batch) -> Vec<Extent> {
+    let mut length: u64 = batch.pieces.iter().map(Piece::len).sum();
+    let mut tail = Vec::new();
+    while let Some(last) =
+        batch.stored.extents.pop_if(|last| last.length <= length * 2 && last.length + length <= MAX_REWRITTEN_BYTES)
+    {
+        length += last.length;
+        tail.insert(0, last);
+    }
+    tail
+}

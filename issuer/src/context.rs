@@ -1,0 +1,126 @@
+//! What every part of a running slot shares: its spec, its stores, its clock and its thresholds.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use sluice_crds::{OUTPUT_CREDENTIALS_PREFIX, SlotSpec};
+use sluice_store::{Error as StoreError, Store};
+use tokio::time::{Instant, sleep};
+
+use crate::{Control, block::BLOCK_BYTES, error::Result, redis::Servers};
+
+/// How long a call is tried again before the run gives up, to be started afresh by its driver.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub(crate) struct Context {
+    pub slot: SlotSpec,
+    pub control: Control,
+    /// Holds the inputs, the state and the rejects.
+    pub store: Arc<dyn Store>,
+    pub output: Arc<dyn Store>,
+    pub redis: Servers,
+    pub scratch: PathBuf,
+    pub clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
+    /// When this process first ran a slot. Of two pods of one run, the later one owns the slot.
+    pub started: Timestamp,
+    pub sizes: Sizes,
+}
+
+/// Thresholds that only the simulation changes, so that small data crosses them all.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sizes {
+    /// One read of an input.
+    pub chunk: u64,
+    pub block: usize,
+    /// Items are compressed in pieces of this much text.
+    pub piece: usize,
+    pub pack: u64,
+    /// One part of an upload.
+    pub part: usize,
+    /// A commit is due at this much new text, or at this many inputs or closed batches.
+    pub commit_bytes: u64,
+    pub commit_count: usize,
+    /// Fingerprints that are held in memory before they go to disk.
+    pub recent_ids: usize,
+    /// The most fingerprints in one stored run.
+    pub run_ids: u64,
+}
+
+impl Sizes {
+    pub fn new(max_memory: u64) -> Self {
+        Self {
+            chunk: 4 << 20,
+            block: BLOCK_BYTES,
+            piece: 384 << 10,
+            pack: 16 << 20,
+            part: 8 << 20,
+            commit_bytes: max_memory,
+            commit_count: 1000,
+            recent_ids: 900_000,
+            run_ids: 2 << 20,
+        }
+    }
+}
+
+impl Context {
+    pub async fn open(slot: SlotSpec, control: Control) -> Result<Self> {
+        static STARTED: std::sync::LazyLock<Timestamp> = std::sync::LazyLock::new(Timestamp::now);
+        let store = sluice_store::open(&slot.storage, "").await?;
+        let output = match slot.spec.output.as_ref().and_then(|output| output.storage.as_ref()) {
+            Some(storage) => sluice_store::open(storage, OUTPUT_CREDENTIALS_PREFIX).await?,
+            None => Arc::clone(&store),
+        };
+        Ok(Self {
+            redis: Servers::new(&slot.spec)?,
+            scratch: std::env::var_os("SLUICE_SCRATCH_DIR").map_or_else(std::env::temp_dir, PathBuf::from),
+            clock: Box::new(Timestamp::now),
+            started: *STARTED,
+            sizes: Sizes::new(slot.spec.max_memory()),
+            slot,
+            control,
+            store,
+            output,
+        })
+    }
+
+    pub fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+
+    /// Whether the run ends once its input is drained.
+    pub fn is_draining(&self) -> bool {
+        self.slot.spec.close_on_no_inputs || self.control.drain.is_cancelled()
+    }
+
+    pub fn show_waiting(&self, reason: Option<String>) {
+        self.control.status.send_if_modified(|status| std::mem::replace(&mut status.waiting, reason) != status.waiting);
+    }
+
+    /// Tries a call that is safe to repeat until it gets an answer, and shows an outage in status meanwhile.
+    pub async fn retry<T, F>(&self, mut call: impl FnMut() -> F) -> Result<T, StoreError>
+    where
+        F: Future<Output = Result<T, StoreError>>,
+    {
+        let (start, mut delay, mut failed) = (Instant::now(), Duration::from_millis(50), false);
+        loop {
+            let result = call().await;
+            let patience = if self.control.stop.is_cancelled() { PATIENCE / 10 } else { PATIENCE };
+            match result {
+                Err(StoreError::Unavailable(cause)) if start.elapsed() < patience => {
+                    if !std::mem::replace(&mut failed, true) {
+                        tracing::warn!(issuer = self.slot.name, "{cause}; trying again");
+                    }
+                    self.show_waiting(Some(cause));
+                    sleep(delay).await;
+                    delay = (delay * 2).min(Duration::from_secs(3));
+                }
+                result => {
+                    if failed {
+                        self.show_waiting(None);
+                    }
+                    return result;
+                }
+            }
+        }
+    }
+}

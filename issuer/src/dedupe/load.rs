@@ -1,0 +1,140 @@
+//! Builds a slot's history at start: from its snapshots, and from batch files that it has not read before.
+
+use std::{collections::BTreeMap, io::Write, sync::Arc};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use regex::Regex;
+use sluice_crds::{AlsoLoad, Stamp, clean_folder};
+use sluice_store::{Entry, Store};
+
+use super::{Day, Fingerprint, History, Memory, Seen, segment::Sorted};
+use crate::{
+    Error,
+    block::{Block, InputInfo},
+    commit::{Committer, Work, read_run},
+    context::Context,
+    cpu,
+    error::Result,
+    expr::Expr,
+    input::is_input,
+    output::{find_time, fingerprint},
+    read::{self, Input, eagerly},
+    state::{FileTicket, Run, Ticket},
+};
+
+const PAGE: usize = 1000;
+
+pub(crate) async fn load_history(cx: &Arc<Context>, memory: Memory, committer: &mut Committer) -> Result<History> {
+    // At under two bytes an id, this takes about a fifth of maxMemory.
+    let capacity = if memory == Memory::Process { cx.slot.spec.max_memory() as usize / 8 } else { usize::MAX };
+    let seen = Seen::new(cx.scratch.clone(), cx.sizes.recent_ids.min(capacity / 4), capacity);
+    let mut history = History { memory, seen, today: Day(0), fresh: BTreeMap::new() };
+    history.set_time(cx.now())?;
+    if history.memory != Memory::Process && !committer.state().ids.is_empty() {
+        let runs = download(cx, committer.state().ids.clone()).await?;
+        let size = committer.state().ids.iter().map(|run| run.count as usize * 16).sum();
+        history = cpu::spawn(size, move || history.seen.load(runs).map(|()| history)).await?;
+    }
+
+    let spec = &cx.slot.spec;
+    let first_start =
+        spec.dedupe.enabled && matches!(history.memory, Memory::Days(_)) && !committer.state().loaded_own_output;
+    if let Some(output) = spec.output.as_ref().filter(|output| first_start && !output.format.is_csv()) {
+        let id = if output.stamp.contains(&Stamp::Id) { "id" } else { spec.item_id() };
+        let own =
+            AlsoLoad { folder: output.folder.clone(), prefix: String::new(), name_regex: None, id_fields: Vec::new() };
+        history = load_folder(cx, &cx.output, &own, vec![id.to_owned()], history, committer).await?;
+    }
+    for also in &spec.dedupe.also_load {
+        let quoted = also.id_fields.iter().map(|name| serde_json::Value::from(name.as_str()).to_string());
+        let paths = also.id_fields.iter().filter(|name| name.contains('.') && Expr::new(name).is_ok()).cloned();
+        let ids = if also.id_fields.is_empty() { vec!["id".into()] } else { quoted.chain(paths).collect() };
+        history = load_folder(cx, &cx.store, also, ids, history, committer).await?;
+    }
+    if first_start || history.fresh_len() > 0 {
+        committer.commit(Work { ids: history.take_fresh(), loaded_own_output: first_start, ..Work::default() }).await?;
+    }
+    Ok(history)
+}
+
+/// Copies the stored runs into one scratch file.
+async fn download(cx: &Arc<Context>, runs: Vec<Run>) -> Result<Vec<Sorted>> {
+    let file = Arc::new(tempfile::tempfile_in(&cx.scratch)?);
+    let fetch = |run: Run| {
+        let cx = Arc::clone(cx);
+        eagerly(async move { Ok::<_, Error>((read_run(&cx, &run).await?, run.day)) })
+    };
+    let (mut fetched, mut sorted, mut end) = (stream::iter(runs).map(fetch).buffered(2).boxed(), Vec::new(), 0);
+    while let Some((data, day)) = fetched.try_next().await? {
+        let (start, mut writer) = (end, Arc::clone(&file));
+        end += data.len() as u64;
+        cpu::spawn(data.len(), move || writer.write_all(&data)).await?;
+        sorted.push(Sorted::new(Arc::clone(&file), start..end, Some(day)));
+    }
+    Ok(sorted)
+}
+
+/// Records the ids in a folder's batches, each on the day in its file's name. A file's own fingerprint goes into the
+/// history after its ids, so a later start skips it.
+async fn load_folder(
+    cx: &Arc<Context>,
+    store: &Arc<dyn Store>,
+    also: &AlsoLoad,
+    ids: Vec<String>,
+    mut history: History,
+    committer: &mut Committer,
+) -> Result<History> {
+    let ids: Arc<[Expr]> = ids.iter().map(|id| Expr::new(id).map_err(Error::Stalled)).collect::<Result<_>>()?;
+    let names =
+        also.name_regex.as_deref().map(Regex::new).transpose().map_err(|error| Error::Stalled(error.to_string()))?;
+    let folder = format!("{}/", clean_folder(&also.folder));
+    let (prefix, mut after) = (format!("{folder}{}", also.prefix), None::<String>);
+    loop {
+        let page = cx.retry(|| store.list(&prefix, after.as_deref(), PAGE)).await?;
+        after = page.last().filter(|_| page.len() == PAGE).map(|entry| entry.key.clone());
+        let mut files = Vec::new();
+        for entry in page {
+            let name = entry.key.rsplit('/').next().unwrap_or_default();
+            let wanted =
+                is_input(&entry.key[folder.len()..]) && names.as_ref().is_none_or(|names| names.is_match(name));
+            let (day, file) = (day_of(&entry).min(history.today), FileTicket::from(entry));
+            if wanted
+                && day >= history.memory.oldest(cx.now())
+                && !history.seen.contains(Fingerprint::of_file(&file), Day(0))?
+            {
+                files.push((day, file));
+            }
+        }
+        let open = |(day, file): (Day, FileTicket)| {
+            let (marker, info) =
+                (Fingerprint::of_file(&file), InputInfo { key: file.key.clone(), ..InputInfo::default() });
+            let ids = Arc::clone(&ids);
+            let blocks = read::scan(read::start(cx, store, Arc::new(Input::new(Ticket::File(file), info))));
+            let found = cpu::map(blocks, Block::bytes, move |block| ids_in(&block, &ids));
+            std::future::ready(found.chain(stream::iter([Ok(vec![marker])])).map_ok(move |found| (day, found)))
+        };
+        let mut found = stream::iter(files).map(open).buffered(4).flatten().boxed();
+        while let Some((day, found)) = found.try_next().await? {
+            let size = found.len() * 256;
+            let record =
+                move || found.iter().try_for_each(|id| history.record(*id, day, day).map(drop)).map(|()| history);
+            history = cpu::spawn(size, record).await?;
+            if history.fresh_len() >= cx.sizes.run_ids {
+                committer.commit(Work { ids: history.take_fresh(), ..Work::default() }).await?;
+            }
+        }
+        if after.is_none() {
+            return Ok(history);
+        }
+    }
+}
+
+fn day_of(entry: &Entry) -> Day {
+    Day::of(find_time(&entry.key).map_or(entry.modified, |(_, time)| time))
+}
+
+fn ids_in(block: &Block, ids: &[Expr]) -> Vec<Fingerprint> {
+    let mut text = Vec::new();
+    let first_id = |(item, _)| ids.iter().find_map(|id| fingerprint(&id.eval(item).ok()?, &mut text).ok());
+    block.items().filter_map(first_id).collect()
+}

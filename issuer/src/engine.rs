@@ -1,0 +1,264 @@
+//! Runs one slot: claims it, feeds the pipeline, and decides when to flush and when to commit.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::{StreamExt, stream::BoxStream};
+use sluice_store::Jobs;
+use tokio::time::{Instant, MissedTickBehavior};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    Ending, Error,
+    block::Mark,
+    commit::Committer,
+    context::Context,
+    cpu,
+    dedupe::{Memory, load_history},
+    error::Result,
+    input::{self, Feed, is_target},
+    output::{Routed, route},
+    read::Input,
+    seeds,
+    sequencer::Sequencer,
+    state::{Lease, Paths, Ticket, check_layout},
+    steps::Steps,
+};
+
+/// While input keeps coming, it is committed at least this often.
+const COMMIT_INTERVAL: Duration = Duration::from_secs(5);
+
+/// How often the flush rules are applied.
+const TICK: Duration = Duration::from_millis(250);
+
+/// While other input waits, a source's own may be among it, so it takes at least this long to count as stopped.
+const QUIET_IN_BACKLOG: Duration = Duration::from_secs(60);
+
+pub(crate) async fn run(cx: Arc<Context>) -> Result<Ending> {
+    cx.control.status.send_modify(|status| cx.slot.slot_name().clone_into(&mut status.slot));
+    let stopped = Ending { drained: false, counts: Default::default() };
+    let Some(claimed) = cx.control.stop.run_until_cancelled(claim(&cx)).await else { return Ok(stopped) };
+    let (lease, steps) = claimed?;
+    // A task of its own, so that nothing which the engine waits for holds up a heartbeat.
+    let keeper = Arc::clone(&lease);
+    let mut heartbeat = AbortOnDropHandle::new(tokio::spawn(async move { keeper.keep().await }));
+    let serve = async {
+        match cx.control.stop.run_until_cancelled(Engine::start(&cx, &lease, steps)).await {
+            Some(engine) => engine?.run().await,
+            None => Ok(stopped),
+        }
+    };
+    let result = tokio::select! {
+        biased;
+        result = serve => result,
+        lost = &mut heartbeat => Err(lost.expect("the heartbeat does not panic")),
+    };
+    if !matches!(result, Err(Error::Interrupted(_)))
+        && let Err(error) = lease.release().await
+    {
+        tracing::debug!(issuer = cx.slot.name, "the lease is left to expire: {error}");
+    }
+    result
+}
+
+async fn claim(cx: &Arc<Context>) -> Result<(Arc<Lease>, Steps)> {
+    let steps = Steps::start(&cx.slot, &cx.scratch).await?;
+    // Not tried again here: an endpoint that is wrong from the start should be reported at once.
+    cx.store.probe(Paths::new(&cx.slot).folder()).await?;
+    check_layout(cx).await?;
+    Ok((Arc::new(Lease::claim(cx).await?), steps))
+}
+
+/// One commit runs beside the pipeline. It gives the committer back, with the inputs that it settled.
+type Committing = AbortOnDropHandle<Result<(Committer, Vec<Ticket>)>>;
+
+struct Engine {
+    cx: Arc<Context>,
+    feed: Feed,
+    blocks: BoxStream<'static, Result<Routed>>,
+    /// Away on a CPU thread while it takes a block.
+    sequencer: Option<Box<Sequencer>>,
+    /// Away while it commits.
+    committer: Option<Committer>,
+    committing: Option<Committing>,
+    current: Option<Arc<Input>>,
+    /// Of this run's inputs.
+    ended: u64,
+    settled: u64,
+    sources_checked: Instant,
+}
+
+impl Engine {
+    async fn start(cx: &Arc<Context>, lease: &Arc<Lease>, steps: Steps) -> Result<Self> {
+        let memory = Memory::of(&cx.slot)?;
+        let mut committer = Committer::recover(cx, lease, &memory).await?;
+        let history = load_history(cx, memory, &mut committer).await?;
+        let (feed, blocks) = input::start(cx, committer.state()).await?;
+        Ok(Self {
+            cx: Arc::clone(cx),
+            feed,
+            blocks: route(&cx.slot.spec, steps.apply(seeds::select(cx, blocks)?))?,
+            sequencer: Some(Box::new(Sequencer::new(cx, committer.state(), history))),
+            committer: Some(committer),
+            committing: None,
+            current: None,
+            ended: 0,
+            settled: 0,
+            sources_checked: Instant::now(),
+        })
+    }
+
+    fn sequencer(&mut self) -> &mut Sequencer {
+        self.sequencer.as_mut().expect("the sequencer is back between blocks")
+    }
+
+    async fn run(mut self) -> Result<Ending> {
+        let before = self.cx.control.status.borrow().counts;
+        let pumped = self.pump().await;
+        self.blocks = futures::stream::empty().boxed();
+        // The commit under way holds only what was sound when it was cut, so it is finished whatever came after.
+        let finished = self.finish_commit().await;
+        let drained = pumped?;
+        finished?;
+        if drained {
+            self.sequencer().accepted_nothing().map_or(Ok(()), Err)?;
+            self.sequencer().flush_all();
+        }
+        if self.may_commit() && (self.has_news() || !self.feed.passed_over.is_empty()) {
+            self.start_commit();
+            self.finish_commit().await?;
+        }
+        Ok(Ending { drained, counts: self.cx.control.status.borrow().counts.since(before) })
+    }
+
+    /// Moves blocks until the input is drained, which gives true, or until the run is stopped.
+    async fn pump(&mut self) -> Result<bool> {
+        let mut tick = tokio::time::interval(TICK);
+        tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (stop, mut progress) = (self.cx.control.stop.clone(), self.feed.progress.clone());
+        loop {
+            let is_timed = self.sequencer().has_open_batches() || self.has_news();
+            let committing = self.committing.as_mut();
+            tokio::select! {
+                biased;
+                () = stop.cancelled() => return Ok(false),
+                Some(result) = async { Some(committing?.await) } => self.end_commit(result.expect("a commit does not panic"))?,
+                _ = tick.tick(), if is_timed => self.apply_flush_rules().await?,
+                block = self.blocks.next() => match block {
+                    Some(block) => self.accept(block?).await?,
+                    None => return Ok(true),
+                },
+                Ok(()) = progress.changed() => self.show_backlog(),
+            }
+            if self.may_commit() {
+                if self.sequencer().is_full() {
+                    self.finish_commit().await?;
+                    self.start_commit();
+                } else if self.committing.is_none() && self.is_commit_due() {
+                    self.start_commit();
+                }
+            }
+        }
+    }
+
+    async fn accept(&mut self, block: Routed) -> Result<()> {
+        let input = self.current.take().or_else(|| self.feed.inputs.try_recv().ok());
+        let input = input.expect("an input is announced before its blocks");
+        match block.mark {
+            Mark::End => self.ended += 1,
+            _ => self.current = Some(Arc::clone(&input)),
+        }
+        let mut sequencer = self.sequencer.take().expect("the sequencer is back between blocks");
+        let size = block.text.len() + (block.ledger.rejects.len() + block.ledger.seeds.len()) * 256;
+        let (result, sequencer) = cpu::spawn(size, move || (sequencer.accept(block, &input), sequencer)).await;
+        self.sequencer = Some(sequencer);
+        result
+    }
+
+    fn is_caught_up(&self) -> bool {
+        let progress = self.feed.progress.borrow();
+        progress.idle && progress.fed == self.ended
+    }
+
+    /// A run that will end holds back while all its items have failed, so that its inputs stay if it ends that way.
+    fn may_commit(&mut self) -> bool {
+        let draining = self.cx.is_draining();
+        self.sequencer().can_commit && !(draining && self.sequencer().accepted_nothing().is_some())
+    }
+
+    fn has_news(&mut self) -> bool {
+        self.sequencer().dirty_since.is_some() || self.sequencer().has_closed_batches()
+    }
+
+    fn is_commit_due(&mut self) -> bool {
+        let now = self.cx.now();
+        let is_old = match self.sequencer().dirty_since {
+            Some(since) => now.duration_since(since).unsigned_abs() >= COMMIT_INTERVAL,
+            None => true,
+        };
+        (self.has_news() && (is_old || self.is_caught_up()))
+            || self.feed.passed_over.len() >= self.cx.sizes.commit_count
+    }
+
+    fn start_commit(&mut self) {
+        let mut work = self.sequencer().cut();
+        work.passed_over.extend(std::iter::from_fn(|| self.feed.passed_over.try_recv().ok()));
+        let tickets = work.consumed.iter().map(|consumed| consumed.ticket.clone()).collect();
+        let mut committer = self.committer.take().expect("one commit runs at a time");
+        let commit = async move { committer.commit(work).await.map(|()| (committer, tickets)) };
+        self.committing = Some(AbortOnDropHandle::new(tokio::spawn(commit)));
+    }
+
+    async fn finish_commit(&mut self) -> Result<()> {
+        match self.committing.take() {
+            Some(committing) => self.end_commit(committing.await.expect("a commit does not panic")),
+            None => Ok(()),
+        }
+    }
+
+    fn end_commit(&mut self, result: Result<(Committer, Vec<Ticket>)>) -> Result<()> {
+        self.committing = None;
+        let (committer, tickets) = result?;
+        self.committer = Some(committer);
+        self.settled += tickets.len() as u64;
+        tickets.into_iter().for_each(|ticket| _ = self.feed.settled.send(ticket));
+        self.show_backlog();
+        Ok(())
+    }
+
+    fn show_backlog(&self) {
+        let progress = *self.feed.progress.borrow();
+        let backlog = progress.waiting + progress.fed - self.settled;
+        self.cx.control.status.send_if_modified(|status| std::mem::replace(&mut status.backlog, backlog) != backlog);
+    }
+
+    async fn apply_flush_rules(&mut self) -> Result<()> {
+        let cx = Arc::clone(&self.cx);
+        let Some(output) = &cx.slot.spec.output else { return Ok(()) };
+        if let Some(age) = output.max_wait {
+            self.sequencer().flush_older_than(age.0);
+        }
+        let quiet = output.flush_when_source_stopped.0;
+        let quiet = if self.is_caught_up() { quiet } else { quiet.max(QUIET_IN_BACKLOG) };
+        if self.sequencer().has_open_batches()
+            && self.sources_checked.elapsed() >= (quiet / 4).min(Duration::from_secs(15))
+        {
+            let running = running_sources(&cx).await?;
+            self.sequencer().flush_stopped_sources(running, quiet);
+            self.sources_checked = Instant::now();
+        }
+        Ok(())
+    }
+}
+
+/// The sources that running jobs will give items to.
+async fn running_sources(cx: &Context) -> Result<Vec<String>> {
+    let jobs = Jobs::new(Arc::clone(&cx.store), &cx.slot.namespace);
+    let mut sources = Vec::new();
+    for job in cx.retry(|| jobs.running()).await? {
+        if cx.slot.spec.input.jobs.as_ref().is_some_and(|spec| is_target(spec, &job)) {
+            sources.push(input::default_source(cx));
+        }
+        sources.extend([job.canonical_name, job.spider]);
+    }
+    Ok(sources)
+}

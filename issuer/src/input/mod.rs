@@ -1,0 +1,211 @@
+//! Finds inputs and feeds them to readers, as far ahead of the pipeline as memory allows.
+
+mod files;
+mod jobs;
+mod redis;
+mod turns;
+
+use std::{collections::HashSet, sync::Arc};
+
+use files::Files;
+pub use files::is_input;
+pub(crate) use files::{EXPLODED_SUFFIX, input_folder};
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
+pub(crate) use jobs::{is_target, job_filter};
+use tokio::{
+    sync::{Semaphore, mpsc, watch},
+    time::sleep,
+};
+use tokio_util::task::AbortOnDropHandle;
+
+pub(crate) use self::redis::{read_chunk, remove_chunk};
+use crate::{
+    block::Blocks,
+    commit::read_remembered,
+    context::Context,
+    error::Result,
+    read::{self, Input, Unscanned},
+    state::{Partial, State, Ticket},
+};
+
+/// What is read ahead, in shares: a tiny input takes one, and a large one a quarter of them all.
+const READ_AHEAD: u32 = 128;
+const SHARE_BYTES: u64 = 64 << 10;
+
+#[async_trait::async_trait]
+trait Source: Send {
+    /// The input that an earlier run began, if it is one of this source's.
+    async fn resume(&mut self, ticket: &Ticket) -> Result<Option<Input>>;
+
+    /// The next inputs. None means that the source had none at some moment during the call.
+    async fn poll(&mut self, most: usize, taken: &mut Taken) -> Result<Vec<Input>>;
+
+    /// Inputs that were found and not yet given out.
+    fn backlog(&self) -> u64;
+
+    /// Whether a draining issuer must wait although there is no input.
+    fn expects_more(&self) -> bool {
+        false
+    }
+}
+
+/// The inputs that a listing still shows, although they are on their way.
+struct Taken {
+    tickets: HashSet<Ticket>,
+    settled: mpsc::UnboundedReceiver<Ticket>,
+}
+
+impl Taken {
+    fn insert(&mut self, ticket: Ticket) -> bool {
+        self.tickets.insert(ticket)
+    }
+
+    /// Call this before a listing and never during one, which may show an input that has just been removed.
+    fn forget_settled(&mut self) {
+        while let Ok(ticket) = self.settled.try_recv() {
+            self.tickets.remove(&ticket);
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Progress {
+    /// Inputs that this run has begun to read.
+    pub fed: u64,
+    /// Inputs that it has found and not begun.
+    pub waiting: u64,
+    /// The last look found nothing.
+    pub idle: bool,
+}
+
+/// The engine's end of the feeder.
+pub(crate) struct Feed {
+    /// The inputs, in the order of their blocks.
+    pub inputs: mpsc::UnboundedReceiver<Arc<Input>>,
+    /// Takes each input once it has been committed and removed.
+    pub settled: mpsc::UnboundedSender<Ticket>,
+    /// The numbers of finished jobs that are not for this issuer.
+    pub passed_over: mpsc::UnboundedReceiver<u64>,
+    pub progress: watch::Receiver<Progress>,
+    _feeder: AbortOnDropHandle<()>,
+}
+
+/// The source of items that have none.
+pub(crate) fn default_source(cx: &Context) -> String {
+    cx.slot.spec.input.source.clone().unwrap_or_else(|| cx.slot.name.clone())
+}
+
+/// Starts the feeder. The blocks end when the run is draining and its input is drained.
+pub(crate) async fn start(cx: &Arc<Context>, state: &State) -> Result<(Feed, Blocks)> {
+    let (pass_over, passed_over) = mpsc::unbounded_channel();
+    let spec = &cx.slot.spec.input;
+    let source: Box<dyn Source> = match (&spec.files, &spec.jobs, &spec.redis) {
+        (Some(files), ..) => {
+            let kept = if files.keep { Some(read_remembered(cx, &state.inputs).await?) } else { None };
+            Box::new(Files::new(cx, files, kept))
+        }
+        (_, Some(jobs), _) => {
+            let rechecking = state.jobs.done_to() < state.jobs.recheck_to;
+            let consumed = read_remembered(cx, if rechecking { &state.inputs } else { &[] }).await?;
+            Box::new(jobs::JobSource::new(cx, jobs, &state.jobs, consumed, pass_over))
+        }
+        (.., redis) => Box::new(redis::RedisSource::new(cx, redis.as_ref().expect("a valid spec has an input"))),
+    };
+    let (settle, settled) = mpsc::unbounded_channel();
+    let (announce, inputs) = mpsc::unbounded_channel();
+    let (readers, mut started) = mpsc::unbounded_channel();
+    let (report, progress) = watch::channel(Progress::default());
+    let mut feeder = Feeder {
+        cx: Arc::clone(cx),
+        sources: [source, Box::new(Files::replayed(cx))],
+        taken: Taken { tickets: HashSet::new(), settled },
+        shares: Arc::new(Semaphore::new(READ_AHEAD as usize)),
+        announce,
+        readers,
+        report,
+    };
+    let partial = state.partial.clone();
+    let task = tokio::spawn(async move {
+        if let Err(error) = feeder.run(partial).await {
+            _ = feeder.readers.send(stream::iter([Err(error)]).boxed());
+        }
+    });
+    let blocks = read::scan(stream::poll_fn(move |context| started.poll_recv(context)).flatten());
+    Ok((Feed { inputs, settled: settle, passed_over, progress, _feeder: AbortOnDropHandle::new(task) }, blocks))
+}
+
+struct Feeder {
+    cx: Arc<Context>,
+    /// The issuer's input, and its replayed rejects.
+    sources: [Box<dyn Source>; 2],
+    taken: Taken,
+    shares: Arc<Semaphore>,
+    announce: mpsc::UnboundedSender<Arc<Input>>,
+    readers: mpsc::UnboundedSender<BoxStream<'static, Result<Unscanned>>>,
+    report: watch::Sender<Progress>,
+}
+
+impl Feeder {
+    async fn run(&mut self, partial: Option<Partial>) -> Result<()> {
+        if let Some(partial) = partial {
+            self.resume(partial).await?;
+        }
+        let cx = Arc::clone(&self.cx);
+        let (spec, backoff) = (&cx.slot.spec.input, &cx.slot.spec.input.idle_backoff);
+        let most = spec.max_inputs_per_loop.unwrap_or(1000) as usize;
+        let mut pause = backoff.min.0;
+        loop {
+            let draining = cx.is_draining();
+            let all_read = self.shares.available_permits() == READ_AHEAD as usize;
+            let mut found = self.sources[0].poll(most, &mut self.taken).await?;
+            if found.is_empty() {
+                found = self.sources[1].poll(most, &mut self.taken).await?;
+            }
+            if !found.is_empty() {
+                self.feed(found).await;
+                pause = backoff.min.0;
+            } else if !draining || self.sources[0].expects_more() {
+                self.report.send_if_modified(|progress| !std::mem::replace(&mut progress.idle, true));
+                tokio::select! {
+                    () = sleep(pause) => pause = pause.mul_f64(backoff.factor).min(backoff.max.0.max(backoff.min.0)),
+                    () = cx.control.drain.cancelled(), if !draining => pause = backoff.min.0,
+                }
+            } else if all_read {
+                return Ok(());
+            } else {
+                // An input may be overwritten while it is read, so look once more after that.
+                drop(self.shares.acquire_many(READ_AHEAD).await);
+            }
+        }
+    }
+
+    async fn resume(&mut self, partial: Partial) -> Result<()> {
+        for index in 0..self.sources.len() {
+            if let Some(input) = self.sources[index].resume(&partial.input).await? {
+                self.taken.insert(partial.input.clone());
+                self.feed(vec![Input { committed: partial.records, ..input }]).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn feed(&mut self, inputs: Vec<Input>) {
+        let waiting = inputs.len() as u64 + self.sources.iter().map(|source| source.backlog()).sum::<u64>();
+        self.report.send_modify(|progress| (progress.waiting, progress.idle) = (waiting, false));
+        for input in inputs.into_iter().map(Arc::new) {
+            let size = match &input.ticket {
+                Ticket::File(file) => file.size,
+                Ticket::Job { .. } | Ticket::Chunk(_) => u64::MAX,
+            };
+            let shares = size.div_ceil(SHARE_BYTES).clamp(1, u64::from(READ_AHEAD / 4)) as u32;
+            let shares = Arc::clone(&self.shares).acquire_many_owned(shares).await;
+            self.report
+                .send_modify(|progress| (progress.fed, progress.waiting) = (progress.fed + 1, progress.waiting - 1));
+            _ = self.announce.send(Arc::clone(&input));
+            _ = self.readers.send(read::start(&self.cx, &self.cx.store, input).inspect(move |_| _ = &shares).boxed());
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Takes items from a Redis list. Nothing is popped: a script moves entries to a named chunk, which stays until it
+//! has been committed, and registers the chunk, so that whoever owns the slot next finds it.
+
+use std::sync::{Arc, LazyLock};
+
+use redis::{AsyncCommands, Script};
+use sluice_crds::{RedisInput, Slot};
+
+use super::{Source, Taken};
+use crate::{
+    Error,
+    block::InputInfo,
+    context::Context,
+    error::Result,
+    read::Input,
+    state::{Ticket, slot_folder},
+};
+
+const CHUNK_ENTRIES: u64 = 1000;
+
+/// KEYS: the list, the register and a new chunk. Gives the list's length and the register.
+static TAKE: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(
+        "local entries = redis.call('LRANGE', KEYS[1], 0, ARGV[1] - 1)
+         if #entries > 0 then
+           redis.call('RPUSH', KEYS[2], KEYS[3])
+           redis.call('RPUSH', KEYS[3], unpack(entries))
+           redis.call('LTRIM', KEYS[1], #entries, -1)
+         end
+         return {redis.call('LLEN', KEYS[1]), redis.call('LRANGE', KEYS[2], 0, -1)}",
+    )
+});
+
+pub(super) struct RedisSource {
+    cx: Arc<Context>,
+    spec: RedisInput,
+    left: u64,
+}
+
+impl RedisSource {
+    pub fn new(cx: &Arc<Context>, spec: &RedisInput) -> Self {
+        Self { cx: Arc::clone(cx), spec: spec.clone(), left: 0 }
+    }
+
+    /// A replica reads its own chunks, and the first also those of replicas that no longer exist.
+    fn owns(&self, chunk: &str) -> bool {
+        let slot = &self.cx.slot;
+        let is_of = |replica: Option<&Slot>| chunk.rsplit(':').nth(1) == Some(&slot_folder(slot, replica));
+        is_of(slot.slot.as_ref())
+            || (slot.slot.as_ref() == slot.slots.first() && !slot.slots.iter().map(Some).any(is_of))
+    }
+}
+
+fn register(cx: &Context, spec: &RedisInput) -> String {
+    format!("{}:sluice:{}:{}", spec.key, cx.slot.namespace, cx.slot.state_name)
+}
+
+fn spec(cx: &Context) -> Result<&RedisInput> {
+    let message = "input: a committed chunk has yet to be removed from Redis; go back to input.redis for one start";
+    cx.slot.spec.input.redis.as_ref().ok_or_else(|| Error::Stalled(message.into()))
+}
+
+pub(crate) async fn read_chunk(cx: &Context, chunk: &str) -> Result<Vec<Vec<u8>>> {
+    cx.ask_redis(&spec(cx)?.connection(), |mut redis| async move { redis.lrange(chunk, 0, -1).await }).await
+}
+
+pub(crate) async fn remove_chunk(cx: &Context, chunk: &str) -> Result<()> {
+    let spec = spec(cx)?;
+    let mut pipeline = redis::pipe();
+    let pipeline = &*pipeline.atomic().del(chunk).lrem(register(cx, spec), 0, chunk);
+    cx.ask_redis(&spec.connection(), |mut redis| async move { pipeline.exec_async(&mut redis).await }).await
+}
+
+#[async_trait::async_trait]
+impl Source for RedisSource {
+    /// A chunk is committed whole.
+    async fn resume(&mut self, _: &Ticket) -> Result<Option<Input>> {
+        Ok(None)
+    }
+
+    async fn poll(&mut self, _: usize, taken: &mut Taken) -> Result<Vec<Input>> {
+        taken.forget_settled();
+        let (cx, list) = (&self.cx, &self.spec.key);
+        let (register, slot) = (&register(cx, &self.spec), &slot_folder(&cx.slot, cx.slot.slot.as_ref()));
+        let take = |mut redis| async move {
+            // A new name for each try: after a lost reply, the last name may already have been consumed.
+            let chunk = format!("{register}:{slot}:{:032x}", fastrand::u128(..));
+            TAKE.key(list).key(register).key(chunk).arg(CHUNK_ENTRIES).invoke_async(&mut redis).await
+        };
+        let (left, chunks): (u64, Vec<String>) = cx.ask_redis(&self.spec.connection(), take).await?;
+        self.left = left;
+        let info = || InputInfo { key: list.clone(), source: super::default_source(cx), ..InputInfo::default() };
+        let ours = chunks.into_iter().filter(|chunk| self.owns(chunk)).map(Ticket::Chunk);
+        Ok(ours.filter(|ticket| taken.insert(ticket.clone())).map(|ticket| Input::new(ticket, info())).collect())
+    }
+
+    /// This replica's share of the list, in chunks.
+    fn backlog(&self) -> u64 {
+        self.left.div_ceil(CHUNK_ENTRIES * self.cx.slot.slots.len().max(1) as u64)
+    }
+}

@@ -1,0 +1,184 @@
+//! The open batches: what has been added to each since the last commit, and which have closed.
+
+use std::{collections::BTreeSet, io, mem, sync::Arc};
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use sluice_crds::Output;
+
+use super::{Piece, Spool, encode_piece};
+use crate::{
+    context::Context,
+    cpu::{self, Task},
+    state::{Lane, OpenBatch, State, Target},
+};
+
+/// Past this many open batches the oldest are flushed, so that a `source` with endless values cannot swell the head.
+const MAX_OPEN: usize = 4096;
+
+/// How many of a packed batch's sources hold back its flush.
+const MAX_SOURCES: usize = 64;
+
+/// What a commit adds to one batch.
+pub(crate) struct Cut {
+    pub target: Target,
+    /// The batch with these pieces in it. The committer has its earlier bytes.
+    pub batch: OpenBatch,
+    pub pieces: Vec<Task<io::Result<Piece>>>,
+    pub closes: bool,
+}
+
+/// The settings that decide which items share a batch, and what its bytes are.
+pub(crate) fn shape(output: Option<&Output>) -> String {
+    output.map_or_else(String::new, |o| {
+        let by_job = o.is_named_by_job();
+        serde_json::json!([o.format, o.columns, o.parallel_outputs, o.route_by, o.slot, o.separate_by_source, by_job])
+            .to_string()
+    })
+}
+
+#[derive(Default)]
+struct Filling {
+    items: u64,
+    opened: Timestamp,
+    sources: BTreeSet<String>,
+    text: Vec<u8>,
+    pieces: Vec<Task<io::Result<Piece>>>,
+}
+
+pub(crate) struct Batches {
+    target: Target,
+    open: IndexMap<Lane, Filling>,
+    closed: Vec<Cut>,
+    spool: Arc<Spool>,
+    file_size: u64,
+    piece_bytes: usize,
+    /// The text that is not compressed yet, and the most that may be.
+    loose_bytes: usize,
+    max_loose_bytes: usize,
+    /// The text added since the last commit.
+    pub new_bytes: u64,
+}
+
+impl Batches {
+    pub fn new(cx: &Context, spool: &Arc<Spool>, target: Target, file_size: u64) -> Self {
+        Self {
+            target,
+            open: IndexMap::new(),
+            closed: Vec::new(),
+            spool: Arc::clone(spool),
+            file_size,
+            piece_bytes: cx.sizes.piece,
+            loose_bytes: 0,
+            max_loose_bytes: cx.slot.spec.max_memory() as usize / 16,
+            new_bytes: 0,
+        }
+    }
+
+    /// Takes over the stored batches, and closes those that an edit of the spec has overtaken.
+    pub fn restore(&mut self, state: &State, output: Option<&Output>) {
+        for OpenBatch { lane, items, opened, sources, .. } in &state.open {
+            let filling = Filling { items: *items, opened: *opened, sources: sources.clone(), ..Filling::default() };
+            self.open.insert(lane.clone(), filling);
+        }
+        let (reshaped, file_size) = (state.shape != shape(output), self.file_size);
+        (0..self.open.len()).for_each(|index| {
+            if reshaped || self.open[index].items >= file_size {
+                self.close(index);
+            }
+        });
+    }
+
+    /// The lane's index, which holds until the next [`Self::cut`].
+    pub fn index(&mut self, lane: Lane) -> usize {
+        let entry = self.open.entry(lane);
+        let index = entry.index();
+        entry.or_default();
+        index
+    }
+
+    pub fn push(&mut self, index: usize, row: &[u8], source: &str, now: Timestamp) {
+        let filling = &mut self.open[index];
+        if filling.items == 0 {
+            filling.opened = now;
+        }
+        if filling.sources.len() < MAX_SOURCES && !filling.sources.contains(source) {
+            filling.sources.insert(source.to_owned());
+        }
+        filling.items += 1;
+        filling.text.extend_from_slice(row);
+        self.loose_bytes += row.len();
+        self.new_bytes += row.len() as u64;
+        if filling.items >= self.file_size {
+            self.close(index);
+        } else if filling.text.len() + row.len() > self.piece_bytes {
+            self.compress(index);
+            self.open[index].text.reserve(self.piece_bytes);
+        } else if self.loose_bytes > self.max_loose_bytes {
+            let average = self.loose_bytes / self.open.len();
+            (0..self.open.len()).for_each(|index| {
+                if self.open[index].text.len() >= average {
+                    self.compress(index);
+                }
+            });
+        }
+    }
+
+    fn compress(&mut self, index: usize) {
+        let Some((lane, filling)) = self.open.get_index_mut(index).filter(|(_, filling)| !filling.text.is_empty())
+        else {
+            return;
+        };
+        let (text, format, spool) = (mem::take(&mut filling.text), lane.format, Arc::clone(&self.spool));
+        self.loose_bytes -= text.len();
+        filling.pieces.push(cpu::spawn(text.len(), move || spool.hold(encode_piece(format, text)?)));
+    }
+
+    fn cut_one(&mut self, index: usize, closes: bool) -> Cut {
+        self.compress(index);
+        let (lane, filling) = self.open.get_index_mut(index).expect("the index is of a lane");
+        let Filling { items, opened, ref sources, .. } = *filling;
+        let batch = OpenBatch { lane: lane.clone(), items, opened, sources: sources.clone(), extents: Vec::new() };
+        Cut { target: self.target, batch, pieces: mem::take(&mut filling.pieces), closes }
+    }
+
+    fn close(&mut self, index: usize) {
+        if self.open[index].items > 0 {
+            let cut = self.cut_one(index, true);
+            self.closed.push(cut);
+            self.open[index] = Filling::default();
+        }
+    }
+
+    /// Flushes the batches for which `is_due` holds, given their lane, opening time and sources.
+    pub fn flush(&mut self, is_due: impl Fn(&Lane, Timestamp, &BTreeSet<String>) -> bool) {
+        for index in 0..self.open.len() {
+            if self.open.get_index(index).is_some_and(|(lane, filling)| is_due(lane, filling.opened, &filling.sources))
+            {
+                self.close(index);
+            }
+        }
+    }
+
+    pub fn has_open(&self) -> bool {
+        self.open.values().any(|filling| filling.items > 0)
+    }
+
+    pub fn closed_len(&self) -> usize {
+        self.closed.len()
+    }
+
+    /// Hands over all that is new, closed batches first.
+    pub fn cut(&mut self) -> Vec<Cut> {
+        self.open.retain(|_, filling| filling.items > 0);
+        (0..self.open.len().saturating_sub(MAX_OPEN)).for_each(|index| self.close(index));
+        let mut cuts = mem::take(&mut self.closed);
+        for index in 0..self.open.len() {
+            if !(self.open[index].text.is_empty() && self.open[index].pieces.is_empty()) {
+                cuts.push(self.cut_one(index, false));
+            }
+        }
+        self.new_bytes = 0;
+        cuts
+    }
+}

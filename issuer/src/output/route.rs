@@ -1,0 +1,204 @@
+//! Gives each item its id, source and slot, and writes it as it will stand in a batch. This runs on many blocks at
+//! once: only the choice between new and duplicate needs input order.
+
+use std::sync::Arc;
+
+use futures::stream::BoxStream;
+use indexmap::IndexSet;
+use sluice_crds::{Format, IssuerSpec, Output, Stamp};
+
+use crate::{
+    Error,
+    block::{Block, Blocks, InputInfo, Ledger, Mark, Origin, Stage},
+    cpu,
+    dedupe::Fingerprint,
+    error::Result,
+    expr::Expr,
+    json::{self, Edit, Item, Member},
+};
+
+pub(crate) struct Routed {
+    pub input: Arc<InputInfo>,
+    pub mark: Mark,
+    pub ledger: Ledger,
+    pub text: Vec<u8>,
+    pub rows: Vec<Row>,
+    /// Each as JSON.
+    pub sources: IndexSet<Vec<u8>>,
+}
+
+pub(crate) struct Row {
+    /// None with dedupe off.
+    pub fingerprint: Option<Fingerprint>,
+    pub slot: u32,
+    /// An index in the block's sources.
+    pub source: u32,
+    /// Where the row's text ends. It starts at the end of the row before.
+    pub end: usize,
+}
+
+pub(crate) fn route(spec: &IssuerSpec, blocks: Blocks) -> Result<BoxStream<'static, Result<Routed>>> {
+    let compile = |text: &str| Expr::new(text).map_err(Error::Stalled);
+    let routes = spec.output.as_ref().filter(|output| output.parallel_outputs > 1);
+    let router = Router {
+        id: compile(spec.item_id())?,
+        id_text: spec.item_id().to_owned(),
+        dedupes: spec.dedupe.enabled,
+        routes_by_id: routes.is_some_and(|output| output.route_by == "id"),
+        route_by: routes
+            .filter(|output| output.route_by != "id")
+            .map(|output| compile(&output.route_by))
+            .transpose()?,
+        output: spec.output.clone(),
+    };
+    Ok(cpu::map(blocks, Block::bytes, move |block| router.route(block)))
+}
+
+/// The fingerprint of an id, or what is wrong with it. `text` is scratch space.
+pub(crate) fn fingerprint(id: &[u8], text: &mut Vec<u8>) -> Result<Fingerprint, &'static str> {
+    text.clear();
+    json::push_identity(text, id);
+    match (id, text.as_slice()) {
+        (b"null", _) => Err("is missing or null"),
+        (_, []) | ([b'[' | b'{', ..], [_, _]) => Err("is empty"),
+        _ if json::elements(id).any(|element| element == b"null") => Err("holds a null"),
+        _ => Ok(Fingerprint::of(text)),
+    }
+}
+
+struct Router {
+    id: Expr,
+    id_text: String,
+    dedupes: bool,
+    routes_by_id: bool,
+    /// Set where something other than the id picks the slot.
+    route_by: Option<Expr>,
+    output: Option<Output>,
+}
+
+/// What the items of a block share, and space that they reuse.
+struct Scratch {
+    default_source: Vec<u8>,
+    input_source: Vec<u8>,
+    identity: Vec<u8>,
+    id_sees_source: bool,
+}
+
+/// An item with some edits made, scanned again so that an expression can see them.
+#[derive(Default)]
+struct Rewritten {
+    text: Vec<u8>,
+    members: Vec<Member>,
+}
+
+impl Rewritten {
+    fn of(&mut self, item: Item<'_>, edits: &[Edit<'_>]) -> Result<Item<'_>, String> {
+        item.write_edited(edits, &mut self.text);
+        json::scan(&self.text, &mut self.members).map_err(|fault| fault.to_string())?;
+        Ok(Item { text: &self.text, members: &self.members })
+    }
+}
+
+impl Router {
+    fn route(&self, mut block: Block) -> Routed {
+        let (input, ledger) = (Arc::clone(&block.input), std::mem::take(&mut block.ledger));
+        let (text, rows, sources) = (Vec::new(), Vec::new(), IndexSet::new());
+        let mut routed = Routed { input, mark: block.mark, ledger, text, rows, sources };
+        let Some(output) = &self.output else {
+            routed.ledger.counts.filtered += block.items().len() as u64;
+            return routed;
+        };
+        routed.text.reserve(block.bytes() + block.items().len() * (block.input.key.len() + 128));
+        let mut scratch = Scratch {
+            default_source: json::quoted(&block.input.source),
+            input_source: json::quoted(&block.input.key),
+            identity: Vec::new(),
+            id_sees_source: self.id_text.contains("source"),
+        };
+        for (item, origin) in block.items() {
+            match self.route_item(output, item, origin, &mut scratch, &mut routed) {
+                Ok(()) => routed.ledger.pass(Stage::Id),
+                Err(reason) => routed.ledger.fail(Stage::Id, origin, item.text, reason),
+            }
+        }
+        routed
+    }
+
+    fn route_item(
+        &self,
+        output: &Output,
+        item: Item<'_>,
+        origin: &Origin,
+        scratch: &mut Scratch,
+        routed: &mut Routed,
+    ) -> Result<(), String> {
+        let own_source = match origin.source_added {
+            true => item.get("source").filter(|source| !matches!(*source, b"null" | b"\"\"")),
+            false => routed.input.own_source(item),
+        };
+        let source = own_source.unwrap_or(&scratch.default_source);
+        let context = [("source", Some(source)), ("input_source", Some(&*scratch.input_source))];
+
+        let mut with_source = Rewritten::default();
+        let seen_by_id = if scratch.id_sees_source { with_source.of(item, &context)? } else { item };
+        let id = self.id.eval(seen_by_id).map_err(|error| format!("itemId {:?}: {error}", self.id_text))?;
+        let needed = self.dedupes || self.routes_by_id;
+        let id_fingerprint = needed.then(|| fingerprint(&id, &mut scratch.identity)).transpose();
+        let id_fingerprint = id_fingerprint.map_err(|fault| format!("its id ({}) {fault}", self.id_text))?;
+
+        let routing = match &self.route_by {
+            None => id_fingerprint.filter(|_| self.routes_by_id),
+            Some(route_by) => {
+                let mut stamped = Rewritten::default();
+                let value = route_by.eval(stamped.of(item, &[context[0], context[1], ("id", Some(&id))])?);
+                let value = value.map_err(|error| format!("routeBy {:?}: {error}", output.route_by))?;
+                let routing = fingerprint(&value, &mut scratch.identity);
+                Some(routing.map_err(|fault| format!("its routeBy ({}) {fault}", output.route_by))?)
+            }
+        };
+
+        let stamps = |stamp| output.stamp.contains(&stamp);
+        let (mut edits, mut count): ([Edit<'_>; 3], _) = ([("", None); 3], 0);
+        let mut add = |edit| (edits[count], count) = (edit, count + 1);
+        if stamps(Stamp::Source) && own_source.is_none() {
+            add(context[0]);
+        } else if !stamps(Stamp::Source) && origin.source_added && source == scratch.default_source {
+            add(("source", None));
+        }
+        if stamps(Stamp::InputSource) {
+            add(context[1]);
+        }
+        if stamps(Stamp::Id) && *id != *b"null" {
+            add(("id", Some(&id)));
+        }
+        write_row(output, item, &edits[..count], &mut routed.text);
+
+        let known = routed.sources.iter().take(8).position(|known| known == source);
+        let source = known.or_else(|| routed.sources.get_index_of(source));
+        let source = source
+            .unwrap_or_else(|| routed.sources.insert_full(own_source.unwrap_or(&scratch.default_source).to_vec()).0);
+        routed.rows.push(Row {
+            fingerprint: id_fingerprint.filter(|_| self.dedupes),
+            slot: routing.map_or(0, |routing| routing.slot(output.parallel_outputs)),
+            source: source as u32,
+            end: routed.text.len(),
+        });
+        Ok(())
+    }
+}
+
+fn write_row(output: &Output, item: Item<'_>, edits: &[Edit<'_>], out: &mut Vec<u8>) {
+    match output.format {
+        Format::Csv | Format::CsvGzip => {
+            super::csv::write_row(output.columns.as_deref().unwrap_or_default(), item, edits, out)
+        }
+        Format::Json => {
+            out.extend_from_slice(b",\n");
+            item.write_edited(edits, out);
+        }
+        Format::Lines | Format::LinesGzip | Format::LinesZstd => {
+            item.write_edited(edits, out);
+            out.push(b'\n');
+        }
+    }
+}

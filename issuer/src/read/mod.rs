@@ -1,0 +1,260 @@
+//! Reads inputs ahead of the pipeline, each in a task of its own, and turns them into scanned blocks in order.
+
+mod decode;
+mod split;
+
+use std::{
+    io::ErrorKind,
+    sync::{Arc, OnceLock},
+};
+
+use bytes::Bytes;
+use futures::{
+    Stream, StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use sluice_store::{Error as StoreError, Jobs, Store};
+use split::{Records, Splitter};
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    Error,
+    block::{Block, Blocks, InputInfo, Ledger, Mark, Reject},
+    context::{Context, Sizes},
+    cpu,
+    error::Result,
+    state::{FileTicket, Ticket},
+};
+
+/// How many blocks of one input wait for the pipeline.
+const BLOCKS_AHEAD: usize = 8;
+
+pub(crate) struct Input {
+    pub ticket: Ticket,
+    pub info: Arc<InputInfo>,
+    /// Records that an earlier run committed.
+    pub committed: u64,
+    /// Set before the input's last block is passed on.
+    pub fate: OnceLock<Fate>,
+}
+
+impl Input {
+    pub fn new(ticket: Ticket, info: InputInfo) -> Self {
+        Self { ticket, info: Arc::new(info), committed: 0, fate: OnceLock::new() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Fate {
+    Read,
+    /// Some of it could not be read, so it is kept whole. Gives the line and the cause.
+    Damaged(u64, String),
+    /// It was deleted or overwritten.
+    Vanished,
+}
+
+/// A block before it is scanned.
+pub(crate) struct Unscanned {
+    info: Arc<InputInfo>,
+    records: Records,
+    mark: Mark,
+}
+
+/// Starts reading at once. Dropping the stream stops that.
+pub(crate) fn start(
+    cx: &Arc<Context>,
+    store: &Arc<dyn Store>,
+    input: Arc<Input>,
+) -> BoxStream<'static, Result<Unscanned>> {
+    spawn(Some(Arc::clone(cx)), store, input)
+}
+
+/// The same for a file that is read outside any slot.
+pub(crate) fn start_file(store: &Arc<dyn Store>, input: Arc<Input>) -> BoxStream<'static, Result<Unscanned>> {
+    spawn(None, store, input)
+}
+
+fn spawn(cx: Option<Arc<Context>>, store: &Arc<dyn Store>, input: Arc<Input>) -> BoxStream<'static, Result<Unscanned>> {
+    let sizes = cx.as_ref().map_or(Sizes::new(0), |cx| cx.sizes);
+    let (sender, receiver) = mpsc::channel(BLOCKS_AHEAD);
+    let reader = Reader { cx, sizes, store: Arc::clone(store), input, sender };
+    let task = AbortOnDropHandle::new(tokio::spawn(reader.run()));
+    let next = |(mut receiver, task): (mpsc::Receiver<Unscanned>, Option<AbortOnDropHandle<Result<()>>>)| async move {
+        match receiver.recv().await {
+            Some(block) => Some((Ok(block), (receiver, task))),
+            None => task?.await.expect("a reader does not panic").err().map(|error| (Err(error), (receiver, None))),
+        }
+    };
+    stream::unfold((receiver, Some(task)), next).boxed()
+}
+
+pub(crate) fn scan(unscanned: impl Stream<Item = Result<Unscanned>> + Send + 'static) -> Blocks {
+    cpu::map(
+        unscanned,
+        |block| block.records.text.len(),
+        |Unscanned { info, records, mark }| {
+            let mut block = Block::new(info, mark, Ledger::default());
+            block.ledger.counts.read += records.too_long.len() as u64;
+            records.too_long.into_iter().for_each(|reject| block.ledger.reject(reject));
+            block.scan(records.text, &records.ranges);
+            block
+        },
+    )
+}
+
+struct Reader {
+    cx: Option<Arc<Context>>,
+    sizes: Sizes,
+    store: Arc<dyn Store>,
+    input: Arc<Input>,
+    sender: mpsc::Sender<Unscanned>,
+}
+
+impl Reader {
+    async fn run(self) -> Result<()> {
+        let mut splitter = Splitter::new(&self.input.info.key, self.input.committed);
+        let mut fate = Fate::Read;
+        match (&self.input.ticket, &self.cx) {
+            (Ticket::File(file), _) => splitter = self.split(splitter, self.file_chunks(file), &mut fate).await?,
+            (Ticket::Job { key, from, to, .. }, Some(cx)) => {
+                let jobs = Jobs::new(Arc::clone(&cx.store), &cx.slot.namespace);
+                let batches = stream::iter(*from..*to).map(|batch| {
+                    let (cx, key) = (Arc::clone(cx), jobs.batch_key(key, batch));
+                    eagerly(async move {
+                        let found = cx.retry(|| cx.store.get(&key)).await?;
+                        found.map(|(data, _)| data).ok_or(StoreError::NotFound(key))
+                    })
+                });
+                let mut batches = batches.buffered(3).boxed();
+                while let Some(batch) = batches.next().await {
+                    splitter = self.split(splitter, stream::iter([batch]).boxed(), &mut fate).await?;
+                }
+            }
+            (Ticket::Chunk(key), Some(cx)) => {
+                let entries = crate::input::read_chunk(cx, key).await?;
+                return self.end(one_record_each(&entries), Fate::Read).await;
+            }
+            (_, None) => unreachable!("only files are read outside a slot"),
+        }
+        self.end(splitter.take(), fate).await
+    }
+
+    fn file_chunks(&self, file: &FileTicket) -> BoxStream<'static, Result<Bytes, StoreError>> {
+        let (cx, file, step) = (self.cx.clone(), Arc::new(file.clone()), self.sizes.chunk);
+        let store = Arc::clone(&self.store);
+        let starts = stream::iter((0..file.size).step_by(step as usize));
+        let fetch = move |start: u64| {
+            let (cx, store, file) = (cx.clone(), Arc::clone(&store), Arc::clone(&file));
+            let range = start..file.size.min(start + step);
+            eagerly(async move {
+                let read = || store.read(&file.key, Some(&file.version), range.clone());
+                match cx {
+                    Some(cx) => cx.retry(read).await,
+                    None => read().await,
+                }
+            })
+        };
+        starts.map(fetch).buffered(3).boxed()
+    }
+
+    /// Passes on the records of one object, all but the last few.
+    async fn split(
+        &self,
+        mut splitter: Splitter,
+        mut chunks: BoxStream<'_, Result<Bytes, StoreError>>,
+        fate: &mut Fate,
+    ) -> Result<Splitter> {
+        let block = self.sizes.block;
+        let mut reading = None;
+        'chunks: loop {
+            let chunk = match chunks.try_next().await {
+                Err(StoreError::NotFound(_) | StoreError::Changed(_)) => {
+                    *fate = Fate::Vanished;
+                    break;
+                }
+                other => other?,
+            };
+            let (mut text, sender, mut step) = match (reading.take(), chunk) {
+                (None, None) => break,
+                (None, Some(first)) => {
+                    let step = (first.len() * 4).clamp(1, block);
+                    let (text, sender) = decode::open(first)?;
+                    (text, Some(sender), step)
+                }
+                (Some((text, sender, step)), chunk) => {
+                    let sender: Option<std::sync::mpsc::Sender<Bytes>> = sender;
+                    (text, chunk.zip(sender).and_then(|(chunk, sender)| sender.send(chunk).ok().map(|()| sender)), step)
+                }
+            };
+            loop {
+                let more;
+                let read = move || (splitter.read(&mut text, step), splitter, text);
+                (more, splitter, text) = cpu::spawn(step, read).await;
+                if splitter.ready_bytes() >= block / 2 {
+                    self.pass_on(&mut splitter, fate).await?;
+                }
+                match more {
+                    Ok(true) => step = (step * 2).min(block),
+                    Ok(false) => break 'chunks,
+                    Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                    Err(error) => {
+                        *fate = Fate::Damaged(splitter.start_line(), error.to_string());
+                        break 'chunks;
+                    }
+                }
+            }
+            reading = Some((text, sender, step));
+        }
+        splitter.abandon();
+        Ok(splitter)
+    }
+
+    async fn pass_on(&self, splitter: &mut Splitter, fate: &mut Fate) -> Result<()> {
+        let records = splitter.take();
+        note_too_long(&records, fate);
+        // A restart that skipped a record which is too long would not know to keep the file whole.
+        let resumable = *fate == Fate::Read;
+        match (records.ranges.is_empty() && records.too_long.is_empty(), resumable) {
+            (true, _) => Ok(()),
+            (false, true) => self.send(records, Mark::After(splitter.count)).await,
+            (false, false) => self.send(records, Mark::Within).await,
+        }
+    }
+
+    async fn end(&self, records: Records, mut fate: Fate) -> Result<()> {
+        note_too_long(&records, &mut fate);
+        self.input.fate.get_or_init(|| fate);
+        self.send(records, Mark::End).await
+    }
+
+    async fn send(&self, records: Records, mark: Mark) -> Result<()> {
+        let closed = || Error::Interrupted("the pipeline has ended".into());
+        // A block of very long items waits for as much room as it takes.
+        let room = (records.text.len() / self.sizes.block).clamp(1, BLOCKS_AHEAD);
+        drop(self.sender.reserve_many(room).await.map_err(|_| closed())?);
+        self.sender.send(Unscanned { info: Arc::clone(&self.input.info), records, mark }).await.map_err(|_| closed())
+    }
+}
+
+fn note_too_long(records: &Records, fate: &mut Fate) {
+    if let (Some(Reject { line, reason, .. }), Fate::Read) = (records.too_long.first(), &fate) {
+        *fate = Fate::Damaged(*line, format!("a record is {reason}"));
+    }
+}
+
+fn one_record_each(entries: &[Vec<u8>]) -> Records {
+    let mut records = Records::default();
+    for (line, entry) in (1..).zip(entries) {
+        let start = records.text.len();
+        records.text.extend_from_slice(entry.trim_ascii());
+        records.ranges.push((line, start..records.text.len()));
+    }
+    records
+}
+
+/// Runs a request in a task of its own, so that it goes on while its stream is not polled.
+pub(crate) fn eagerly<T: Send + 'static>(request: impl Future<Output = T> + Send + 'static) -> impl Future<Output = T> {
+    let task = AbortOnDropHandle::new(tokio::spawn(request));
+    async { task.await.expect("a request does not panic") }
+}

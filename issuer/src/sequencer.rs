@@ -1,0 +1,267 @@
+//! The one stage that works in input order: it drops duplicates, fills the batches, and gathers all that the next
+//! commit will hold. It does no storage I/O.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    mem,
+    sync::Arc,
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use sluice_crds::{Output, Slot, clean_folder};
+
+use crate::{
+    Error,
+    block::{InputInfo, Ledger, Mark, Reject},
+    commit::{Consumed, Position, Work},
+    context::Context,
+    dedupe::{Fingerprint, History},
+    error::Result,
+    json,
+    output::{Batches, Routed, Spool, format_time, safe_name},
+    read::{Fate, Input},
+    rejects::{RejectRecord, stage_name},
+    state::{JobName, Lane, Partial, State, Target, Ticket},
+};
+
+/// A commit is due at this many new seeds.
+const COMMIT_SEEDS: usize = 100_000;
+
+pub(crate) struct Sequencer {
+    cx: Arc<Context>,
+    history: History,
+    batches: Batches,
+    rejects: Batches,
+    slots: Vec<Slot>,
+    named_by_job: bool,
+    /// All but the batches and the ids of the next commit.
+    work: Work,
+    position: Position,
+    /// Whether the last block ended where a commit may follow.
+    pub can_commit: bool,
+    /// When the oldest uncommitted block came.
+    pub dirty_since: Option<Timestamp>,
+    /// When each source last had input or a running job.
+    active: HashMap<String, Timestamp>,
+    /// Of the current input: its lines that were not items, and those that were.
+    bad_lines: u64,
+    good_lines: u64,
+    /// Of this run: the items that passed every stage, and the first that failed in one.
+    accepted: u64,
+    first_failure: Option<String>,
+}
+
+impl Sequencer {
+    pub fn new(cx: &Arc<Context>, state: &State, history: History) -> Self {
+        let output = cx.slot.spec.output.as_ref();
+        // The other half is for merges.
+        let spool = Spool::new(cx.slot.spec.max_memory() / 2, cx.scratch.clone());
+        let mut batches = Batches::new(cx, &spool, Target::Output, output.map_or(1, |output| output.file_size));
+        batches.restore(state, output);
+        let sources = state.open.iter().flat_map(|batch| &batch.sources);
+        Self {
+            cx: Arc::clone(cx),
+            history,
+            batches,
+            rejects: Batches::new(cx, &spool, Target::Rejects, 10_000),
+            slots: output.map(Output::slots).unwrap_or_default(),
+            named_by_job: output.is_some_and(Output::is_named_by_job),
+            work: Work::default(),
+            position: Position { partial: state.partial.clone(), streaks: state.streaks.clone() },
+            can_commit: true,
+            dirty_since: None,
+            active: sources.map(|source| (source.clone(), cx.now())).collect(),
+            bad_lines: 0,
+            good_lines: 0,
+            accepted: 0,
+            first_failure: None,
+        }
+    }
+
+    pub fn accept(&mut self, mut routed: Routed, input: &Input) -> Result<()> {
+        let now = self.cx.now();
+        self.history.set_time(now)?;
+        self.dirty_since.get_or_insert(now);
+        self.settle_ledger(mem::take(&mut routed.ledger), &routed.input, now)?;
+        self.issue(&routed, now)?;
+        self.can_commit = routed.mark != Mark::Within;
+        match routed.mark {
+            Mark::Within => {}
+            Mark::After(records) => self.position.partial = Some(Partial { input: input.ticket.clone(), records }),
+            Mark::End => self.end_input(input, now),
+        }
+        Ok(())
+    }
+
+    fn settle_ledger(&mut self, ledger: Ledger, input: &InputInfo, now: Timestamp) -> Result<()> {
+        let spec = &self.cx.slot.spec;
+        for (stage, failure) in ledger.verdicts {
+            let stage = stage_name(Some(stage));
+            let Some(reject) = failure.and_then(|index| ledger.rejects.get(index)) else {
+                self.position.streaks.remove(&stage);
+                continue;
+            };
+            let example =
+                || format!("{} line {}: {}", input.key, reject.line, reject.reason.lines().last().unwrap_or_default());
+            self.first_failure
+                .get_or_insert_with(|| format!("{stage}: no item was accepted; the first to fail was {}", example()));
+            let streak = self.position.streaks.entry(stage.clone()).or_default();
+            *streak += 1;
+            if *streak >= spec.rejects.stop_after {
+                return Err(stalled(&format!("{stage}: {streak} items in a row failed, the last at {}", example())));
+            }
+        }
+        let bad_lines = ledger.rejects.iter().filter(|reject| reject.stage.is_none()).count() as u64;
+        self.bad_lines += bad_lines;
+        self.good_lines += ledger.counts.read.saturating_sub(bad_lines);
+        self.accepted += ledger.counts.filtered;
+        self.work.counts += ledger.counts;
+        for reject in &ledger.rejects {
+            let index = self.rejects.index(Lane::default());
+            self.rejects.push(index, &RejectRecord::new(spec, input, reject).to_line(), "", now);
+        }
+        for seed in ledger.seeds {
+            if spec.seeds[seed.output].dedupe == Some(false) || self.history.admit(Fingerprint::of_seed(&seed))? {
+                self.work.counts.seeds += 1;
+                self.work.seeds.push(seed);
+            }
+        }
+        Ok(())
+    }
+
+    fn issue(&mut self, routed: &Routed, now: Timestamp) -> Result<()> {
+        let Some(output) = &self.cx.slot.spec.output else { return Ok(()) };
+        let sources: Vec<_> = routed.sources.iter().map(|source| json::identity(source)).collect();
+        self.active.extend(sources.iter().map(|source| (source.clone(), now)));
+        let job = routed.input.job.as_ref().filter(|_| self.named_by_job);
+        let lane = |slot: u32, source: &String| Lane {
+            slot: self.slots.get(slot as usize).cloned(),
+            source: output.separate_by_source.then(|| source.clone()),
+            job: job.map(|job| JobName { key: job.key.clone(), spider: job.spider.clone(), args: job.args.clone() }),
+            format: output.format,
+            columns: output.columns.clone(),
+        };
+        let (mut lanes, mut start) = (BTreeMap::new(), 0);
+        for row in &routed.rows {
+            let text = &routed.text[mem::replace(&mut start, row.end)..row.end];
+            if row.fingerprint.map_or(Ok(true), |fingerprint| self.history.admit(fingerprint))? {
+                let source = &sources[row.source as usize];
+                let index =
+                    lanes.entry((row.slot, row.source)).or_insert_with(|| self.batches.index(lane(row.slot, source)));
+                self.batches.push(*index, text, source, now);
+                self.work.counts.issued += 1;
+            } else {
+                self.work.counts.duplicates += 1;
+            }
+        }
+        self.accepted += routed.rows.len() as u64;
+        Ok(())
+    }
+
+    fn end_input(&mut self, input: &Input, now: Timestamp) {
+        let (bad_lines, good_lines) = (mem::take(&mut self.bad_lines), mem::take(&mut self.good_lines));
+        let mut consumed =
+            Consumed { ticket: input.ticket.clone(), job: input.info.job.clone(), set_aside: None, vanished: false };
+        match input.fate.get().expect("an input's fate is set before its last block") {
+            Fate::Vanished => {
+                (consumed.vanished, self.work.counts.vanished_inputs) = (true, self.work.counts.vanished_inputs + 1)
+            }
+            Fate::Damaged(line, cause) => consumed.set_aside = self.set_aside(input, *line, cause, now),
+            Fate::Read
+                if bad_lines > 1 && good_lines + input.committed == 0 && matches!(input.ticket, Ticket::File(_)) =>
+            {
+                consumed.set_aside =
+                    self.set_aside(input, 1, "it is neither JSON Lines nor a JSON array of objects", now);
+            }
+            Fate::Read => {}
+        }
+        let job_goes_on = matches!(input.ticket, Ticket::Job { number: None, .. });
+        self.work.counts.inputs += u64::from(!job_goes_on && !consumed.vanished);
+        self.work.consumed.push(consumed);
+        self.position.partial = None;
+        if self.cx.slot.spec.output.as_ref().is_some_and(|output| output.flush_on_each_input) {
+            self.flush_all();
+        } else if self.named_by_job && !job_goes_on {
+            self.batches.flush(|lane, _, _| lane.job.as_ref().is_some_and(|job| job.key == input.info.key));
+        }
+    }
+
+    /// Records why an input could not be read, and gives the key that a file is moved to.
+    fn set_aside(&mut self, input: &Input, line: u64, cause: &str, now: Timestamp) -> Option<String> {
+        let slot = &self.cx.slot;
+        let file = matches!(input.ticket, Ticket::File(_)).then(|| {
+            let name = input.info.key.rsplit('/').next().unwrap_or_default();
+            let name = if name.len() < 200 { name.to_owned() } else { safe_name(name) };
+            let (folder, number) = (clean_folder(&slot.rejects_folder()), self.work.consumed.len());
+            format!("{folder}/files/{}-{number}_{name}", format_time(now))
+        });
+        tracing::warn!(issuer = slot.name, input = input.info.key, "set aside at line {line}: {cause}");
+        let reject = Reject { line, stage: None, reason: cause.to_owned(), text: Default::default() };
+        let record = RejectRecord { file: file.clone(), ..RejectRecord::new(&slot.spec, &input.info, &reject) };
+        let index = self.rejects.index(Lane::default());
+        self.rejects.push(index, &record.to_line(), "", now);
+        self.work.counts.rejected_inputs += 1;
+        file
+    }
+
+    pub fn flush_all(&mut self) {
+        self.batches.flush(|_, _, _| true);
+    }
+
+    pub fn flush_older_than(&mut self, age: Duration) {
+        let now = self.cx.now();
+        self.batches.flush(|_, opened, _| now.duration_since(opened).unsigned_abs() >= age);
+    }
+
+    /// Flushes the batches whose sources have all been still for `quiet`. The `running` ones are not.
+    pub fn flush_stopped_sources(&mut self, running: Vec<String>, quiet: Duration) {
+        let now = self.cx.now();
+        self.active.retain(|_, last| now.duration_since(*last).unsigned_abs() < quiet);
+        self.active.extend(running.into_iter().map(|source| (source, now)));
+        self.batches.flush(|_, _, sources| !sources.iter().any(|source| self.active.contains_key(source)));
+    }
+
+    pub fn has_open_batches(&self) -> bool {
+        self.batches.has_open()
+    }
+
+    pub fn has_closed_batches(&self) -> bool {
+        self.batches.closed_len() > 0
+    }
+
+    /// Whether so much has gathered that reading must wait for a commit.
+    pub fn is_full(&self) -> bool {
+        let sizes = &self.cx.sizes;
+        self.batches.new_bytes + self.rejects.new_bytes >= sizes.commit_bytes
+            || self.work.consumed.len().max(self.batches.closed_len()) >= sizes.commit_count
+            || self.history.fresh_len() >= sizes.run_ids
+            || self.work.seeds.len() >= COMMIT_SEEDS
+    }
+
+    /// The stall of a run that would end here, having rejected items and accepted none.
+    pub fn accepted_nothing(&self) -> Option<Error> {
+        self.first_failure.as_deref().filter(|_| self.accepted == 0).map(stalled)
+    }
+
+    /// Hands over all that has gathered since the last commit.
+    pub fn cut(&mut self) -> Work {
+        self.rejects.flush(|_, _, _| true);
+        self.dirty_since = None;
+        if !self.batches.has_open() {
+            self.active.clear();
+        }
+        let mut cuts = self.batches.cut();
+        cuts.extend(self.rejects.cut());
+        Work {
+            cuts,
+            ids: self.history.take_fresh(),
+            position: Some(self.position.clone()),
+            ..mem::take(&mut self.work)
+        }
+    }
+}
+
+fn stalled(cause: &str) -> Error {
+    Error::Stalled(format!("{cause}; the inputs stay, so correct the spec or the items, or raise rejects.stopAfter"))
+}

@@ -1,0 +1,271 @@
+//! What the head holds. This is a stored format: a change must keep every earlier version readable.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use sluice_crds::{Counts, Format, Slot};
+use sluice_store::{Entry, Upload, Version};
+
+use crate::{Error, dedupe::Day, error::Result};
+
+/// It covers the head, the files that the head refers to, the layout and a decision.
+pub(crate) const FORMAT_VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+pub(crate) fn encode(content: &impl Serialize) -> Bytes {
+    serde_json::to_vec(&Versioned { version: FORMAT_VERSION, content }).expect("state is plain JSON").into()
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(data: &[u8], url: &str) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Header {
+        version: u32,
+    }
+    let damaged = |error| Error::Stalled(format!("{url} is damaged: {error}; restore it, or choose another stateName"));
+    match serde_json::from_slice::<Header>(data).map_err(damaged)?.version {
+        ..=FORMAT_VERSION => serde_json::from_slice(data).map_err(damaged),
+        newer => Err(Error::Stalled(format!("{url} has format {newer}, from a newer Sluice; upgrade Sluice"))),
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Head {
+    /// Rises with each claim, and starts the names of the files written under that claim.
+    pub epoch: u64,
+    /// Rises with each write, so that no two heads have the same bytes.
+    pub serial: u64,
+    pub owner: Owner,
+    pub state: State,
+    /// What the last commit has yet to do outside the head.
+    pub pending: Option<Pending>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Owner {
+    pub run: String,
+    /// Random, so that two who claim at once never write the same bytes.
+    pub token: String,
+    pub started: Timestamp,
+    pub heartbeat: Timestamp,
+    pub released: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct State {
+    pub counts: Counts,
+    pub job_stats: BTreeMap<String, BTreeMap<String, f64>>,
+    /// Failures in a row, by stage. They outlive a restart, or each restart would set another `stopAfter` aside.
+    pub streaks: BTreeMap<String, u32>,
+    pub last_commit: Option<Timestamp>,
+    /// The time in the latest batch name.
+    pub last_name_time: Timestamp,
+    /// How often each name has been used for each unfinished job's batches.
+    pub job_names: BTreeMap<String, BTreeMap<String, u32>>,
+    /// The output settings under which the open batches were filled.
+    pub shape: String,
+    pub open: Vec<OpenBatch>,
+    pub ids: Vec<Run>,
+    /// The flow id that the ids are remembered for, where there is no window of days.
+    pub ids_flow: Option<String>,
+    pub loaded_own_output: bool,
+    /// Fingerprints of consumed inputs that stay in place: kept files, and jobs.
+    pub inputs: Vec<Run>,
+    pub partial: Option<Partial>,
+    pub jobs: JobsCursor,
+}
+
+impl State {
+    pub fn files(&self) -> impl Iterator<Item = &String> {
+        let packs = self.open.iter().flat_map(|batch| &batch.extents).map(|extent| &extent.file);
+        packs.chain(self.ids.iter().chain(&self.inputs).map(|run| &run.file))
+    }
+}
+
+/// What the items of one batch have in common.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Lane {
+    pub slot: Option<Slot>,
+    pub source: Option<String>,
+    pub job: Option<JobName>,
+    pub format: Format,
+    pub columns: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct JobName {
+    pub key: String,
+    pub spider: String,
+    pub args: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct OpenBatch {
+    pub lane: Lane,
+    pub items: u64,
+    pub opened: Timestamp,
+    pub sources: BTreeSet<String>,
+    /// The batch's bytes so far, already in its format.
+    pub extents: Vec<Extent>,
+}
+
+/// Some bytes of a pack.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Extent {
+    pub file: String,
+    pub start: u64,
+    pub length: u64,
+}
+
+/// A file of sorted 16-byte fingerprints, all of one UTC day.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Run {
+    pub file: String,
+    pub day: Day,
+    pub count: u64,
+}
+
+/// An input of which the first records are committed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Partial {
+    pub input: Ticket,
+    pub records: u64,
+}
+
+/// Names one input, with exactly the content that it had when it was found.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Ticket {
+    File(FileTicket),
+    /// Batches `from..to` of a job, which has a number once it has finished.
+    Job {
+        key: String,
+        number: Option<u64>,
+        from: u32,
+        to: u32,
+    },
+    /// A Redis list that holds entries taken from the input list.
+    Chunk(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct FileTicket {
+    pub key: String,
+    pub size: u64,
+    pub version: Version,
+}
+
+impl From<Entry> for FileTicket {
+    fn from(entry: Entry) -> Self {
+        Self { key: entry.key, size: entry.size, version: entry.version }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct JobsCursor {
+    /// The settings by which jobs were passed over. When they change, every job is looked at again.
+    pub filter: String,
+    /// The numbers of the finished jobs that are consumed or passed over, as ranges from first to last.
+    pub done: BTreeMap<u64, u64>,
+    /// Jobs up to this number may have been consumed under an earlier filter.
+    pub recheck_to: u64,
+    /// How many batches of each running job are consumed.
+    pub running: BTreeMap<String, u32>,
+}
+
+impl JobsCursor {
+    pub fn is_done(&self, number: u64) -> bool {
+        self.done.range(..=number).next_back().is_some_and(|(_, last)| number <= *last)
+    }
+
+    pub fn mark_done(&mut self, number: u64) {
+        if !self.is_done(number) {
+            let last = self.done.remove(&(number + 1)).unwrap_or(number);
+            let before = self.done.range(..number).next_back().filter(|(_, last)| **last + 1 == number);
+            self.done.insert(before.map_or(number, |(first, _)| *first), last);
+        }
+    }
+
+    /// Every job up to this number is done.
+    pub fn done_to(&self) -> u64 {
+        self.done.get(&1).copied().unwrap_or(0)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Pending {
+    /// Set until every batch of the commit is published.
+    pub publishing: Option<Publishing>,
+    pub removals: Vec<Removal>,
+    /// A file of seeds to push.
+    pub seeds: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Publishing {
+    /// Names the commit, for a [`Decision`].
+    pub commit: String,
+    /// The batches of each lane, in order.
+    pub lanes: Vec<Vec<Staged>>,
+    /// For each target, an upload that is never completed. While it exists, nothing has swept the others away.
+    pub witnesses: Vec<Staged>,
+    /// The state before the commit, to go back to when the user asks for the batches again.
+    pub before: Box<State>,
+    /// Whether the slot has stalled over a batch that may or may not have been published.
+    pub in_doubt: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Staged {
+    pub target: Target,
+    pub upload: Upload,
+    pub tags: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Target {
+    Output,
+    Rejects,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub(crate) enum Removal {
+    File { file: FileTicket, copy_to: Option<String>, delete: bool },
+    Chunk(String),
+}
+
+/// The file of seeds that a commit has yet to push.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SeedsFile {
+    pub seeds: Vec<crate::block::Seed>,
+}
+
+/// The file that lists a commit's uploads, so that those of a commit that never happened can be aborted.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct UploadsFile {
+    pub uploads: Vec<Staged>,
+}
+
+/// The user's answer to a publish in doubt.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Decision {
+    pub commit: String,
+    pub again: bool,
+}

@@ -1,0 +1,131 @@
+//! Ownership of a slot's head. Safety rests on compare-and-swap alone; locks and heartbeats only keep writers from
+//! pushing each other out.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use sluice_store::{Condition, Error as StoreError, Lock, Version};
+use tokio::{
+    sync::Mutex,
+    time::{Instant, sleep},
+};
+
+use super::{Head, Owner, Paths, decode, encode};
+use crate::{Error, context::Context, error::Result};
+
+const HEARTBEAT: Duration = Duration::from_secs(10);
+const EXPIRY: Duration = Duration::from_secs(30);
+
+pub(crate) struct Lease {
+    cx: Arc<Context>,
+    key: String,
+    current: Mutex<(Head, Version)>,
+    lock: Option<Box<dyn Send + Sync>>,
+}
+
+impl Owner {
+    pub fn is_gone(&self, now: Timestamp) -> bool {
+        self.released || now.duration_since(self.heartbeat).as_secs() >= EXPIRY.as_secs() as i64
+    }
+}
+
+impl Context {
+    pub(crate) async fn read_head(&self, paths: &Paths) -> Result<Option<(Head, Version)>> {
+        let key = paths.head();
+        let Some((data, version)) = self.retry(|| self.store.get(&key)).await? else { return Ok(None) };
+        Ok(Some((decode(&data, &self.store.url(&key))?, version)))
+    }
+}
+
+impl Lease {
+    /// Waits until the slot is free, and takes it with a higher epoch.
+    pub async fn claim(cx: &Arc<Context>) -> Result<Self> {
+        let paths = Paths::new(&cx.slot);
+        let (lock_key, key) = (paths.lock(), paths.head());
+        let wait = async |pause| {
+            let name = &cx.slot.state_name;
+            cx.show_waiting(Some(format!(
+                "another live run has the state {name:?}; stop it, or set another stateName"
+            )));
+            sleep(pause).await;
+        };
+        let lock = loop {
+            match cx.retry(|| cx.store.lock(&lock_key)).await? {
+                Lock::Held(lock) => break Some(lock),
+                Lock::Unsupported => break None,
+                Lock::Taken => wait(Duration::from_millis(100)).await,
+            }
+        };
+        // A head that stays the same for long enough is free too, however far its owner's clock is ahead of ours.
+        let mut unchanged = (0, Instant::now());
+        loop {
+            let (mut head, condition) = match cx.read_head(&paths).await? {
+                Some((head, version)) => (head, Condition::Is(version)),
+                None => (Head::default(), Condition::Absent),
+            };
+            if head.serial != unchanged.0 {
+                unchanged = (head.serial, Instant::now());
+            }
+            let older_pod = head.owner.run == cx.slot.run && head.owner.started <= cx.started;
+            if !(lock.is_some() || older_pod || head.owner.is_gone(cx.now()) || unchanged.1.elapsed() >= EXPIRY) {
+                wait(Duration::from_secs(1)).await;
+                continue;
+            }
+            head.epoch += 1;
+            let token = format!("{:032x}", fastrand::u128(..));
+            head.owner = Owner { run: cx.slot.run.clone(), token, started: cx.started, ..Owner::default() };
+            if let Some(version) = swap(cx, &key, &mut head, condition).await? {
+                cx.show_waiting(None);
+                return Ok(Self { cx: Arc::clone(cx), key, current: Mutex::new((head, version)), lock });
+            }
+        }
+    }
+
+    pub async fn head(&self) -> Head {
+        self.current.lock().await.0.clone()
+    }
+
+    /// Changes the head. After an error the change may or may not have been made, and the run must end.
+    pub async fn update(&self, change: impl FnOnce(&mut Head)) -> Result<()> {
+        let mut current = self.current.lock().await;
+        let mut head = current.0.clone();
+        change(&mut head);
+        let version = swap(&self.cx, &self.key, &mut head, Condition::Is(current.1.clone())).await?;
+        let fenced = || Error::Interrupted(format!("another pod took over the state {:?}", self.cx.slot.state_name));
+        *current = (head, version.ok_or_else(fenced)?);
+        Ok(())
+    }
+
+    /// Sends heartbeats until that fails.
+    pub async fn keep(&self) -> Error {
+        if self.lock.is_some() {
+            return std::future::pending().await;
+        }
+        loop {
+            sleep(HEARTBEAT).await;
+            if let Err(error) = self.update(|_| {}).await {
+                return error;
+            }
+        }
+    }
+
+    pub async fn release(&self) -> Result<()> {
+        self.update(|head| head.owner.released = true).await
+    }
+}
+
+/// Writes the head, and gives its new version unless someone else wrote first.
+async fn swap(cx: &Context, key: &str, head: &mut Head, condition: Condition) -> Result<Option<Version>> {
+    head.serial += 1;
+    head.owner.heartbeat = cx.now();
+    let data = encode(head);
+    match cx.retry(|| cx.store.put(key, data.clone(), condition.clone())).await {
+        Ok(version) => Ok(Some(version)),
+        // An earlier try of ours may have taken effect and lost its reply.
+        Err(StoreError::Changed(_) | StoreError::NotFound(_)) => {
+            let stored = cx.retry(|| cx.store.get(key)).await?;
+            Ok(stored.filter(|(stored, _)| *stored == data).map(|(_, version)| version))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
