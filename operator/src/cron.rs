@@ -84,13 +84,17 @@ fn validate(cron: &CronWorkflow, cx: &Context) -> Result<Schedule, Invalid> {
     Ok(schedule)
 }
 
-fn workflow(cron: &CronWorkflow, tick: Timestamp) -> Workflow {
+fn run_name(cron: &CronWorkflow, tick: Timestamp) -> String {
     let name = cron.name_any();
-    let stem = if name.len() <= 52 { name.clone() } else { format!("{}-{}", shorten(&name, 41), digest(&name)) };
-    let mut workflow = Workflow::new(&format!("{stem}-{}", tick.as_second() / 60), cron.spec.workflow_spec.clone());
+    let stem = if name.len() <= 52 { name } else { format!("{}-{}", shorten(&name, 41), digest(&name)) };
+    format!("{stem}-{}", tick.as_second() / 60)
+}
+
+fn workflow(cron: &CronWorkflow, tick: Timestamp) -> Workflow {
+    let mut workflow = Workflow::new(&run_name(cron, tick), cron.spec.workflow_spec.clone());
     workflow.metadata.namespace = cron.namespace();
     workflow.owner_references_mut().extend(cron.controller_owner_ref(&()));
-    workflow.labels_mut().insert(CRON_LABEL.into(), label_value(&name));
+    workflow.labels_mut().insert(CRON_LABEL.into(), label_value(&cron.name_any()));
     workflow.annotations_mut().insert(TICK_ANNOTATION.into(), tick.to_string());
     workflow
 }
@@ -117,7 +121,7 @@ async fn runs(cron: &CronWorkflow, api: &Api<Stored<Workflow>>, cx: &Context) ->
     runs.retain(|run| {
         run.metadata.deletion_timestamp.is_none()
             && run.owner_references().iter().any(|owner| Some(&owner.uid) == cron.metadata.uid.as_ref())
-            && tick_of(run).is_some_and(|tick| workflow(cron, tick.0).metadata.name == run.metadata.name)
+            && tick_of(run).is_some_and(|tick| run_name(cron, tick.0) == run.name_any())
     });
     runs.sort_by_key(|run| tick_of(run));
     Ok(runs)

@@ -38,14 +38,13 @@ pub async fn run(client: Client, settings: Settings, stop: CancellationToken) ->
 }
 
 async fn lead(cx: Arc<Context>, stop: CancellationToken) {
-    cx.metrics.leader.set(1);
     let listed: [CancellationToken; 4] = Default::default();
     let watches = join_all([
         pod::follow(&cx, listed[0].clone()).boxed(),
         cx.workflows
             .follow(&cx, listed[1].clone(), |old, new| {
                 old.filter(|_| new.is_none()).into_iter().for_each(|gone| cx.workflow_memories.forget(gone));
-                wake_schedule(&cx, new.or(old));
+                wake_schedule(&cx, old, new);
             })
             .boxed(),
         cx.cron_workflows.follow(&cx, listed[2].clone(), |_, _| {}).boxed(),
@@ -55,6 +54,7 @@ async fn lead(cx: Arc<Context>, stop: CancellationToken) {
         // A controller that began with part of a cache would take what is missing for deleted.
         if stop.run_until_cancelled(join_all(listed.iter().map(CancellationToken::cancelled))).await.is_some() {
             tracing::info!("the controllers are running");
+            cx.metrics.leader.set(1);
             join_all([
                 controller::run(cx.clone(), stop.clone(), workflow::reconcile).boxed(),
                 controller::run(cx.clone(), stop.clone(), cron::reconcile).boxed(),
@@ -70,8 +70,9 @@ async fn lead(cx: Arc<Context>, stop: CancellationToken) {
     }
 }
 
-fn wake_schedule(cx: &Context, run: Option<&Stored<Workflow>>) {
-    let Some(run) = run else { return };
+fn wake_schedule(cx: &Context, old: Option<&Stored<Workflow>>, new: Option<&Stored<Workflow>>) {
+    let phase = |run: &Stored<Workflow>| Some(run.decoded()?.status.as_ref()?.phase);
+    let Some(run) = new.or(old).filter(|_| old.map(phase) != new.map(phase)) else { return };
     for owner in run.owner_references().iter().filter(|owner| owner.kind == "CronWorkflow") {
         cx.cron_workflows.wake(&run.namespace().unwrap_or_default(), &owner.name);
     }

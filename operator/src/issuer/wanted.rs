@@ -5,7 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::json;
-use sluice_crds::{Invalid, Issuer, IssuerPhase, IssuerRun, SlotSpec};
+use sluice_crds::{Invalid, Issuer, IssuerPhase, IssuerRun, SlotSpec, clean_folder};
 
 use crate::{Settings, error::INVALID_SPEC, pod};
 
@@ -91,8 +91,15 @@ fn check_readers(
     let Some(any) = ours.first().filter(|slot| slot.spec.input.files.is_some()) else { return Ok(()) };
     let whole_folder = SlotSpec { slot: None, ..any.clone() };
     let age = |issuer: &Issuer| (issuer.creation_timestamp(), issuer.name_any());
+    // This runs at each poll, so only the issuers whose folders could overlap with ours are worked out in full.
+    let folder = |issuer: &Issuer| {
+        let written = || Some(&upstream(issuer, neighbours)?.spec.output.as_ref()?.folder);
+        issuer.spec.input.files.as_ref()?.folder.as_ref().or_else(written).map(|folder| clean_folder(folder))
+    };
+    let read = folder(issuer).unwrap_or_default();
     let mut older: Vec<_> = neighbours.iter().filter(|other| age(other) < age(issuer)).collect();
-    older.retain(|other| other.spec.input.files.is_some() && !other.spec.suspend && !has_succeeded(other));
+    older.retain(|other| !other.spec.suspend && !has_succeeded(other));
+    older.retain(|other| folder(other).is_some_and(|theirs| theirs.starts_with(&read) || read.starts_with(&theirs)));
     older.sort_by_key(|other| age(other));
     for other in older {
         let theirs = slots(other, neighbours, settings).unwrap_or_default();
