@@ -1,7 +1,7 @@
 //! The progress of a run, on standard error: redrawn in place on a terminal, and a line for each change elsewhere.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     collections::HashMap,
     convert::Infallible,
     io::{self, Write},
@@ -9,11 +9,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use indicatif::{ProgressBar, ProgressStyle};
+use console::Term;
 use sluice_crds::{Counts, IssuerPhase, IssuerStatus, TaskPhase, Workflow, WorkflowPhase};
 
 use super::{signals::Signals, summary};
-use crate::{commands::status::tasks::detail, place::status_of, terminal::printable};
+use crate::{
+    commands::status::{redraw, tasks::detail},
+    place::status_of,
+    terminal::printable,
+};
 
 const REDRAW: Duration = Duration::from_millis(200);
 /// A log is told of new counts no more often than this.
@@ -86,8 +90,9 @@ impl IssuerView {
 }
 
 pub struct Board {
-    /// Hidden unless standard error is a terminal.
-    screen: ProgressBar,
+    /// Standard error, if that is a terminal.
+    screen: Option<Term>,
+    lines_drawn: Cell<usize>,
     views: RefCell<Vec<View>>,
     /// For each subject, the state and counts that the log was last told of, and when.
     told: RefCell<HashMap<String, (String, String, Instant)>>,
@@ -95,17 +100,21 @@ pub struct Board {
 
 impl Board {
     pub fn new() -> Self {
-        let style = ProgressStyle::with_template("{msg}").unwrap_or_else(|_| ProgressStyle::default_spinner());
-        Self { screen: ProgressBar::no_length().with_style(style), views: RefCell::default(), told: RefCell::default() }
+        let screen = Some(Term::buffered_stderr()).filter(|term| term.is_term() && !console::is_dumb());
+        Self { screen, lines_drawn: Cell::new(0), views: RefCell::default(), told: RefCell::default() }
     }
 
     /// A line that stays.
     pub fn say(&self, line: &str) {
-        if self.screen.is_hidden() {
-            let _ = io::stderr().write_all(format!("{}\n", printable(line)).as_bytes());
-        } else {
-            self.screen.println(printable(line));
-        }
+        self.clear();
+        let _ = io::stderr().write_all(
+            format!(
+                "{}
+",
+                printable(line)
+            )
+            .as_bytes(),
+        );
     }
 
     pub fn warn_of_unset(&self, title: &str, names: &[&str]) {
@@ -116,7 +125,7 @@ impl Board {
     }
 
     pub fn show(&self, view: View) {
-        if self.screen.is_hidden() {
+        if self.screen.is_none() {
             return self.tell(&view);
         }
         let mut views = self.views.borrow_mut();
@@ -131,9 +140,7 @@ impl Board {
         let (mut redraws, mut stopping) = (tokio::time::interval(REDRAW), false);
         loop {
             tokio::select! {
-                _ = redraws.tick(), if !self.screen.is_hidden() => {
-                    self.screen.set_message(summary::tables(&self.views.borrow()));
-                }
+                _ = redraws.tick(), if self.screen.is_some() => self.draw(&summary::tables(&self.views.borrow())),
                 () = signals.stop.cancelled(), if !stopping => {
                     stopping = true;
                     self.say("stopping; press Ctrl-C again to kill what is left");
@@ -144,7 +151,15 @@ impl Board {
     }
 
     pub fn clear(&self) {
-        self.screen.finish_and_clear();
+        self.draw("");
+    }
+
+    fn draw(&self, text: &str) {
+        if let Some(term) = &self.screen {
+            // The line under the tables may hold the echo of a Ctrl-C.
+            let drawn = term.clear_line().and_then(|()| redraw(term, self.lines_drawn.get(), text));
+            self.lines_drawn.set(drawn.unwrap_or(0));
+        }
     }
 
     fn tell(&self, view: &View) {

@@ -3,7 +3,6 @@
 use std::{
     env,
     fs::{self, DirBuilder},
-    hash::{DefaultHasher, Hash, Hasher},
     os::unix::fs::{DirBuilderExt, MetadataExt},
     path::PathBuf,
     sync::Arc,
@@ -12,6 +11,7 @@ use std::{
 
 use anyhow::{Context, anyhow, ensure};
 use kube::{Resource, ResourceExt};
+use md5::{Digest, Md5};
 use nix::unistd::geteuid;
 use serde::{Serialize, de::DeserializeOwned};
 use sluice_crds::{Issuer, Storage};
@@ -60,11 +60,16 @@ fn folder<K: Resource<DynamicType = ()>>(namespace: &str) -> String {
     format!("{}/objects/{}/", records_folder(namespace), K::plural(&()))
 }
 
+fn digest(text: &str) -> String {
+    format!("{:032x}", u128::from_be_bytes(Md5::digest(text).into()))
+}
+
 impl Record {
     async fn open<K: Resource<DynamicType = ()>>(object: &K, storage: &Storage) -> anyhow::Result<Self> {
         // A Kubernetes name may be longer than a file's.
         let name = object.name_any();
-        let key = format!("{}{name:.220}.json", folder::<K>(&object.namespace().unwrap_or_default()));
+        let name = if name.len() > 200 { format!("{name:.160}-{}", digest(&name)) } else { name };
+        let key = format!("{}{name}.json", folder::<K>(&object.namespace().unwrap_or_default()));
         Ok(Self { store: sluice_store::open(storage, "").await?, key, lock: None })
     }
 
@@ -82,10 +87,9 @@ impl Record {
                 }
                 // A bucket has no locks, but the runs of one machine can still take turns.
                 Lock::Unsupported => {
-                    let mut hasher = DefaultHasher::new();
-                    store.url(&key).hash(&mut hasher);
+                    key = digest(&store.url(&key));
                     let folder = Storage { url: private_folder()?.display().to_string(), ..Storage::default() };
-                    (store, key) = (sluice_store::open(&folder, "").await?, format!("{:x}", hasher.finish()));
+                    store = sluice_store::open(&folder, "").await?;
                 }
             }
         }

@@ -6,7 +6,7 @@ use sluice_crds::{Counts, IssuerSpec, WorkflowPhase};
 use super::{
     board::{IssuerView, View, WorkflowView},
     feeds,
-    plan::Plan,
+    plan::{Plan, PlannedWorkflow},
 };
 use crate::{
     commands::status::tasks::tree,
@@ -95,19 +95,21 @@ pub fn closing(views: &[View], plan: &Plan) -> String {
         notes.extend(why_nothing(&stages));
     }
     notes.extend(failures);
-    let phases: Vec<_> = views.iter().filter_map(workflow_phase).collect();
-    if phases.iter().any(|phase| !matches!(phase, WorkflowPhase::Succeeded | WorkflowPhase::Suspended)) {
-        notes.push("To go on without rerunning what finished, run again with --resume.".into());
-    }
-    if phases.contains(&WorkflowPhase::Suspended) {
-        notes.push("A Workflow with suspend: true starts nothing; remove that to run it.".into());
-    }
+    notes.extend(views.iter().zip(&plan.workflows).filter_map(|(view, planned)| way_on(view, planned)));
     let notes: String = notes.iter().map(|note| printable(note) + "\n").collect();
     format!("\n{}{}{notes}", tables(views), if notes.is_empty() { "" } else { "\n" })
 }
 
-fn workflow_phase(view: &View) -> Option<WorkflowPhase> {
-    if let View::Workflow(view) = view { Some(status_of(&view.object).phase) } else { None }
+fn way_on(view: &View, planned: &PlannedWorkflow) -> Option<String> {
+    let View::Workflow(WorkflowView { title, object, error: None }) = view else { return None };
+    match status_of(object).phase {
+        WorkflowPhase::Succeeded => None,
+        WorkflowPhase::Suspended => Some(format!("{title}: suspend: true starts nothing; remove that to run it.")),
+        _ => Some(format!(
+            "Run again with --resume to keep what finished. For whole logs: sluice logs {title} --storage {}",
+            planned.storage.url
+        )),
+    }
 }
 
 /// `views` has the plan's Workflows and then its Issuers, in order.
@@ -153,16 +155,20 @@ fn stages<'a>(views: &'a [View], plan: &'a Plan) -> Vec<Stage<'a>> {
 }
 
 fn rejects_note(stage: &Stage) -> Option<String> {
-    let set_aside = listed(&[(stage.counts.rejected, "lines or items"), (stage.counts.rejected_inputs, "files")]);
+    let set_aside = [(stage.counts.rejected, "item", "items"), (stage.counts.rejected_inputs, "file", "files")];
+    let set_aside = set_aside.iter().filter(|(number, ..)| *number > 0);
+    let set_aside = set_aside.map(|(number, one, many)| plural(*number, one, many)).collect::<Vec<_>>().join(" and ");
     (!set_aside.is_empty())
         .then(|| format!("{} set aside {set_aside}, with the reasons, in {}", stage.title, stage.rejects))
+}
+
+fn plural(number: u64, one: &str, many: &str) -> String {
+    format!("{} {}", count(number), if number == 1 { one } else { many })
 }
 
 fn delivery_note(stage: &Stage) -> Option<String> {
     let Counts { issued, batches, .. } = stage.counts;
     let to = stage.output.as_ref().map_or_else(String::new, |output| format!(" to {output}"));
-    let plural =
-        |number: u64, one: &str, many: &str| format!("{} {}", count(number), if number == 1 { one } else { many });
     let (items, files) = (plural(issued, "new item", "new items"), plural(batches, "batch", "batches"));
     (batches > 0).then(|| format!("{} delivered {items} in {files}{to}", stage.title))
 }

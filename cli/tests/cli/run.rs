@@ -126,7 +126,7 @@ fn the_summary_counts_this_run_alone_and_says_why_nothing_was_delivered() {
     sandbox.write("m.yaml", issuer("i", "{files: {folder: raw}}", "out"));
     sandbox.write("sluice-data/raw/1.jl", "{\"id\": 1}\n{\"id\": 2}\n{oops\n");
     let ran = sandbox.sluice(&["run", "m.yaml"]).exits(0).says("delivered 2 new items in 1 batch to sluice-data/out");
-    ran.says("set aside 1 lines or items, with the reasons, in sluice-data/rejected/i");
+    ran.says("set aside 1 item, with the reasons, in sluice-data/rejected/i");
     sandbox.write("sluice-data/raw/2.jl", "{\"id\": 3}\n").sluice(&["run", "m.yaml"]).says("delivered 1 new item in");
     sandbox
         .sluice(&["run", "m.yaml"])

@@ -9,7 +9,7 @@ use std::{
     process::ExitCode,
 };
 
-pub use watch::watch;
+pub use watch::{redraw, watch};
 
 use crate::{
     manifests::Resource,

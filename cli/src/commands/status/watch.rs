@@ -52,7 +52,7 @@ fn describe_all(objects: &[Arc<Object>]) -> anyhow::Result<String> {
 }
 
 /// A line that wraps or scrolls away cannot be erased again, so the text is cut to the window.
-fn redraw(term: &Term, drawn: usize, text: &str) -> io::Result<usize> {
+pub fn redraw(term: &Term, drawn: usize, text: &str) -> io::Result<usize> {
     let (height, width) = term.size();
     let lines: Vec<_> = text.lines().take(usize::from(height).saturating_sub(1)).collect();
     term.clear_last_lines(drawn)?;
