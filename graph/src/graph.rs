@@ -86,6 +86,14 @@ impl Graph {
         self.nodes.iter().filter_map(|node| node.fixed.as_ref()).flat_map(|parts| parts.slots().to_vec()).collect()
     }
 
+    /// The slots of an issuer task, with its folders as they were rendered in the run that `status` describes.
+    pub fn task_slots(&self, status: &WorkflowStatus, task: &str) -> Result<Vec<SlotSpec>, Invalid> {
+        let node = self.node(task).ok_or_else(|| Invalid::new("tasks", self.topology.unknown(task)))?;
+        let sees = status.task(task).filter(|task| task.attempts > 0).map_or(u32::MAX, |task| task.sees);
+        let results = || crate::routes::results(&status.tasks, sees, None);
+        Ok(node.parts(&self.variables, results, &self.semaphores)?.slots().to_vec())
+    }
+
     pub(crate) fn node(&self, name: &str) -> Option<&Node> {
         self.topology.places.get(name).map(|place| &self.nodes[*place])
     }

@@ -20,6 +20,19 @@ fn has_ended(task: &TaskStatus) -> bool {
     matches!(task.phase, TaskPhase::Succeeded | TaskPhase::Failed)
 }
 
+/// The variables that hold the results of the first `sees` tasks to end.
+pub(crate) fn results(tasks: &[TaskStatus], sees: u32, failed: Option<serde_json::Value>) -> Object {
+    let seen = tasks.iter().filter(|task| has_ended(task) && task.end_order <= sees);
+    let tasks = seen.map(|task| {
+        let outputs = task.deciding_part().map(|part| part.outputs.clone()).unwrap_or_default();
+        (task.name.clone(), json!({"outcome": task.outcome, "outputs": outputs}))
+    });
+    [("tasks".to_owned(), tasks.collect())]
+        .into_iter()
+        .chain(failed.map(|failed| ("failed".to_owned(), failed)))
+        .collect()
+}
+
 impl<'a> Step<'a> {
     pub(crate) fn follow_routes(&mut self) {
         let graph = self.graph;
@@ -215,17 +228,8 @@ impl<'a> Step<'a> {
         self.tasks.iter().map(|task| task.end_order).max().unwrap_or(0)
     }
 
-    /// The variables that hold the results of the first `sees` tasks to end.
     fn results(&self, sees: u32, failed: Option<serde_json::Value>) -> Object {
-        let seen = self.tasks[..self.graph.nodes.len()].iter().filter(|task| has_ended(task) && task.end_order <= sees);
-        let tasks = seen.map(|task| {
-            let outputs = task.deciding_part().map(|part| part.outputs.clone()).unwrap_or_default();
-            (task.name.clone(), json!({"outcome": task.outcome, "outputs": outputs}))
-        });
-        [("tasks".to_owned(), tasks.collect())]
-            .into_iter()
-            .chain(failed.map(|failed| ("failed".to_owned(), failed)))
-            .collect()
+        results(&self.tasks[..self.graph.nodes.len()], sees, failed)
     }
 
     /// Ends a task whose parts are all over.

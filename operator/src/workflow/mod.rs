@@ -44,6 +44,11 @@ pub(crate) async fn reconcile(workflow: Arc<Workflow>, cx: Arc<Context>) -> Resu
 
     let (status, events) = (before.clone(), seen.events.clone());
     let mut plan = compute(move || graph.step(&status, &events, Timestamp::now())).await;
+    // A run that has ended keeps pointing at its logs when the default changes.
+    if !plan.status.phase.is_finished() || plan.status.storage.is_none() {
+        let namespace = workflow.namespace().unwrap_or_default();
+        plan.status.storage = cx.settings.shown_storage(&namespace, workflow.spec.storage.as_ref());
+    }
     let refused = launch::create_gated(&workflow, &mut plan, &mut pods, &cx).await?;
     let version = cx.write_status(&*workflow, &plan.status).await?;
     announce(&workflow, &before, &plan.status, &seen.events, &cx).await;

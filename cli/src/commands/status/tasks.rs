@@ -55,6 +55,10 @@ pub fn tree(name: &str, workflow: &Workflow) -> String {
     let status = status_of(workflow);
     let by_name: HashMap<_, _> = status.tasks.iter().map(|task| (task.name.as_str(), task)).collect();
     let mut table = Table::new(["TASK", "PHASE", "PARTS", "ATTEMPTS", "ITEMS", "DURATION", "DETAIL"]);
+    let mut parents = HashMap::<_, Vec<_>>::new();
+    for edge in edges(&workflow.spec) {
+        parents.entry(edge.to).or_default().push(edge.from);
+    }
     for branch in branches(&workflow.spec) {
         let unseen = TaskStatus { name: branch.task.to_owned(), ..TaskStatus::default() };
         let task = by_name.get(branch.task).copied().unwrap_or(&unseen);
@@ -62,7 +66,11 @@ pub fn tree(name: &str, workflow: &Workflow) -> String {
             Some((goes_on, above)) => draw(above) + if *goes_on { "├─" } else { "└─" },
             None => String::new(),
         };
-        table.row(task_row(&stem, task));
+        let mut row = task_row(&stem, task);
+        if let Some(parents) = parents.get(branch.task).filter(|_| task.phase == TaskPhase::Pending) {
+            row[6] = format!("after {}", parents.join(", ")).into();
+        }
+        table.row(row);
         let stem = draw(&branch.rails) + &draw(&[branch.has_children]);
         part_rows(name, status, task, &stem).into_iter().for_each(|row| table.row(row));
     }
@@ -79,7 +87,8 @@ pub fn detail(task: &TaskStatus) -> String {
         format!("{} read, {} duplicates, {rejects} rejects", count(counts.read), count(counts.duplicates))
     });
     let outcome = outcome.filter(|outcome| !message.is_some_and(|message| message.contains(outcome)));
-    [outcome, task.waiting.as_deref(), message, counts.as_deref()].into_iter().flatten().collect::<Vec<_>>().join("; ")
+    let waiting = task.waiting.as_ref().map(|why| if why.starts_with("for ") { format!("waits {why}") } else { why.clone() });
+    [outcome, waiting.as_deref(), message, counts.as_deref()].into_iter().flatten().collect::<Vec<_>>().join("; ")
 }
 
 fn task_row(stem: &str, task: &TaskStatus) -> [Cell; 7] {

@@ -72,7 +72,10 @@ function arrow(edge, way, width) {
     d += `C${bend} ${levels[step - 1]} ${bend} ${levels[step]} ${way[step].x - 6} ${levels[step]}`;
     if (step < way.length - 1) d += `h${width + 6}`;
   }
-  const at = { x: (way[0].x + width + way[1].x) / 2 - 2, y: (levels[0] + levels[1]) / 2 - 6 };
+  // Edges bunch where they leave a box, so a label sits on its edge's own lane, or near its tip.
+  const lane = way.length > 2;
+  const x = lane ? way[1].x + width / 2 : (way[0].x + width + way[1].x) / 2;
+  const at = { x, y: lane ? levels[1] + 4 : (levels[0] + 2 * levels[1]) / 3 - 5 };
   const label = edge.label?.length > 14 ? `${edge.label.slice(0, 13)}…` : edge.label;
   return [
     el("path", { class: `edge ${edge.class}`, d }),

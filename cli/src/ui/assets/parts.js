@@ -15,7 +15,7 @@ function ranges(text = "") {
 export function partPhases(task) {
   const phases = new Array(task.parts ?? 0).fill("Succeeded");
   const fill = (text, phase) => ranges(text).forEach(([first, last]) => phases.fill(phase, first, last + 1));
-  task.queued?.forEach((queued) => fill(queued.parts, "Pending"));
+  task.queued?.forEach((queued) => fill(queued.parts, queued.notBefore ? "Waiting" : "Pending"));
   fill(task.failed, "Failed");
   task.running?.forEach((attempt) => (phases[attempt.part] = "Running"));
   return phases;

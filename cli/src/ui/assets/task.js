@@ -3,7 +3,7 @@
 import { el } from "./dom.js";
 import { partPhases, partsMap } from "./parts.js";
 import { link } from "./route.js";
-import { ago, badge, elapsed, facts, logView, mark, notice, number, rejectsView, table } from "./widgets.js";
+import { ago, badge, elapsed, facts, logView, mark, notice, number, rejectsView, table, waiting } from "./widgets.js";
 
 function partPicker(task, part) {
   const phases = partPhases(task);
@@ -57,7 +57,7 @@ export function taskView({ task, at, attempts, log, rejects }) {
         Rejects: counts && number(counts.rejected),
       }),
     ),
-    notice(task.waiting, "Waiting"),
+    notice(waiting(task), "Waiting"),
     notice(task.message, task.phase === "Failed" ? "Failed" : "Stalled"),
     task.parts > 1 && partPicker(task, at.part),
     attempts && attemptsTable(attempts, at),

@@ -46,6 +46,9 @@ export const badge = (phase) => el("span", { class: "badge", "data-phase": phase
 
 export const notice = (text, phase) => text && el("p", { class: "notice", "data-phase": phase }, text);
 
+/** Status words some reasons to follow the name of their field, as in `waiting: for crawl`. */
+export const waiting = (task) => task.waiting?.replace(/^for /, "Waiting for ");
+
 /** Labelled values. Those without a value are left out. */
 export function facts(pairs) {
   const shown = Object.entries(pairs).filter(([, value]) => value);

@@ -4,10 +4,10 @@ import { el } from "./dom.js";
 import { graph } from "./graph.js";
 import { partsBar } from "./parts.js";
 import { link } from "./route.js";
-import { ago, badge, compact, elapsed, facts, mark, notice, plural } from "./widgets.js";
+import { ago, badge, compact, elapsed, facts, mark, notice, plural, waiting } from "./widgets.js";
 
 function progress(task) {
-  if (task.phase === "Waiting") return task.waiting ?? "Waiting";
+  if (task.phase === "Waiting") return waiting(task) ?? "Waiting";
   if (!task.attempts) return task.phase;
   const usual = task.phase === "Succeeded" && task.outcome === "finished";
   const figures = [
@@ -22,7 +22,7 @@ function progress(task) {
 function taskNode(task, at) {
   const current = task.name === at.task;
   const href = link({ namespace: at.namespace, workflow: at.workflow, task: current ? null : task.name });
-  const title = [task.name, task.kind, task.waiting ?? task.message].filter(Boolean).join("\n");
+  const title = [task.name, task.kind, waiting(task) ?? task.message].filter(Boolean).join("\n");
   const element = el(
     "a",
     { class: "node", href, title, "data-task": task.name, "data-phase": task.phase, "aria-current": current && "true" },
@@ -33,13 +33,20 @@ function taskNode(task, at) {
   return { id: task.name, element };
 }
 
+function wasFollowed(edge, from, to) {
+  const keys = edge.label.split(", ");
+  const taken = from.phase === "Failed" ? ["failed"] : ["", "next"];
+  const matches = edge.kind !== "route" || [from.outcome, ...taken].some((key) => keys.includes(key));
+  return from.finished && to.activated && matches;
+}
+
 export function workflowView(workflow, at) {
   if (workflow.error) return notice(workflow.error, "Stalled");
   const tasks = new Map(workflow.tasks.map((task) => [task.name, task]));
-  const edges = workflow.edges.map((edge) => {
-    const followed = tasks.get(edge.from).finished && tasks.get(edge.to).activated;
-    return { ...edge, class: `${edge.kind} ${followed ? "followed" : ""}` };
-  });
+  const edges = workflow.edges.map((edge) => ({
+    ...edge,
+    class: `${edge.kind} ${wasFollowed(edge, tasks.get(edge.from), tasks.get(edge.to)) ? "followed" : ""}`,
+  }));
   const spacing = edges.some((edge) => edge.label) ? 84 : 44;
   const items = workflow.tasks.reduce((sum, task) => sum + (task.counts ? 0 : (task.items ?? 0)), 0);
   return el(
