@@ -210,6 +210,10 @@ spec:
                       command:
                         description: A command template, which also sees `failed.task` and `failed.outcome`.
                         type: string
+                      timeout:
+                        description: "The time allowed for the job, pending time included. Default: 10m."
+                        nullable: true
+                        type: string
                     required:
                     - command
                     type: object
@@ -2679,6 +2683,10 @@ spec:
                 properties:
                   command:
                     description: A command template, which also sees `failed.task` and `failed.outcome`.
+                    type: string
+                  timeout:
+                    description: "The time allowed for the job, pending time included. Default: 10m."
+                    nullable: true
                     type: string
                 required:
                 - command

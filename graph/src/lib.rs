@@ -13,6 +13,7 @@
 
 mod attempts;
 mod graph;
+mod jinja;
 mod job;
 mod keys;
 mod marks;

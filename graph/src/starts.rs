@@ -4,7 +4,12 @@ use std::mem;
 
 use sluice_crds::{Attempt, Task, TaskPhase};
 
-use crate::{attempts::enqueue, semaphores::Semaphores, step::Step, work::Rendered};
+use crate::{
+    attempts::enqueue,
+    semaphores::Semaphores,
+    step::{Step, after},
+    work::Rendered,
+};
 
 const DEFAULT_MAX_RUNNING_JOBS: u32 = 1000;
 
@@ -31,6 +36,10 @@ impl Step<'_> {
             let obstacle = self.start_parts(place, &node.task, &parts, &mut room);
             let task = &mut self.tasks[place];
             task.waiting = task.waiting.take().or(obstacle);
+            let oldest = task.running.iter().filter(|attempt| !attempt.overdue).map(|attempt| attempt.started.0).min();
+            if let Some((started, timeout)) = oldest.zip(node.task.timeout) {
+                self.has_come(after(started, timeout.0));
+            }
         }
     }
 

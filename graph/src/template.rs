@@ -1,28 +1,25 @@
 //! Jinja templates: what they see, their limits, and the three things that they render (text, commands, lists).
 
-use std::{cell::Cell, collections::BTreeSet, fmt::Write as _};
+use std::{cell::Cell, collections::BTreeSet, thread};
 
 use minijinja::{
-    AutoEscape, Environment, Error, ErrorKind, HtmlEscape, UndefinedBehavior, Value,
-    syntax::SyntaxConfig,
-    value::{Kwargs, Serde, ValueKind},
+    Environment, Error, ErrorKind, Value,
+    value::{Serde, ValueKind},
 };
 use serde_json::Value as Json;
 use sluice_crds::{MAX_PARTS, Object, did_you_mean};
 
-use crate::{marks::Marks, methods};
+use crate::{
+    jinja::{Syntax, environment},
+    marks::Marks,
+};
 
 /// The work that one task's templates may do: a unit is an instruction, or 64 bytes made.
 pub(crate) const FUEL: u64 = 2_000_000;
+const MAX_SOURCE_BYTES: usize = 128 << 10;
+const MAX_TAG_BYTES: usize = 16 << 10;
 const MAX_RENDERED_BYTES: usize = 16 << 20;
-
-/// What the rendered text is parsed as.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Syntax {
-    Text,
-    Shell,
-    Yaml,
-}
+const TOO_MUCH: &str = "renders more than the limit of 16 MiB; pass large data by the name of a file";
 
 /// The variables that one task's templates see, and the fuel that they have left. Errors are a cause and a way out.
 pub(crate) struct Scope {
@@ -96,20 +93,21 @@ impl Scope {
         if !source.contains('{') {
             return Ok((source.to_owned(), marks));
         }
-        let mut environment = environment(syntax, marks);
-        environment.set_fuel(Some(self.fuel.get()));
-        let template = environment.template_from_str(source).map_err(|error| not_jinja(&error))?;
-        let rendered =
-            template.render_captured(self.variables.clone()).map_err(|error| self.explain(&error, source))?;
-        self.fuel.set(rendered.state().fuel_levels().map_or(0, |(_, left)| left));
-        if rendered.output().len() > MAX_RENDERED_BYTES {
-            return Err("renders more than the limit of 16 MiB; pass large data by the name of a file".to_owned());
-        }
-        Ok((rendered.into_output(), marks))
+        let (variables, fuel) = (&self.variables, self.fuel.get());
+        let rendered = with_stack_for(source, || {
+            let mut environment = environment(syntax, marks);
+            environment.set_fuel(Some(fuel));
+            let rendered = environment.template_from_str(source)?.render_captured(variables.clone())?;
+            Ok((rendered.state().fuel_levels().map_or(0, |(_, left)| left), rendered.into_output()))
+        })?;
+        let (fuel, text) = rendered.map_err(|error| self.explain(&error, source))?;
+        self.fuel.set(fuel);
+        if text.len() > MAX_RENDERED_BYTES { Err(TOO_MUCH.to_owned()) } else { Ok((text, marks)) }
     }
 
     fn explain(&self, error: &Error, source: &str) -> String {
         match error.kind() {
+            ErrorKind::SyntaxError => not_jinja(error),
             ErrorKind::OutOfFuel => format!(
                 "does more work than the limit of {FUEL} steps for one task's templates; shorten its loops, or do \
                  the work in a job and pass on its outputs"
@@ -160,9 +158,33 @@ pub(crate) fn variables(source: &str) -> Result<BTreeSet<String>, String> {
         return Ok(BTreeSet::new());
     }
     let environment = Environment::new();
-    let template = environment.template_from_str(source).map_err(|error| not_jinja(&error))?;
+    let paths = with_stack_for(source, || Ok(environment.template_from_str(source)?.undeclared_variables(true)))?;
     let is_global = |path: &str| environment.globals().any(|(name, _)| path.split('.').next() == Some(name));
-    Ok(template.undeclared_variables(true).into_iter().filter(|path| !is_global(path)).collect())
+    Ok(paths.map_err(|error| not_jinja(&error))?.into_iter().filter(|path| !is_global(path)).collect())
+}
+
+/// The engine recurses once for each link of a chain such as `a + b + c`, and an overflow would end the process. So
+/// a long template gets a stack that the longest chain in the largest template cannot fill.
+fn with_stack_for<T: Send>(
+    source: &str,
+    work: impl FnOnce() -> Result<T, Error> + Send,
+) -> Result<Result<T, Error>, String> {
+    if source.len() > MAX_SOURCE_BYTES {
+        return Err("is a template of more than the limit of 128 KiB; loop over a list in parameters".to_owned());
+    }
+    // Its time grows with the square of a chain's length.
+    let mut tags = source.split("}}").flat_map(|text| text.split("%}"));
+    if tags.any(|text| text.find("{{").or(text.find("{%")).is_some_and(|start| text.len() - start > MAX_TAG_BYTES)) {
+        return Err("has a tag of more than the limit of 16 KiB; move its data to parameters".to_owned());
+    }
+    if source.len() < 256 && !source.contains("namespace") {
+        return Ok(work());
+    }
+    thread::scope(|scope| {
+        let worker = thread::Builder::new().stack_size(512 << 20).spawn_scoped(scope, work);
+        let worker = worker.map_err(|error| format!("could not be rendered: {error}"))?;
+        worker.join().map_err(|_| "could not be rendered, because the template engine failed".to_owned())
+    })
 }
 
 fn not_jinja(error: &Error) -> String {
@@ -181,58 +203,4 @@ fn reveal(value: Json, marks: Marks) -> Json {
         Json::Object(map) => map.into_iter().map(|(key, item)| (marks.reveal(&key), reveal(item, marks))).collect(),
         other => other,
     }
-}
-
-fn environment(syntax: Syntax, marks: Marks) -> Environment<'static> {
-    let mut environment = Environment::new();
-    environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.set_recursion_limit(100);
-    environment.set_unknown_method_callback(methods::call);
-    if let Ok(config) = SyntaxConfig::builder().keep_trailing_newline(true).build() {
-        environment.set_syntax(config);
-    }
-    environment.set_formatter(move |output, _, value| Ok(output.write_str(&print(value, syntax, marks)?)?));
-    if syntax == Syntax::Text {
-        return environment;
-    }
-
-    // With escaping on, only the output of macros and set blocks is "safe": the template's own text, with its values
-    // already hidden. No filter may call anything else so, and those that encode text must see the real characters.
-    environment.set_auto_escape_callback(|_| AutoEscape::Custom("data".into()));
-    let plain = move |value: Value| value.as_str().map_or_else(|| value.clone(), |text| marks.reveal(text).into());
-    environment.add_filter("safe", |value: Value| value);
-    for name in ["e", "escape"] {
-        environment.add_filter(name, move |text: String| HtmlEscape(&marks.reveal(&text)).to_string());
-    }
-    environment.add_filter("urlencode", move |value: Value| minijinja::filters::urlencode(&plain(value)));
-    if syntax == Syntax::Shell {
-        environment.add_filter("tojson", move |value: Value, options: Kwargs| {
-            if value.is_undefined() {
-                return Err(Error::from(ErrorKind::UndefinedError));
-            }
-            minijinja::filters::tojson(&plain(value), None, options).map(|json| json.to_string())
-        });
-    }
-    environment
-}
-
-fn print(value: &Value, syntax: Syntax, marks: Marks) -> Result<String, Error> {
-    let collection = matches!(value.kind(), ValueKind::Seq | ValueKind::Map | ValueKind::Iterable);
-    let mut text = String::new();
-    if collection || (syntax == Syntax::Yaml && matches!(value.kind(), ValueKind::None | ValueKind::Bool)) {
-        text = serde_json::to_string(value).map_err(|e| Error::new(ErrorKind::BadSerialization, e.to_string()))?;
-    } else {
-        write!(text, "{value}")?;
-    }
-    Ok(match syntax {
-        // The undefined value that gets here is an inline `if` with no `else`, which prints nothing.
-        _ if value.is_safe() || value.is_undefined() => text,
-        Syntax::Shell if text.is_empty() => marks.nothing().into(),
-        Syntax::Shell => marks.hide(&text, |c| c.is_whitespace() || "'\"\\#".contains(c)),
-        // The first mark keeps a string such as 007 or true from being read as another type.
-        Syntax::Yaml if value.kind() == ValueKind::String => {
-            format!("{}{}", marks.nothing(), marks.hide(&text, |c| !c.is_alphanumeric()))
-        }
-        Syntax::Yaml | Syntax::Text => text,
-    })
 }

@@ -136,6 +136,10 @@ spec:
                   command:
                     description: A command template, which also sees `failed.task` and `failed.outcome`.
                     type: string
+                  timeout:
+                    description: "The time allowed for the job, pending time included. Default: 10m."
+                    nullable: true
+                    type: string
                 required:
                 - command
                 type: object

@@ -1,0 +1,67 @@
+//! What is refused before anything runs, and in which words.
+
+use serde_json::{Value, json};
+
+use crate::driver::{validate, workflow, yaml};
+
+fn assert_refused(spec: Value, words: &str) {
+    let fault = validate(&workflow(spec)).err().map(|fault| fault.to_string()).unwrap_or_default();
+    assert!(fault.contains(words), "{fault:.500} does not say {words}");
+}
+
+#[test]
+fn a_fault_names_its_field_its_cause_and_the_way_out() {
+    for (task, words) in [
+        (
+            "{name: b, command: b, waitFor: [crwal]}",
+            "spec.tasks[1].waitFor: task \"b\": names \"crwal\", which does not exist; did you mean \"crawl\"?",
+        ),
+        ("{name: b, command: b, onFinish: {banned: [retry, c]}}", "onFinish.banned: task \"b\": names \"c\""),
+        ("{name: b, command: b, next: [crawl], waitFor: [crawl]}", "cycle, crawl -> b -> crawl"),
+        ("{name: crawl, command: b}", "tasks[0] has the same name"),
+        ("{name: a.b, command: b}", "\"a.b\": is not a plain name"),
+        ("{name: retry, command: b}", "choose another name"),
+        ("{name: b}", "spec.tasks[1]: task \"b\": has nothing to run"),
+        ("{name: b, command: b, spider: {name: s}}", "has command and spider"),
+        ("{name: b, command: b, parallelism: 0}", "parallelism"),
+        ("{name: b, command: b, requires: [{db: 3}]}", "more than the capacity of db"),
+        ("{name: b, command: b, pod: {nodeName: n}}", "tasks[1].pod.nodeName"),
+        ("{name: b, command: \"b 'c\"}", "quote that is not closed"),
+        ("{name: b, command: '{% for %}'}", "is not a Jinja template"),
+        ("{name: b, command: 'b {{ shard }}'}", "did you mean \"shards\"?"),
+        ("{name: b, command: 'b {{ [shard] }}'}", "did you mean \"shards\"?"),
+        ("{name: b, command: 'b {{ shard }} {{ tasks.crawl.outcome }}'}", "did you mean \"shards\"?"),
+        ("{name: b, command: b, retryArgs: ['{{ tasks.crwal.outcome }}']}", "did you mean \"crawl\"?"),
+        ("{name: b, command: 'b {{ tasks.crawl.output.n }}'}", "only outcome and outputs"),
+        ("{name: b, spider: {name: s, each: [1]}}", "list of maps"),
+        ("{name: b, spider: {name: s, replicas: 2}}", "add redis"),
+        ("{name: b, issuer: {input: {files: {issuer: gone}}, output: {folder: out}}}", "issuer.input.files.issuer"),
+    ] {
+        let rest = "parameters: {shards: 1}, semaphores: {db: {capacity: 2}}";
+        assert_refused(yaml(&format!("{{{rest}, tasks: [{{name: crawl, command: a}}, {task}]}}")), words);
+    }
+}
+
+#[test]
+fn a_template_past_a_limit_is_refused_and_takes_nothing_down() {
+    let nest = "{% set n = namespace(x=[]) %}{% for i in range(99999) %}{% set n.x = [n.x] %}{% endfor %}";
+    for (command, words) in [
+        ("{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}", "limit of 2000000 steps"),
+        ("{{ [[range(99999)] * 9999] * 9999 }}", "limit of 2000000 steps"),
+        ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "recursion limit"),
+        ("{% for i in range(50001) %}a\n{% endfor %}", "limit of 50000 parts"),
+        ("{% for i in range(90) %}{{ big }}\n{% endfor %}", "limit of 16 MiB"),
+        ("a {{ big }}", "past the limit of 100000"),
+        (&format!("{{{{ {}x }}}}", "1+".repeat(70_000)), "limit of 128 KiB"),
+        (&format!("{{{{ x{} }}}}", "()".repeat(65_000)), "limit of 16 KiB"),
+        (&format!("{{% if 0 %}}{}{{% endif %}}{{{{ x }}}}", "{% elif 0 %}".repeat(10_000)), "not defined"),
+        (&format!("{{{{ x{} }}}}", "+1".repeat(3000)), "not defined"),
+        (&format!("{nest}{{{{ n.x }}}}"), "64 levels"),
+        ("{% set n = namespace(x=1) %}{% set n.x = n %}{{ n }}", "task \"a\""),
+    ] {
+        assert_refused(
+            json!({"parameters": {"big": "x".repeat(200_000)}, "tasks": [{"name": "a", "command": command}]}),
+            words,
+        );
+    }
+}
