@@ -73,7 +73,12 @@ impl<'a> Recorder<'a> {
     fn first_record(&self) -> JobRecord {
         let (spec, progress) = (self.spec, self.files.progress().unwrap_or_default());
         let spider = if let Work::Spider(spider) = &spec.work { Some(spider) } else { None };
-        let name = spider.map_or(&spec.task, |spider| &spider.name);
+        let name = match &spec.work {
+            Work::Spider(spider) => spider.name.clone(),
+            Work::Command(_) => spec.task.clone(),
+            // It has no items to select, and one named after the spider that it reads would wait for itself.
+            Work::Issuer(_) => String::new(),
+        };
         let canonical_name = spider.and_then(|spider| spider.canonical_name.clone()).or(progress.canonical_name);
         JobRecord {
             key: spec.key.clone(),
@@ -84,7 +89,7 @@ impl<'a> Recorder<'a> {
             attempt: spec.attempt,
             tags: spec.tags.clone(),
             spider: name.clone(),
-            canonical_name: canonical_name.unwrap_or_else(|| name.clone()),
+            canonical_name: canonical_name.unwrap_or(name),
             classes: progress.classes,
             args: spider.map(|spider| spider.args.clone()).unwrap_or_default(),
             started: self.started,

@@ -24,7 +24,7 @@ pub struct JobRecord {
     pub part: u32,
     pub attempt: u32,
     pub tags: Vec<String>,
-    /// The task's name for a command.
+    /// The task's name for a command, and empty for an issuer task.
     pub spider: String,
     pub canonical_name: String,
     /// The spider's class and its bases, each as `module.Class`.

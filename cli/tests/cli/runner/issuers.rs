@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use sluice_crds::SlotStatus;
 use sluice_testbed::{Port, wait_for, wait_until};
 
-use super::{Job, signal};
+use super::{Job, shell, signal};
 use crate::harness::{Background, Sandbox};
 
 fn slot(is_task: bool) -> Value {
@@ -37,6 +37,16 @@ fn an_issuer_task_ends_by_what_became_of_its_input() {
         assert_eq!(report.counts.map(|counts| counts.issued), issued);
         assert_eq!(report.message.is_some_and(|message| job.log().contains(&message)), outcome == "failed");
     }
+}
+
+#[test]
+fn an_issuer_task_named_after_the_spider_that_it_reads_does_not_wait_for_itself() {
+    let (sandbox, mut slot) = (Sandbox::new(), slot(true));
+    Job::new(&sandbox, "writer", shell(r#"echo '{"id":1}' > $SLUICE_ITEMS_FILE"#)).start().ends("finished", "");
+    (slot["slot"], slot["slots"]) = (Value::Null, json!([]));
+    slot["spec"]["input"] = json!({"jobs": {"target": "spider:crawl"}});
+    let report = Job::new(&sandbox, "reader", json!({"work": {"issuer": slot}})).start().ends("finished", "");
+    assert_eq!(report.counts.unwrap().issued, 1);
 }
 
 fn get(port: &Port, path: &str) -> Option<String> {
