@@ -16,6 +16,7 @@ mod manifests;
 mod operator;
 mod place;
 mod runner;
+mod slots;
 mod terminal;
 mod topology;
 mod ui;

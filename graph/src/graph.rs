@@ -89,7 +89,9 @@ impl Graph {
     /// The slots of an issuer task, with its folders as they were rendered in the run that `status` describes.
     pub fn task_slots(&self, status: &WorkflowStatus, task: &str) -> Result<Vec<SlotSpec>, Invalid> {
         let node = self.node(task).ok_or_else(|| Invalid::new("tasks", self.topology.unknown(task)))?;
-        let sees = status.task(task).filter(|task| task.attempts > 0).map_or(u32::MAX, |task| task.sees);
+        // A task that has ended keeps no `sees`, but it saw no task that ended after it.
+        let started = status.task(task).filter(|task| task.attempts > 0);
+        let sees = started.map_or(u32::MAX, |task| task.end_order.checked_sub(1).unwrap_or(task.sees));
         let results = || crate::routes::results(&status.tasks, sees, None);
         Ok(node.parts(&self.variables, results, &self.semaphores)?.slots().to_vec())
     }

@@ -2,9 +2,12 @@
 
 mod control;
 mod graph;
+mod items;
 mod jobs;
 mod list;
 mod logs;
+mod publish;
+mod rejects;
 pub mod status;
 mod submit;
 
@@ -33,6 +36,13 @@ pub enum Command {
     Graph(graph::Args),
     /// List job records
     Jobs(jobs::Args),
+    /// Print the items of jobs, or of the batches in a folder, as JSON Lines
+    Items(items::Args),
+    /// List what an issuer set aside, or give it back to the issuer
+    #[command(subcommand)]
+    Rejects(rejects::Command),
+    /// Settle batches that a stalled issuer may or may not have published
+    Publish(publish::Args),
 }
 
 impl Command {
@@ -48,6 +58,9 @@ impl Command {
             Self::Resume(args) => control::suspend(args, false).await,
             Self::Graph(args) => graph::run(args).await,
             Self::Jobs(args) => jobs::run(args).await,
+            Self::Items(args) => items::run(args).await,
+            Self::Rejects(command) => rejects::run(command).await,
+            Self::Publish(args) => publish::run(args).await,
         };
         done.map(|()| ExitCode::SUCCESS)
     }

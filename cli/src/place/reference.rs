@@ -58,8 +58,8 @@ pub struct Reference {
 
 /// A name goes into a URL's path and a storage key, so nothing else may pass for one.
 pub fn checked_name(text: &str) -> Result<String, String> {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.');
-    if text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.chars().all(allowed) {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_');
+    if text.starts_with(|c| c != '.') && text.chars().all(allowed) {
         Ok(text.to_owned())
     } else {
         Err(format!("{text:?} is not a name; a name has letters, digits, dashes and dots"))

@@ -14,11 +14,13 @@ use crate::{
     attempts::{Attempts, Selection, outcome_of},
     logs::{Extent, JobLog, pod_log, slot_pods},
     place::{Kind, Object, status_of},
+    slots::Slots,
 };
 
 const LOG: Extent = Extent { follow: false, tail: Some(500) };
 const LONGEST_LINE: usize = 4000;
-const MOST_ATTEMPTS: usize = 50;
+const MOST_ROWS: usize = 50;
+const LONGEST_CELL: usize = 600;
 
 #[derive(Deserialize)]
 pub struct Question {
@@ -52,7 +54,7 @@ pub async fn attempts(State(mirror): State<Arc<Mirror>>, Query(question): Query<
     };
     let candidates = Attempts::default().new_in(object.name(), status, Some(&selection));
     let mut rows = Vec::new();
-    for candidate in &candidates[candidates.len().saturating_sub(MOST_ATTEMPTS)..] {
+    for candidate in &candidates[candidates.len().saturating_sub(MOST_ROWS)..] {
         let (key, attempt) = (&candidate.key, candidate.attempt);
         let record = if let Some(jobs) = &jobs { jobs.get(key).await? } else { None };
         rows.push(match (record, running.filter(|(_, running)| running.history.attempt() == attempt)) {
@@ -90,4 +92,15 @@ pub async fn log(State(mirror): State<Arc<Mirror>>, Query(question): Query<Quest
         pod_log(cluster, pod, LOG, &mut sink).await?;
     }
     Ok(Json(json!({"text": text})))
+}
+
+/// The latest first.
+pub async fn rejects(State(mirror): State<Arc<Mirror>>, Query(question): Query<Question>) -> Reply {
+    let slots = Slots::of(&mirror.place, &*question.object(&mirror)?, question.task.as_deref()).await?;
+    let short = |text: &str| text[..text.floor_char_boundary(LONGEST_CELL)].to_owned();
+    let rows = slots.latest_rejects(MOST_ROWS).await?.into_iter().rev().map(|record| {
+        let text = record.file.as_ref().unwrap_or(&record.text);
+        json!({"input": record.input, "line": record.line, "reason": short(&record.reason), "text": short(text)})
+    });
+    Ok(Json(rows.collect()))
 }

@@ -74,6 +74,7 @@ fn routes(mirror: Arc<Mirror>) -> Router {
         .route("/api/workflow", get(overview::workflow))
         .route("/api/attempts", get(details::attempts))
         .route("/api/log", get(details::log))
+        .route("/api/rejects", get(details::rejects))
         .layer(middleware::from_fn(guard))
         .with_state(mirror)
 }

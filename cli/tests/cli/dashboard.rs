@@ -101,6 +101,20 @@ fn a_run_is_shown_live_with_its_attempts_and_logs_as_text() {
 }
 
 #[test]
+fn a_rejected_item_is_shown_as_text() {
+    let Some(mut browser) = Browser::start() else { return };
+    let sandbox = Sandbox::new();
+    sandbox.write("sluice-data/raw/a.jl", format!("{{\"id\": 1}}\n{{\"title\": \"{MARKUP}\"}}\n"));
+    sandbox.write("a.yaml", manifest("Issuer", "dedupe", "input: {files: {folder: raw}}\noutput: {folder: out}"));
+    sandbox.sluice(&["run", "a.yaml"]).exits(0);
+    let (_server, address) = serve(&sandbox);
+    browser.open(&format!("http://{address}"));
+    browser.click("[data-issuer=dedupe]", 20, 20);
+    browser.sees(".rejects tbody", MARKUP);
+    assert_eq!(browser.count("main img"), 0);
+}
+
+#[test]
 fn hundreds_of_workflows_and_ten_thousand_parts_stay_a_small_page() {
     let Some(mut browser) = Browser::start() else { return };
     let sandbox = with_folders();

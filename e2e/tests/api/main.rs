@@ -1,6 +1,7 @@
 //! Tests that need only an API server. Run them with `e2e/run.sh api FILTER`.
 
 mod admission;
+mod command_line;
 mod cron;
 mod gitops;
 mod harness;

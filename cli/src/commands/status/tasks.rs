@@ -87,7 +87,8 @@ pub fn detail(task: &TaskStatus) -> String {
         format!("{} read, {} duplicates, {rejects} rejects", count(counts.read), count(counts.duplicates))
     });
     let outcome = outcome.filter(|outcome| !message.is_some_and(|message| message.contains(outcome)));
-    let waiting = task.waiting.as_ref().map(|why| if why.starts_with("for ") { format!("waits {why}") } else { why.clone() });
+    let waiting =
+        task.waiting.as_ref().map(|why| if why.starts_with("for ") { format!("waits {why}") } else { why.clone() });
     [outcome, waiting.as_deref(), message, counts.as_deref()].into_iter().flatten().collect::<Vec<_>>().join("; ")
 }
 

@@ -1,0 +1,179 @@
+//! `sluice items`: what jobs stored, or what a folder's batches hold, read as an issuer would read it.
+
+use std::sync::Arc;
+
+use anyhow::{Context, bail, ensure};
+use futures::{StreamExt, TryStreamExt};
+use sluice_crds::clean_folder;
+use sluice_issuer::admin::{is_input, read_file};
+use sluice_store::{Entry, JobRecord, Jobs, Store};
+
+use super::jobs::{Found, find_job};
+use crate::{
+    attempts::{Attempts, Selection},
+    exit::Usage,
+    place::{Kind, Object, Place, PlaceArgs, Subject, status_of},
+    slots::Slots,
+    terminal::{Verbatim, note},
+};
+
+const PAGE: usize = 1000;
+const RECORDS_AT_ONCE: usize = 16;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// job/KEY or swf/NAME for what jobs stored, or sis/NAME for the batches in its output folder
+    #[arg(value_name = "OBJECT", required_unless_present = "folder")]
+    subject: Option<Subject>,
+    /// Only this task or part. For an issuer task: the batches in its output folder
+    #[arg(value_name = "TASK[.PART]", conflicts_with = "folder")]
+    only: Option<Selection>,
+    /// Read this folder or file, relative to the storage (of OBJECT, where a namespace has several)
+    #[arg(long, value_name = "PATH")]
+    folder: Option<String>,
+    /// Stop after this many items
+    #[arg(long, value_name = "N")]
+    limit: Option<u64>,
+    #[command(flatten)]
+    place: PlaceArgs,
+}
+
+struct Printer {
+    out: Verbatim,
+    left: u64,
+    files: u64,
+    faults: u64,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let place = args.place.open().await?;
+    let mut printer = Printer { out: Verbatim::stdout(), left: args.limit.unwrap_or(u64::MAX), files: 0, faults: 0 };
+    match (&args.subject, &args.folder) {
+        (Some(Subject::Job(_)), _) if args.only.is_some() || args.folder.is_some() => {
+            bail!(Usage("a job has no tasks and no folders; give job/KEY alone".into()))
+        }
+        (Some(Subject::Job(key)), _) => {
+            let Found { store, jobs, record } = find_job(&place, key).await?;
+            printer.job(&store, &jobs, &record).await?;
+        }
+        (Some(Subject::Object(reference)), Some(folder)) => {
+            let object = place.find(reference, &Kind::ALL).await?;
+            printer.folder(&place.store_of(&object).await?, folder).await?;
+        }
+        (Some(Subject::Object(reference)), None) => {
+            let object = place.find(reference, &[Kind::Workflow, Kind::Issuer]).await?;
+            printer.object(&place, &object, args.only.as_ref()).await?;
+        }
+        (None, folder) => match place.stores().await?.as_slice() {
+            [store] => printer.folder(store, folder.as_deref().unwrap_or_default()).await?,
+            _ => bail!(Usage("the namespace uses several storages; add the object whose folder this is".into())),
+        },
+    }
+    if printer.files == 0 && printer.left > 0 {
+        note("No items are stored there. A batch that the next issuer has consumed is gone.");
+    }
+    ensure!(printer.faults == 0, "{} of the lines or files could not be read", printer.faults);
+    Ok(())
+}
+
+impl Printer {
+    async fn object(&mut self, place: &Place, object: &Object, only: Option<&Selection>) -> anyhow::Result<()> {
+        let is_issuer_task = |only: &Selection| {
+            let tasks = object.workflow().map_or(&[][..], |workflow| &workflow.spec.tasks);
+            tasks.iter().any(|task| task.name == only.task && task.issuer.is_some())
+        };
+        if object.kind == Kind::Issuer || only.is_some_and(is_issuer_task) {
+            if only.is_some_and(|only| only.part.is_some()) {
+                bail!(Usage("an issuer task's parts share one output folder; name the task alone".into()));
+            }
+            let slots = Slots::of(place, object, only.map(|only| only.task.as_str())).await?;
+            let output = slots.all[0].spec.output.as_ref().with_context(|| format!("{} has no output", slots.title))?;
+            return self.folder(&slots.output_store(place).await?, &output.folder).await;
+        }
+        only.iter().try_for_each(|only| only.check(object))?;
+        let (store, jobs) = (place.store_of(object).await?, place.jobs_of(object).await?);
+        let candidates = Attempts::default().new_in(object.name(), status_of(object.workflow()?), only);
+        let mut records = futures::stream::iter(&candidates).map(|job| jobs.get(&job.key)).buffered(RECORDS_AT_ONCE);
+        while self.left > 0
+            && let Some(record) = records.try_next().await?
+        {
+            if let Some(record) = record {
+                self.job(&store, &jobs, &record).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn job(&mut self, store: &Arc<dyn Store>, jobs: &Jobs, record: &JobRecord) -> anyhow::Result<()> {
+        for key in (0..record.batches).map(|batch| jobs.batch_key(&record.key, batch)) {
+            if self.left == 0 {
+                break;
+            }
+            let entry = store.stat(&key).await?.with_context(|| format!("{} has been removed", store.url(&key)))?;
+            self.file(store, entry).await?;
+        }
+        Ok(())
+    }
+
+    async fn folder(&mut self, store: &Arc<dyn Store>, path: &str) -> anyhow::Result<()> {
+        if path.starts_with('/') || path.contains("://") || path.split('/').any(|name| name == "..") {
+            bail!(Usage(format!("--folder {path} is outside the storage; name the storage with --storage")));
+        }
+        let path = clean_folder(path);
+        let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
+        let mut page = store.list(&prefix, None, PAGE).await?;
+        if page.is_empty()
+            && !path.is_empty()
+            && let Some(file) = store.stat(&path).await?
+        {
+            return self.file(store, file).await;
+        }
+        while let Some(last) = page.last().map(|entry| entry.key.clone()) {
+            for entry in page.into_iter().filter(|entry| is_input(&entry.key[prefix.len()..])) {
+                self.file(store, entry).await?;
+                if self.left == 0 {
+                    return Ok(());
+                }
+            }
+            page = store.list(&prefix, Some(&last), PAGE).await?;
+        }
+        Ok(())
+    }
+
+    async fn file(&mut self, store: &Arc<dyn Store>, entry: Entry) -> anyhow::Result<()> {
+        let url = store.url(&entry.key);
+        self.files += 1;
+        if url.to_lowercase().trim_end_matches(".gz").ends_with(".csv") {
+            self.fault(&format!("{url} is CSV, and only JSON is read; copy the file instead"));
+            return Ok(());
+        }
+        let mut blocks = read_file(store, entry);
+        while self.left > 0
+            && let Some(block) = blocks.next().await
+        {
+            let block = match block {
+                Ok(block) => block,
+                Err(error) => {
+                    self.fault(&error.to_string());
+                    break;
+                }
+            };
+            for (item, _) in block.items().take(usize::try_from(self.left).unwrap_or(usize::MAX)) {
+                // An item of an indented array spans lines, and a raw line break in JSON is never inside a string.
+                item.text.split(|byte| matches!(byte, b'\n' | b'\r')).try_for_each(|piece| self.out.write(piece))?;
+                self.out.write(b"\n")?;
+                self.left -= 1;
+            }
+            self.out.finish(b"")?;
+            for reject in &block.ledger.rejects {
+                self.fault(&format!("{url} line {}: {}", reject.line, reject.reason));
+            }
+        }
+        Ok(())
+    }
+
+    fn fault(&mut self, message: &str) {
+        self.faults += 1;
+        note(message);
+    }
+}
