@@ -1,11 +1,10 @@
 //! The rules that a Workflow's fields must meet, apart from its routes and templates.
 
-use sluice_crds::{Duration, Invalid, Outcome, Spider, Task, WorkflowSpec, validate_pod};
+use sluice_crds::{
+    Duration, Invalid, MAX_RETRIES, MAX_RUNNING_JOBS, MAX_TASKS, Outcome, Spider, Task, WorkflowSpec, validate_pod,
+};
 
-const MAX_TASKS: usize = 2000;
 const MAX_NAME_BYTES: usize = 63;
-const MAX_RUNNING_JOBS: u32 = 10_000;
-const MAX_RETRIES: u32 = 1000;
 const MAX_REPLICAS: u32 = 1024;
 const MAX_TAG_BYTES: usize = 8192;
 

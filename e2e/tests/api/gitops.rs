@@ -77,7 +77,6 @@ fn the_definitions_and_examples_are_stored_as_they_were_written() {
             assert_eq!(object["spec"], written["spec"], "{path}");
         }
         namespace.kubectl(&["diff", "-f", path]);
-        namespace.kubectl(&["delete", "--wait=false", "-f", path]);
     }
 }
 
@@ -134,6 +133,7 @@ fn commands_work_beside_another_groups_issuer_and_workflow() {
     }
     assert!(kubectl(&["explain", "sis.spec.dedupe"]).contains("loadDeliveredIdsDays"));
     assert_eq!(condition(&namespace.get("sis", "consumer").unwrap(), "Ready")["reason"], "Suspended");
+    kubectl(&["delete", "--wait=false", "crd", "issuers.a.example.com", "workflows.a.example.com"]);
 }
 
 #[test]
