@@ -1,4 +1,5 @@
 //! Tests that need only an API server. Run them with `e2e/run.sh api FILTER`.
+#![allow(clippy::unwrap_used)]
 
 mod admission;
 mod command_line;

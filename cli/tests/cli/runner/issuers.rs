@@ -78,5 +78,17 @@ fn a_slot_shows_why_it_stalled_recovers_by_itself_and_reports_when_stopped() {
     signal(&runner.0, Signal::SIGTERM);
     assert!(runner.0.wait().unwrap().success());
     let report: SlotStatus = serde_json::from_slice(&fs::read(sandbox.path("report")).unwrap()).unwrap();
-    assert_eq!((report.slot.as_str(), report.counts.issued), ("0", 1));
+    assert_eq!((report.slot.as_str(), report.counts.issued, report.drained), ("0", 1, false));
+}
+
+#[test]
+fn a_slot_that_closes_reports_that_it_is_drained() {
+    let (sandbox, port) = (Sandbox::new(), Port::reserve());
+    sandbox.write("data/in/0_a.jl", "{\"id\":1}\n");
+    let mut spec = slot(false);
+    spec["spec"]["closeOnNoInputs"] = true.into();
+    let mut command = sandbox.command(&["runner", "slot", "--report", "report", "--listen", &port.address.to_string()]);
+    sluice_testbed::run(command.env("SLUICE_SLOT", spec.to_string()));
+    let report: SlotStatus = serde_json::from_slice(&fs::read(sandbox.path("report")).unwrap()).unwrap();
+    assert_eq!((report.counts.batches, report.drained), (1, true));
 }
