@@ -51,6 +51,8 @@ impl Step<'_> {
             if task.phase == TaskPhase::Cancelled || was_cut_short(task) || self.is_unhandled(place) {
                 let hook = format!("{}{HOOK_SUFFIX}", task.name);
                 reopen(&mut self.tasks[place]);
+                // A hook that has run keeps its attempt numbers, so that it reports the next failure under new keys.
+                self.tasks.retain(|task| task.name != hook || task.attempts > 0);
                 if let Some(hook) = self.tasks.iter_mut().find(|task| task.name == hook) {
                     let TaskStatus { name, attempts, highest_attempt, .. } = mem::take(hook);
                     *hook = TaskStatus {

@@ -112,7 +112,7 @@ impl Scope {
                 "does more work than the limit of {FUEL} steps for one task's templates; shorten its loops, or do \
                  the work in a job and pass on its outputs"
             ),
-            ErrorKind::UndefinedError => {
+            kind if kind == ErrorKind::UndefinedError || describe(error).contains("undefined") => {
                 let paths = variables(source).unwrap_or_default();
                 let failed = error.range().and_then(|range| source.get(range)).unwrap_or_default();
                 let mut missing: Vec<_> = paths.iter().filter_map(|path| Some((path, self.missing(path)?))).collect();

@@ -4,7 +4,9 @@
 mod admission;
 mod command_line;
 mod cron;
+mod faulty_api;
 mod gitops;
 mod harness;
 mod installation;
 mod issuer_pods;
+mod workflows;

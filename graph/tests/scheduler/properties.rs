@@ -142,7 +142,8 @@ fn drive(seed: u64) -> WorkflowPhase {
                 }
                 history.extend(events.clone());
                 let stored = serde_json::from_value(json!(run.plan.status)).unwrap();
-                let restarted = validate(&run.workflow).unwrap().step(&stored, &events, run.now);
+                let fresh = (random.u8(..4) == 0).then(|| validate(&run.workflow).unwrap());
+                let restarted = fresh.as_ref().unwrap_or(&run.graph).step(&stored, &events, run.now);
                 run.step(&events);
                 assert_eq!(json!(restarted.status), json!(run.plan.status), "a restart changed the status");
                 assert_eq!(
