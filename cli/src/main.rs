@@ -14,6 +14,7 @@ mod logging;
 mod logs;
 mod manifests;
 mod operator;
+mod pipelet;
 mod place;
 mod runner;
 mod slots;
@@ -48,6 +49,9 @@ enum Command {
     Ui(ui::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
+    /// Describe or test a pipelet
+    #[command(subcommand)]
+    Pipelet(pipelet::Command),
     /// Run the Kubernetes controllers, as the Helm chart does
     Operator(Box<operator::Args>),
     /// Run a job or an issuer slot for a driver
@@ -63,6 +67,7 @@ impl Command {
             Self::Operate(command) => command.run().await,
             Self::Ui(args) => ui::run(args).await,
             Self::Completions(args) => completions::run(&args, <Cli as clap::CommandFactory>::command()),
+            Self::Pipelet(command) => pipelet::run(command).await,
             Self::Operator(args) => operator::run(*args).await,
             Self::Runner(command) => runner::run(command).await,
         }

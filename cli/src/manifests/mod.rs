@@ -117,7 +117,7 @@ impl Sources {
     }
 }
 
-fn parse_parameter(text: &str) -> Result<(String, Value), String> {
+pub fn parse_parameter(text: &str) -> Result<(String, Value), String> {
     let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as NAME=VALUE")?;
     let mut documents = yaml::parse(value).map_err(|error| format!("{}; put text in quotes", error.message))?;
     match documents.pop() {

@@ -94,6 +94,20 @@ fn the_six_issuers_turn_eight_offers_into_four_products_once() {
     assert_eq!(rows, [&["sku,name,price,offers"][..], &products].concat());
 }
 
+#[test]
+fn the_pipelets_in_python_and_perl_price_the_books() {
+    let sandbox = copy_of("pipelets");
+    sandbox.sluice(&["pipelet", "describe", "price.py"]).exits(0).says("into (string, required)");
+    sandbox.sluice(&["pipelet", "test", "price.py", "books.jl", "--config", "into=€"]).exits(0).says("62.12");
+    sandbox.sluice(&["pipelet", "test", "--command", "perl slug.pl", "books.jl"]).exits(0).says("tipping-the-velvet");
+    sandbox.write("sluice-data/raw/books.jl", sandbox.read("books.jl"));
+    sandbox.sluice(&["run", "issuer.yaml"]).exits(0).says(r#"{"event": "no price", "title": "Soumission"}"#);
+    let items = sandbox.lines_in("sluice-data/priced").into_iter().map(|line| serde_json::from_str(&line).unwrap());
+    let books: Vec<_> =
+        items.map(|item: Value| json!([item["id"], item["price"].as_f64(), item["currency"]])).collect();
+    assert_eq!(books, [json!(["a-light-in-the-attic", 62.12, "€"]), json!(["tipping-the-velvet", 18.0, "€"])]);
+}
+
 fn holds_our_object(text: &str) -> bool {
     text.lines().any(|line| line.starts_with("apiVersion: sluice.dev/"))
 }

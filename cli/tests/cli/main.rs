@@ -8,6 +8,7 @@ mod harness;
 mod inspect;
 mod issuer_data;
 mod lint;
+mod pipelet;
 mod resume;
 mod run;
 mod runner;

@@ -40,10 +40,10 @@ impl Steps {
         Self::of(&slot.spec, &slot.storage, scratch).await
     }
 
-    /// One pipelet on its own, given the items as they are.
+    /// One pipelet outside any slot.
     pub async fn only(pipelet: &Pipelet, scratch: &Path) -> Result<Self, Error> {
         let pool = Pool::start(0, "pipelet".into(), pipelet, Vec::new(), &Storage::default(), scratch).await?;
-        Ok(Self(vec![Link::Pipelet(Box::new(pool))]))
+        Ok(Self(vec![Link::Edits(vec![Edit::Source]), Link::Pipelet(Box::new(pool))]))
     }
 
     /// Of `storage`, only the way to reach S3 is used, for a pipelet's files.
@@ -103,8 +103,4 @@ impl Steps {
 
 fn compile(field: &str, text: &str) -> Result<Expr, Error> {
     Expr::new(text).map_err(|error| Error::Stalled(format!("{field} is not JMESPath: {error}")))
-}
-
-fn scratch_failed(error: std::io::Error) -> Error {
-    Error::Stalled(format!("the steps cannot write scratch files: {error}; free some space, or set SLUICE_SCRATCH_DIR"))
 }

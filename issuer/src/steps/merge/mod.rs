@@ -13,7 +13,7 @@ use self::{
     group::{Group, Reducers},
     sorter::{Key, Sorted, Sorter},
 };
-use super::{compile, outlet, scratch_failed};
+use super::{compile, outlet};
 use crate::{
     Error,
     block::{Block, Blocks, MAX_ITEM_BYTES, Mark, Origin, Stage},
@@ -76,7 +76,7 @@ impl Merge {
             self.results = Some((self.fold(&mut out)?, out));
         }
         let (mut results, mut out) = self.results.take().expect("a block is given unless results are left");
-        while let Some((_, record)) = results.next_record().map_err(scratch_failed)? {
+        while let Some((_, record)) = results.next_record()? {
             let (origin, text) = split(record);
             if let Err(fault) = out.push(text, origin.clone()) {
                 return Err(self.too_large(&out, &origin, fault));
@@ -96,7 +96,7 @@ impl Merge {
             match self.group_of(item) {
                 Ok(group) => {
                     let record = [&origin.line.to_le_bytes()[..], &[origin.source_added.into()], item.text];
-                    self.items.push(key(&group, &self.taken.to_be_bytes()), &record).map_err(scratch_failed)?;
+                    self.items.push(key(&group, &self.taken.to_be_bytes()), &record)?;
                     self.taken += 1;
                     out.ledger.pass(stage);
                 }
@@ -120,16 +120,16 @@ impl Merge {
 
     fn fold(&mut self, out: &mut Block) -> Result<Sorted, Error> {
         let (mut merged, next) = (self.items.another(), self.items.another());
-        let mut items = mem::replace(&mut self.items, next).finish().map_err(scratch_failed)?;
+        let mut items = mem::replace(&mut self.items, next).finish()?;
         let mut open: Option<(Key, Vec<u8>, Group)> = None;
         loop {
-            let next = items.next_record().map_err(scratch_failed)?;
+            let next = items.next_record()?;
             let is_over = |first: &Key| next.is_none_or(|(key, _)| key[..GROUP_BYTES] != first[..GROUP_BYTES]);
             if let Some((first, origin, group)) = open.take_if(|(first, ..)| is_over(first)) {
                 let place = key(&[0; GROUP_BYTES], &first[GROUP_BYTES..]);
-                merged.push(place, &[&origin, &group.write(&self.reducers)]).map_err(scratch_failed)?;
+                merged.push(place, &[&origin, &group.write(&self.reducers)])?;
             }
-            let Some((key, record)) = next else { return merged.finish().map_err(scratch_failed) };
+            let Some((key, record)) = next else { return Ok(merged.finish()?) };
             out.ledger.counts.merged += u64::from(open.is_some());
             let (.., group) = open.get_or_insert_with(|| (key, record[..ORIGIN_BYTES].to_vec(), Group::default()));
             let (origin, text) = split(record);

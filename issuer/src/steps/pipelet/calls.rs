@@ -16,7 +16,7 @@ use crate::{
     Error,
     block::{Block, Mark, Origin, Stage},
     json,
-    steps::{outlet, scratch_failed},
+    steps::outlet,
 };
 
 /// How far the pool reads ahead of a slow call, to keep the other threads busy.
@@ -159,7 +159,7 @@ impl Calls {
     pub fn add_results(&mut self, place: Place, lines: Vec<u8>) -> Result<(), Error> {
         if !lines.is_empty() {
             let made = memchr::memchr_iter(b'\n', &lines).count();
-            let chunk = self.held.put(lines).map_err(scratch_failed)?;
+            let chunk = self.held.put(lines)?;
             let call = self.at(place);
             call.made += made;
             call.chunks.push_back(chunk);
@@ -187,7 +187,7 @@ impl Calls {
                 }
                 Some(Ok(())) => {
                     while let Some(chunk) = call.chunks.pop_front() {
-                        push_lines(out, call, &self.held.take(chunk).map_err(scratch_failed)?, self.stage);
+                        push_lines(out, call, &self.held.take(chunk)?, self.stage);
                         if let Some(full) = outlet::cut_if_full(out) {
                             return Ok(Some(full));
                         }

@@ -5,7 +5,7 @@ use std::path::{self, Component, Path, PathBuf};
 use sluice_crds::Storage;
 use tokio::{fs, io::AsyncWriteExt};
 
-use crate::{Error, steps::scratch_failed};
+use crate::Error;
 
 const PIECE_BYTES: u64 = 8 << 20;
 
@@ -16,12 +16,8 @@ pub async fn root(field: &str, files: &str, storage: &Storage, copy: PathBuf) ->
         let missing = || Error::Stalled(format!("{field}: there is no folder {files}; name one, or an s3:// URL"));
         return path::absolute(files).ok().filter(|path| path.is_dir()).ok_or_else(missing);
     }
-    let failed = |error| match error {
-        sluice_store::Error::Refused(_) => Error::Stalled(format!("{field}: {error}")),
-        _ => Error::Interrupted(format!("{field}: {error}")),
-    };
-    let store = sluice_store::open(&remote, "").await.map_err(failed)?;
-    let mut entries = store.list("", None, usize::MAX).await.map_err(failed)?;
+    let store = sluice_store::open(&remote, "").await?;
+    let mut entries = store.list("", None, usize::MAX).await?;
     let is_plain = |key: &str| Path::new(key).components().all(|part| matches!(part, Component::Normal(_)));
     entries.retain(|entry| !entry.key.is_empty() && !entry.key.ends_with('/') && is_plain(&entry.key));
     if entries.is_empty() {
@@ -29,14 +25,14 @@ pub async fn root(field: &str, files: &str, storage: &Storage, copy: PathBuf) ->
     }
     for entry in entries {
         let path = copy.join(&entry.key);
-        fs::create_dir_all(path.parent().unwrap_or(&copy)).await.map_err(scratch_failed)?;
-        let mut file = fs::File::create(&path).await.map_err(scratch_failed)?;
+        fs::create_dir_all(path.parent().unwrap_or(&copy)).await?;
+        let mut file = fs::File::create(&path).await?;
         for start in (0..entry.size).step_by(PIECE_BYTES as usize) {
             let range = start..entry.size.min(start + PIECE_BYTES);
-            let piece = store.read(&entry.key, Some(&entry.version), range).await.map_err(failed)?;
-            file.write_all(&piece).await.map_err(scratch_failed)?;
+            let piece = store.read(&entry.key, Some(&entry.version), range).await?;
+            file.write_all(&piece).await?;
         }
-        file.flush().await.map_err(scratch_failed)?;
+        file.flush().await?;
     }
     Ok(copy)
 }

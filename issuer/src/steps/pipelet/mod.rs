@@ -9,6 +9,7 @@ mod process;
 mod program;
 mod protocol;
 mod secrets;
+mod task;
 mod worker;
 
 use std::path::Path;

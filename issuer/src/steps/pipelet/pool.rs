@@ -9,10 +9,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::{StreamExt, future, stream};
+use futures::{StreamExt, future};
 use sluice_crds::{OnError, Pipelet, Storage};
 use tokio::sync::mpsc;
-use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Description,
@@ -20,12 +19,12 @@ use super::{
     process::Event,
     program::Program,
     protocol::Reply,
+    task,
     worker::Worker,
 };
 use crate::{
     Error,
     block::{Block, Blocks, Stage},
-    steps::scratch_failed,
 };
 
 pub struct Pool {
@@ -67,13 +66,8 @@ impl Pool {
     }
 
     pub fn apply(mut self: Box<Self>, blocks: Blocks) -> Blocks {
-        let (sender, mut receiver) = mpsc::channel(1);
-        let task = AbortOnDropHandle::new(tokio::spawn(async move { self.run(blocks, sender).await }));
-        let ending = stream::once(task).filter_map(|ended| {
-            let broke = |error| Err(Error::Interrupted(format!("a pipelet's pool ended early: {error}")));
-            future::ready(ended.unwrap_or_else(broke).err().map(Err))
-        });
-        stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok).chain(ending).boxed()
+        let (sender, receiver) = mpsc::channel(1);
+        task::spawn(async move { self.run(blocks, sender).await }, receiver)
     }
 
     async fn run(&mut self, blocks: Blocks, output: mpsc::Sender<Block>) -> Result<(), Error> {
@@ -165,7 +159,7 @@ impl Pool {
             if call.work == Work::EndInput {
                 worker.end_input();
             } else if self.description.inputs {
-                worker.record(call, &self.program).map_err(scratch_failed)?;
+                worker.record(call, &self.program)?;
             }
         }
         Ok(())

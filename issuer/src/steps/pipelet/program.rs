@@ -12,7 +12,7 @@ use super::{
     protocol::{self, Reply},
     secrets::Redactor,
 };
-use crate::{Error, steps::scratch_failed};
+use crate::Error;
 
 macro_rules! embed {
     ($($path:literal),* $(,)?) => { [$(($path, include_str!(concat!("../../../../python/", $path)))),*] };
@@ -54,11 +54,11 @@ pub struct Program {
 
 impl Program {
     pub fn new(field: String, spec: &Pipelet, env: Vec<(String, String)>, scratch: &Path) -> Result<Self, Error> {
-        let folder = std::path::absolute(scratch).and_then(TempDir::new_in).map_err(scratch_failed)?;
+        let folder = std::path::absolute(scratch).and_then(TempDir::new_in)?;
         let words = match &spec.python {
             Some(target) => {
                 let python = folder.path().join("python");
-                unpack(&python).map_err(scratch_failed)?;
+                unpack(&python)?;
                 vec!["python3".into(), python.join(PYTHON[0].0).into(), target.into()]
             }
             None => spec.command.iter().flatten().map(OsString::from).collect(),

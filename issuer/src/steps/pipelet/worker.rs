@@ -15,7 +15,7 @@ use super::{
     program::Program,
     protocol,
 };
-use crate::{Error, steps::scratch_failed};
+use crate::Error;
 
 /// A process that queues is sent as many calls ahead as it answers in about this time. So a quick one never waits for
 /// its next call, and a slow one does not sit on calls that another worker could take.
@@ -137,7 +137,7 @@ impl Worker {
         let mut failures = 0;
         loop {
             let mut process = program.launch().await?;
-            match self.replay(&mut process, program).await.map_err(scratch_failed)? {
+            match self.replay(&mut process, program).await? {
                 Ok(()) => {
                     self.process = Some(process);
                     return Ok(());

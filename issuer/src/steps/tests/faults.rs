@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures::future::join_all;
+use futures::{StreamExt, future::join_all, stream};
 use serde_json::{Value, json};
 
 use super::{Rig, numbered};
@@ -148,14 +148,17 @@ async fn a_pipelet_that_cannot_start_says_why() {
 }
 
 #[tokio::test]
-async fn a_pipelet_ends_by_itself_when_its_work_is_done() {
+async fn an_idle_pipelet_has_ended_by_itself_once_the_stream_is_dropped() {
     let (rig, body) = (
         Rig::new(),
         "
         def consume(self, item):
             __import__('atexit').register((here / 'bye').write_text, 'bye')",
     );
-    rig.run(rig.pipelet(body, json!({})), numbered(1)).await;
+    let steps = rig.start(rig.pipelet(body, json!({}))).await.unwrap();
+    let mut blocks = steps.apply(stream::iter(numbered(1)).map(Ok).chain(stream::pending()).boxed());
+    blocks.next().await.unwrap().unwrap();
+    drop(blocks);
     assert_eq!(rig.read("bye"), "bye");
 }
 
