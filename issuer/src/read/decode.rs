@@ -23,7 +23,30 @@ pub(super) fn open(first: Bytes) -> io::Result<(Text, mpsc::Sender<Bytes>)> {
         }
         _ => Box::new(chunks),
     };
+    let bytes = WholeStart { start: Vec::new(), is_whole: false, rest: bytes };
     Ok((Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)), sender))
+}
+
+/// Gives the first three bytes together. The search for a byte-order mark loses those that it has if it must wait.
+struct WholeStart {
+    start: Vec<u8>,
+    is_whole: bool,
+    rest: Text,
+}
+
+impl Read for WholeStart {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if !self.is_whole {
+            self.rest.by_ref().take(3 - self.start.len() as u64).read_to_end(&mut self.start)?;
+            self.is_whole = true;
+        }
+        if self.start.is_empty() {
+            return self.rest.read(buffer);
+        }
+        let read = self.start.as_slice().read(buffer)?;
+        self.start.drain(..read);
+        Ok(read)
+    }
 }
 
 struct Chunks {
