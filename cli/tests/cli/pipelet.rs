@@ -1,6 +1,12 @@
 //! Pipelets in `sluice pipelet` and in a local run.
 
-use std::{fs, path::Path, process::Stdio, thread, time::Duration};
+use std::{
+    fs,
+    path::Path,
+    process::{Command, Stdio},
+    thread,
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 use sluice_testbed::{Proxy, S3, wait_until, wait_within};
@@ -48,18 +54,20 @@ fn write_issuer(sandbox: &Sandbox, pipelet: &str, more: &str) {
 }
 
 fn all_text_under(folder: &Path) -> String {
-    let read = |path: &Path| String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
+    let read = |path: &Path| {
+        String::from_utf8_lossy(&Command::new("gzip").arg("-dcf").arg(path).output().unwrap().stdout).into_owned()
+    };
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     paths.map(|path| if path.is_dir() { all_text_under(&path) } else { read(&path) }).collect()
 }
 
-fn counts(s3: &S3) -> Value {
-    let saved = s3.get("run/_sluice/default/objects/issuers/piped.json");
+fn counts(s3: &S3, prefix: &str) -> Value {
+    let saved = s3.get(&format!("{prefix}/_sluice/default/objects/issuers/piped.json"));
     serde_json::from_slice::<Value>(&saved).unwrap()["status"]["counts"].take()
 }
 
-fn run_on(s3: &S3, sandbox: &Sandbox, endpoint: &str) -> Background {
-    let mut command = sandbox.command(&["run", "issuer.yaml", "--storage", &s3.url("run")]);
+fn run_on(s3: &S3, prefix: &str, sandbox: &Sandbox, endpoint: &str) -> Background {
+    let mut command = sandbox.command(&["run", "issuer.yaml", "--storage", &s3.url(prefix)]);
     Background::start(command.envs(s3.env()).env("AWS_ENDPOINT_URL", endpoint).stdout(Stdio::null()))
 }
 
@@ -146,17 +154,17 @@ fn an_output_that_answers_503_holds_back_a_pipelet_that_makes_3000_of_each() {
             return ({'id': f\"{item['id']}-{n}\", 'pad': 'x' * 1000} for n in range(3000))",
     );
     write_issuer(&sandbox, "python: step.py, retries: 0", "maxMemory: 8Mi");
-    s3.put("run/in/a.jl", (0..60).map(|id| format!("{{\"id\":{id}}}\n")).collect::<String>().as_bytes());
+    s3.put("busy/in/a.jl", (0..60).map(|id| format!("{{\"id\":{id}}}\n")).collect::<String>().as_bytes());
     let proxy = Proxy::to(s3.address());
-    proxy.refuse("/run/out/");
-    let mut issuer = run_on(&s3, &sandbox, &proxy.endpoint());
+    proxy.refuse("/busy/out/");
+    let mut issuer = run_on(&s3, "busy", &sandbox, &proxy.endpoint());
     wait_until("the output to refuse again and again", || proxy.faults() >= 8);
     let status = fs::read_to_string(format!("/proc/{}/status", issuer.0.id())).unwrap();
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")).unwrap();
     assert!(peak.parse::<u32>().unwrap() < 150_000, "it took {peak} kB for 180 MB of items");
     proxy.recover();
     assert!(wait_within(Duration::from_secs(300), "the run to end", || issuer.0.try_wait().unwrap()).success());
-    let counts = counts(&s3);
+    let counts = counts(&s3, "busy");
     assert_eq!(["read", "created", "issued", "batches"].map(|name| &counts[name]), [60, 179_940, 180_000, 18]);
 }
 
@@ -174,9 +182,9 @@ fn a_pause_past_the_stalled_stream_guard_in_the_middle_of_a_file_loses_nothing()
     write_issuer(&sandbox, "python: step.py, timeout: 5m, retries: 0", "");
     let pad = "x".repeat(100_000);
     let lines: String = (0..1000).map(|id| format!("{{\"id\":{id},\"pad\":\"{pad}\"}}\n")).collect();
-    s3.put("run/in/a.jl", lines.as_bytes());
+    s3.put("paused/in/a.jl", lines.as_bytes());
     let proxy = Proxy::to(s3.address());
-    let issuer = run_on(&s3, &sandbox, &proxy.endpoint());
+    let issuer = run_on(&s3, "paused", &sandbox, &proxy.endpoint());
     wait_until("the pipelet to pause", || sandbox.path("paused").exists());
     // The store gives a stream 20 seconds of grace.
     thread::sleep(Duration::from_secs(22));
@@ -185,6 +193,6 @@ fn a_pause_past_the_stalled_stream_guard_in_the_middle_of_a_file_loses_nothing()
     assert_eq!(issuer.wait(), Some(0));
     let reads_input = |line: &String| line.starts_with("GET") && line.contains("/in/a.jl");
     assert!(proxy.requests()[before..].iter().any(reads_input), "the file had been read before the pause");
-    let counts = counts(&s3);
+    let counts = counts(&s3, "paused");
     assert_eq!(["read", "issued", "rejected"].map(|name| &counts[name]), [1000, 1000, 0]);
 }
