@@ -111,13 +111,13 @@ fn update(
 /// Runs a slot to its end, and again after an interruption. A failure is left in `stalled`.
 async fn serve(slot: SlotSpec, control: Control, progress: watch::Sender<Progress>) {
     let (mut statuses, mut waits) = (control.status.subscribe(), RETRY_AFTER.into_iter());
-    let mut at_start = None;
+    let (started, mut at_start) = (Timestamp::now(), Counts::default());
     let mut follow = |status: SlotStatus| {
-        // The totals are not known while the slot waits for its state.
-        if status.waiting.is_none() && status.stalled.is_none() {
-            at_start.get_or_insert(status.counts);
+        // A slot's counts are totals, and show earlier runs' once it has loaded its state.
+        if status.last_commit.as_ref().is_none_or(|time| time.0 < started) {
+            at_start = status.counts;
         }
-        let counts = status.counts.since(at_start.unwrap_or(status.counts));
+        let counts = status.counts.since(at_start);
         progress.send_replace(Progress { counts, status: SlotStatus { slot: slot.slot_name().to_owned(), ..status } });
     };
     let ending = loop {

@@ -139,9 +139,11 @@ fn a_stalled_issuer_fails_the_run_even_in_a_watch_and_keeps_its_input() {
     let sandbox = Sandbox::new();
     sandbox
         .write("m.yaml", issuer("i", "{files: {folder: raw}}", "out") + &issuer("idle", "{files: {folder: x}}", "z"));
+    sandbox.write("sluice-data/raw/0.jl", "{\"id\": 1}\n").sluice(&["run", "m.yaml"]).exits(0);
     sandbox.write("sluice-data/raw/1.jl", "{\"url\": 1}\n".repeat(200));
     for args in [&["run", "m.yaml"][..], &["run", "m.yaml", "--watch"]] {
-        sandbox.sluice(args).exits(1).says("sis/i: ");
+        let ran = sandbox.sluice(args).exits(1).says("sis/i: ");
+        assert!(!ran.stdout.contains("delivered"), "an earlier run's items are counted:\n{}", ran.stdout);
         assert_eq!(sandbox.saved("issuers/i")["status"]["phase"], "Stalled");
         assert!(sandbox.path("sluice-data/raw/1.jl").exists());
     }
