@@ -2,7 +2,7 @@
 """Measures the operator on a real API server. Run it under `e2e/cluster/cluster.sh exec`.
 
 `workflows` and `parts` need only a control plane, and this script plays the kubelet. `chain` needs a node that has
-Sluice's image. API calls are counted by the API server itself.
+Sluice's image. API calls are counted by the API server itself, so the reads include the garbage collector's.
 """
 
 import argparse
@@ -151,8 +151,8 @@ class Run:
         time.sleep(2)
         before = self.api.requests()
         time.sleep(IDLE_SECONDS)
-        calls = self.api.requests() - before
-        show(f"API calls in {IDLE_SECONDS} s {when}", str(dict(calls) or 0))
+        writes = {kind: count for kind, count in (self.api.requests() - before).items() if not kind.startswith("GET")}
+        show(f"API writes in {IDLE_SECONDS} s {when}", str(writes or 0))
 
     def report(self, attempts: int, before: Counter[str], began: float) -> None:
         wait_until(lambda: self.deleted >= attempts)

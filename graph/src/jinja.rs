@@ -23,7 +23,14 @@ pub(crate) enum Syntax {
 pub(crate) fn environment(syntax: Syntax, marks: Marks) -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    // It names the undefined value in an error, and is off by default in a release build.
+    environment.set_debug(true);
     environment.set_recursion_limit(100);
+    // A namespace can be made to hold itself, and the engine follows such a loop until the process dies.
+    environment.add_function("namespace", |_: Kwargs| -> Result<Value, Error> {
+        let way_out = "namespace() is not available; use loop.index, or filters such as sum, map and selectattr";
+        Err(Error::new(ErrorKind::InvalidOperation, way_out))
+    });
     environment.set_unknown_method_callback(methods::call);
     if let Ok(config) = SyntaxConfig::builder().keep_trailing_newline(true).build() {
         environment.set_syntax(config);

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use sluice_crds::{Attempt, Task, TaskPhase};
+use sluice_crds::{Attempt, History, Task, TaskPhase};
 
 use crate::{
     attempts::enqueue,
@@ -55,14 +55,7 @@ impl Step<'_> {
             let attempt = &mut self.tasks[place].running[index];
             if mem::take(&mut attempt.refused) {
                 let (part, history) = (attempt.part, attempt.history);
-                self.start.extend(self.graph.job(
-                    &self.status.run_id,
-                    &self.tasks[place].name,
-                    rules,
-                    parts,
-                    part,
-                    history,
-                ));
+                self.offer(place, rules, parts, part, history);
             }
         }
         for queued in mem::take(&mut self.tasks[place].queued) {
@@ -97,14 +90,11 @@ impl Step<'_> {
             task.phase = TaskPhase::Running;
             task.attempts += 1;
             task.highest_attempt = task.highest_attempt.max(history.attempt());
-            self.start.extend(self.graph.job(
-                &self.status.run_id,
-                &self.tasks[place].name,
-                rules,
-                parts,
-                part,
-                history,
-            ));
+            self.offer(place, rules, parts, part, history);
         }
+    }
+
+    fn offer(&mut self, place: usize, rules: &Task, parts: &Rendered, part: u32, history: History) {
+        self.start.extend(self.graph.job(&self.status.run_id, &self.tasks[place].name, rules, parts, part, history));
     }
 }

@@ -1,6 +1,6 @@
 //! Jinja templates: what they see, their limits, and the three things that they render (text, commands, lists).
 
-use std::{cell::Cell, collections::BTreeSet, thread};
+use std::{cell::Cell, collections::BTreeSet, ops::Range, thread};
 
 use minijinja::{
     Environment, Error, ErrorKind, Value,
@@ -105,21 +105,21 @@ impl Scope {
         if text.len() > MAX_RENDERED_BYTES { Err(TOO_MUCH.to_owned()) } else { Ok((text, marks)) }
     }
 
-    fn explain(&self, error: &Error, source: &str) -> String {
-        match error.kind() {
+    fn explain(&self, error: &Failure, source: &str) -> String {
+        match error.kind {
             ErrorKind::SyntaxError => not_jinja(error),
             ErrorKind::OutOfFuel => format!(
                 "does more work than the limit of {FUEL} steps for one task's templates; shorten its loops, or do \
                  the work in a job and pass on its outputs"
             ),
-            kind if kind == ErrorKind::UndefinedError || describe(error).contains("undefined") => {
+            kind if kind == ErrorKind::UndefinedError || error.words.contains("undefined") => {
                 let paths = variables(source).unwrap_or_default();
-                let failed = error.range().and_then(|range| source.get(range)).unwrap_or_default();
+                let failed = error.range.clone().and_then(|range| source.get(range)).unwrap_or_default();
                 let mut missing: Vec<_> = paths.iter().filter_map(|path| Some((path, self.missing(path)?))).collect();
                 missing.sort_by_key(|(path, _)| !failed.contains(path.as_str()) && !path.contains(failed));
-                missing.into_iter().next().map_or_else(|| describe(error), |(_, message)| message)
+                missing.into_iter().next().map_or_else(|| error.words.clone(), |(_, message)| message)
             }
-            _ => describe(error),
+            _ => error.words.clone(),
         }
     }
 
@@ -164,11 +164,11 @@ pub(crate) fn variables(source: &str) -> Result<BTreeSet<String>, String> {
 }
 
 /// The engine recurses once for each link of a chain such as `a + b + c`, and an overflow would end the process. So
-/// a long template gets a stack that the longest chain in the largest template cannot fill.
+/// a long or recursive template gets a stack that the longest chain in the largest template cannot fill.
 fn with_stack_for<T: Send>(
     source: &str,
     work: impl FnOnce() -> Result<T, Error> + Send,
-) -> Result<Result<T, Error>, String> {
+) -> Result<Result<T, Failure>, String> {
     if source.len() > MAX_SOURCE_BYTES {
         return Err("is a template of more than the limit of 128 KiB; loop over a list in parameters".to_owned());
     }
@@ -177,7 +177,8 @@ fn with_stack_for<T: Send>(
     if tags.any(|text| text.find("{{").or(text.find("{%")).is_some_and(|start| text.len() - start > MAX_TAG_BYTES)) {
         return Err("has a tag of more than the limit of 16 KiB; move its data to parameters".to_owned());
     }
-    if source.len() < 256 && !source.contains("namespace") {
+    let work = || work().map_err(|error| Failure::new(&error));
+    if source.len() < 256 && !source.contains("macro") && !source.contains("recursive") {
         return Ok(work());
     }
     thread::scope(|scope| {
@@ -187,13 +188,23 @@ fn with_stack_for<T: Send>(
     })
 }
 
-fn not_jinja(error: &Error) -> String {
-    format!("is not a Jinja template: {}; put braces that are plain text in {{% raw %}}", describe(error))
+/// The engine's error without the template's values, which may be too deep to drop on an ordinary stack.
+struct Failure {
+    kind: ErrorKind,
+    words: String,
+    range: Option<Range<usize>>,
 }
 
-fn describe(error: &Error) -> String {
-    let cause = error.detail().map_or_else(|| error.kind().to_string(), |detail| format!("{}: {detail}", error.kind()));
-    error.line().map_or_else(|| cause.clone(), |line| format!("{cause} (line {line})"))
+impl Failure {
+    fn new(error: &Error) -> Self {
+        let detail = error.detail().map_or_else(String::new, |detail| format!(": {detail}"));
+        let line = error.line().map_or_else(String::new, |line| format!(" (line {line})"));
+        Self { kind: error.kind(), words: format!("{}{detail}{line}", error.kind()), range: error.range() }
+    }
+}
+
+fn not_jinja(error: &Failure) -> String {
+    format!("is not a Jinja template: {}; put braces that are plain text in {{% raw %}}", error.words)
 }
 
 fn reveal(value: Json, marks: Marks) -> Json {

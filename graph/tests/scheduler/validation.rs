@@ -44,7 +44,7 @@ fn a_fault_names_its_field_its_cause_and_the_way_out() {
 
 #[test]
 fn a_template_past_a_limit_is_refused_and_takes_nothing_down() {
-    let nest = "{% set n = namespace(x=[]) %}{% for i in range(99999) %}{% set n.x = [n.x] %}{% endfor %}";
+    let nest = "{% macro m(x, n) %}{{ m([[[[[[[[x]]]]]]]], n - 1) if n else x }}{% endmacro %}{{ m(1, 9) }}";
     for (command, words) in [
         ("{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}", "limit of 2000000 steps"),
         ("{{ [[range(99999)] * 9999] * 9999 }}", "limit of 2000000 steps"),
@@ -56,8 +56,8 @@ fn a_template_past_a_limit_is_refused_and_takes_nothing_down() {
         (&format!("{{{{ x{} }}}}", "()".repeat(65_000)), "limit of 16 KiB"),
         (&format!("{{% if 0 %}}{}{{% endif %}}{{{{ x }}}}", "{% elif 0 %}".repeat(10_000)), "not defined"),
         (&format!("{{{{ x{} }}}}", "+1".repeat(3000)), "not defined"),
-        (&format!("{nest}{{{{ n.x }}}}"), "64 levels"),
-        ("{% set n = namespace(x=1) %}{% set n.x = n %}{{ n }}", "task \"a\""),
+        (nest, "64 levels"),
+        ("{% set n = namespace(x=1) %}{% set n.x = n %}{{ n | string }}", "not available"),
     ] {
         assert_refused(
             json!({"parameters": {"big": "x".repeat(200_000)}, "tasks": [{"name": "a", "command": command}]}),
