@@ -65,7 +65,8 @@ pub async fn attempts(State(mirror): State<Arc<Mirror>>, Query(question): Query<
                     "ended": ended, "items": record.items})
             }
             (None, Some((_, running))) => {
-                json!({"key": key, "attempt": attempt, "outcome": "running", "phase": "Running", "started": running.started})
+                json!({"key": key, "attempt": attempt, "outcome": "running", "phase": "Running",
+                    "started": running.started})
             }
             (None, None) => continue,
         });

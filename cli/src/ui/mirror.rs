@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
 };
 
 use axum::http::StatusCode;
@@ -10,6 +11,9 @@ use futures::StreamExt;
 
 use super::Problem;
 use crate::place::{Change, Kind, Object, Place};
+
+/// A watch that recovers says nothing until an object changes, while one that fails says so again within this time.
+const PROBLEM_LASTS: Duration = Duration::from_secs(75);
 
 pub struct Mirror {
     pub place: Place,
@@ -21,8 +25,8 @@ pub struct Mirror {
 struct Copy {
     /// By namespace and name.
     objects: BTreeMap<(String, String), Arc<Object>>,
-    /// Why the copy may be out of date.
-    problem: Option<String>,
+    /// Why the copy may be out of date, and when that was last so.
+    problem: Option<(String, Instant)>,
 }
 
 impl Mirror {
@@ -61,14 +65,15 @@ impl Mirror {
     }
 
     pub fn problem(&self) -> Option<String> {
-        self.lock().values().find_map(|copy| copy.problem.clone())
+        let is_recent = |(_, when): &(String, Instant)| when.elapsed() < PROBLEM_LASTS;
+        self.lock().values().find_map(|copy| copy.problem.clone().filter(is_recent)).map(|(text, _)| text)
     }
 
     fn apply(&self, kind: Kind, change: anyhow::Result<Change>) {
         let key = |object: &Object| (object.namespace().to_owned(), object.name().to_owned());
         let mut kinds = self.lock();
         let copy = kinds.entry(kind).or_default();
-        copy.problem = change.as_ref().err().map(|error| format!("{error:#}"));
+        copy.problem = change.as_ref().err().map(|error| (format!("{error:#}"), Instant::now()));
         match change {
             Ok(Change::All(objects)) => {
                 copy.objects = objects.into_iter().map(|object| (key(&object), object)).collect()

@@ -53,7 +53,8 @@ const ASSETS: &[(&str, &str, &str)] = &assets! {
 
 /// Trusted types with no policy make the browser refuse any string that a script tries to use as markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
-    base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
+    base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'";
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mirror = Mirror::start(args.place.open().await?, args.all_namespaces).await?;

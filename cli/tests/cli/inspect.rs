@@ -83,6 +83,20 @@ fn logs_are_chosen_by_task_part_and_attempt() {
 }
 
 #[test]
+fn the_tail_of_a_long_log_is_whole_across_its_stored_pieces() {
+    let sandbox = Sandbox::new();
+    sandbox.write("job.sh", "for piece in 0 1 2; do seq -f $piece%099g 12000; sleep 0.5; done");
+    sandbox.write("shop.yaml", manifest("Workflow", "shop", "tasks: [{name: a, command: sh job.sh}]"));
+    sandbox.sluice(&["run", "shop.yaml"]).exits(0);
+    let logs = |args: &[&str]| look(&sandbox, &[&["logs", "shop", "--no-prefix"], args].concat()).exits(0).stdout;
+    let whole = logs(&[]);
+    assert_eq!(whole.len(), 36_000 * 101);
+    for lines in [0, 2, 20_000, 50_000] {
+        assert!(logs(&["--tail", &lines.to_string()]) == whole[whole.len().saturating_sub(lines * 101)..], "{lines}");
+    }
+}
+
+#[test]
 fn following_goes_on_into_later_tasks_and_ends_with_the_run() {
     let sandbox = Sandbox::new();
     let tasks =
@@ -182,7 +196,8 @@ fn a_manifest_is_drawn_with_its_labels_as_text() {
 fn bash_completes_commands_and_flags() {
     let sandbox = Sandbox::new();
     sandbox.write("sluice.bash", sandbox.sluice(&["completions", "bash"]).exits(0).stdout);
-    let script = "source sluice.bash; COMP_WORDS=(sluice logs --fo); COMP_CWORD=2; _sluice sluice --fo logs; echo ${COMPREPLY[*]}";
+    let script = "source sluice.bash; COMP_WORDS=(sluice logs --fo); COMP_CWORD=2
+        _sluice sluice --fo logs; echo ${COMPREPLY[*]}";
     let completed = sluice_testbed::run(Command::new("bash").args(["-c", script]).current_dir(sandbox.path("")));
     assert_eq!(completed.trim(), "--follow");
 }

@@ -18,7 +18,8 @@ fn items_are_printed_for_a_job_a_task_and_an_issuer_tasks_templated_folder() {
 - name: deliver
   issuer: {input: {jobs: {target: "spider:crawl"}}, output: {folder: "out/{{ tasks.crawl.outputs.day }}", stamp: []}}
 "#;
-    let job = r#"echo "{\"id\": $SLUICE_PART, \"price\": 1.10}" > $SLUICE_ITEMS_FILE; echo '{"day": "mon"}' > $SLUICE_OUTPUTS_FILE"#;
+    let job = r#"echo "{\"id\": $SLUICE_PART, \"price\": 1.10}" > $SLUICE_ITEMS_FILE
+        echo '{"day": "mon"}' > $SLUICE_OUTPUTS_FILE"#;
     sandbox.write("job.sh", job).write("shop.yaml", manifest("Workflow", "shop", tasks));
     sandbox.write("sluice-data/out/sun/old.jl", "{\"id\": \"old\"}\n").sluice(&["run", "shop.yaml"]).exits(0);
     let items = |args: &[&str]| look(&sandbox, &[&["items"], args].concat()).exits(0).stdout;
@@ -29,6 +30,7 @@ fn items_are_printed_for_a_job_a_task_and_an_issuer_tasks_templated_folder() {
     let jobs: Value = serde_json::from_str(&look(&sandbox, &["jobs", "shop", "crawl", "-o", "json"]).stdout).unwrap();
     assert!([first, second].contains(&items(&[&format!("job/{}", jobs[0]["key"].as_str().unwrap())])));
     assert_eq!((items(&["shop", "deliver"]).lines().count(), items(&["--folder", "out"]).lines().count()), (2, 3));
+    look(&sandbox, &["publish", "deliver", "--skip"]).exits(1).says("swf/shop deliver has no stalled publish");
 }
 
 #[test]

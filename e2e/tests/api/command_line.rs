@@ -22,9 +22,12 @@ fn beside_other_groups(prefix: &str) -> Option<Namespace> {
         for (group, kind, plural) in others {
             let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
             let version = json!({"name": "v1", "served": true, "storage": true, "schema": schema});
-            let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]});
+            let names = json!({"kind": kind, "plural": plural});
+            let spec = json!({"group": group, "scope": "Namespaced", "names": names, "versions": [version]});
             let (name, kind) = (format!("{plural}.{group}"), "CustomResourceDefinition");
-            namespace.apply(&json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}).to_string());
+            let mut definition = manifest(kind, &name, &spec);
+            definition["apiVersion"] = json!("apiextensions.k8s.io/v1");
+            namespace.apply(&definition.to_string());
             namespace.kubectl(&["wait", "--for=condition=Established", "--timeout=2m", &format!("crd/{name}")]);
         }
     });

@@ -16,11 +16,11 @@ const alarming = (count, text) => el("span", { class: count > 0 && "alarming" },
 function issuerNode(issuer, at) {
   const current = issuer.name === at.issuer;
   const href = link({ namespace: at.namespace, workflow: at.workflow, issuer: current ? null : issuer.name });
-  const { counts, phase } = issuer;
+  const { name, counts, phase } = issuer;
   const flow = `${issuer.reads} → ${issuer.writes}`;
   const element = el(
     "a",
-    { class: "node", href, title: flow, "data-issuer": issuer.name, "data-phase": phase, "aria-current": current && "true" },
+    { class: "node", href, title: flow, "data-issuer": name, "data-phase": phase, "aria-current": current && "true" },
     el(
       "div",
       { class: "head" },
@@ -41,7 +41,8 @@ function issuerNode(issuer, at) {
 
 function slotRow(issuer, slot, at) {
   const href = link({ namespace: at.namespace, workflow: at.workflow, issuer: issuer.name, slot: slot.slot });
-  const phase = slot.stalled ? "Stalled" : slot.waiting ? "Waiting" : issuer.phase === "Stalled" ? "Running" : issuer.phase;
+  const othersStalled = issuer.slots.some((other) => other.stalled);
+  const phase = slot.stalled ? "Stalled" : slot.waiting ? "Waiting" : othersStalled ? "Running" : issuer.phase;
   return {
     selected: issuer.name === at.issuer && slot.slot === at.slot,
     cells: [
@@ -80,7 +81,8 @@ export function pipelineView(issuers, at) {
   const rows = inFlowOrder(issuers)
     .filter((issuer) => few || issuer.name === at.issuer)
     .flatMap((issuer) => issuer.slots.map((slot) => slotRow(issuer, slot, at)));
-  const headings = ["Issuer", "Slot", "Backlog#", "Throughput#", "Read#", "Issued#", "Duplicates#", "Rejects#", "Last commit#"];
+  const figures = ["Backlog#", "Throughput#", "Read#", "Issued#", "Duplicates#", "Rejects#", "Last commit#"];
+  const headings = ["Issuer", "Slot", ...figures];
   return el(
     "section",
     { id: "pipeline", "data-key": `pipeline ${at.namespace}` },

@@ -33,7 +33,7 @@ export function rate(issuer, slot) {
 export function sparkline(issuer, slot) {
   const rates = (series.get(keyOf(issuer, slot)) ?? []).map((point) => point.rate);
   const top = Math.max(1, ...rates);
-  const points = rates.map((value, index) => `${(60 * index) / Math.max(rates.length - 1, 1)} ${15 - (14 * value) / top}`);
+  const points = rates.map((value, index) => `${(60 * index) / (rates.length - 1)} ${15 - (14 * value) / top}`);
   const d = points.length > 1 ? `M${points.join("L")}` : "M0 15H60";
   return el("svg", { class: "spark", viewBox: "0 0 60 16", "aria-hidden": "true" }, el("path", { d }));
 }

@@ -23,10 +23,11 @@ function taskNode(task, at) {
   const current = task.name === at.task;
   const href = link({ namespace: at.namespace, workflow: at.workflow, task: current ? null : task.name });
   const title = [task.name, task.kind, waiting(task) ?? task.message].filter(Boolean).join("\n");
+  const duration = elapsed(task.started, task.finished);
   const element = el(
     "a",
     { class: "node", href, title, "data-task": task.name, "data-phase": task.phase, "aria-current": current && "true" },
-    el("div", { class: "head" }, mark(task.phase), el("b", {}, task.name), el("small", {}, elapsed(task.started, task.finished))),
+    el("div", { class: "head" }, mark(task.phase), el("b", {}, task.name), el("small", {}, duration)),
     el("div", { class: "line" }, progress(task)),
     partsBar(task),
   );
