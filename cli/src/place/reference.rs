@@ -59,7 +59,7 @@ pub struct Reference {
 /// A name goes into a URL's path and a storage key, so nothing else may pass for one.
 pub fn checked_name(text: &str) -> Result<String, String> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_');
-    if text.starts_with(|c| c != '.') && text.chars().all(allowed) {
+    if text.starts_with(|c| !matches!(c, '.' | '-')) && text.chars().all(allowed) {
         Ok(text.to_owned())
     } else {
         Err(format!("{text:?} is not a name; a name has letters, digits, dashes and dots"))
@@ -117,7 +117,7 @@ mod tests {
 
     #[test]
     fn other_groups_and_paths_are_refused() {
-        for text in ["issuers.cert-manager.io/a", "wf/a", "swf/", "swf/..", "swf/a/b", "a?watch=1"] {
+        for text in ["issuers.cert-manager.io/a", "wf/a", "swf/", "swf/..", "-", "swf/a/b", "a?watch=1"] {
             assert!(text.parse::<Reference>().is_err(), "{text}");
         }
     }
