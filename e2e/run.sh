@@ -20,10 +20,11 @@ cargo_test() { cargo test --workspace --test "$suite" "$@"; }
 
 build() {
   if [[ $suite == pods ]]; then
-    make --silent image PROFILE="${PROFILE:-dev}"
+    make --silent image PROFILE=dev
     e2e/crawler-image.sh "${images[1]}"
+  else
+    cargo build
   fi
-  cargo build
   cargo_test --no-run
 }
 
