@@ -1,6 +1,7 @@
 //! The chart as most people install it: for the whole cluster, with its definitions.
 
 use sluice_crds::WorkflowPhase;
+use sluice_e2e::wait_until;
 
 use crate::stage::Stage;
 
@@ -18,7 +19,7 @@ fn a_cluster_wide_release_runs_a_workflow_and_its_uninstall_keeps_the_objects() 
     assert_eq!(stage.wait_for_end("run").phase, WorkflowPhase::Succeeded);
     stage.wait_for_running("", 0);
 
-    stage.system.helm(&["uninstall", &stage.name, "--wait", "--cascade=foreground"]);
-    assert!(stage.system.list("pods", "").is_empty());
+    stage.system.helm(&["uninstall", &stage.name]);
+    wait_until("the operator to go", || stage.system.list("pods", "").is_empty());
     assert_eq!(stage.workflow("run").phase, WorkflowPhase::Succeeded);
 }

@@ -9,7 +9,6 @@ fn a_log_is_read_from_the_live_pod_and_then_from_storage() {
     let Some(stage) = Stage::new("logs") else { return };
     stage.deploy("Workflow", "run", "  tasks: [{name: talk, command: checkpoint go}]");
     let mut logs = stage.sluice_command(&["logs", "swf/run", "talk"]);
-    logs.envs(stage.s3.env());
     wait_until("the first line", || try_run(&mut logs).is_ok_and(|log| log.contains("talk.0.1 waits for go")));
     assert!(!run(&mut logs).contains("is done"));
 
