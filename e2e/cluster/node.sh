@@ -22,6 +22,8 @@ make_cgroups() {
         cat "$group/../cpuset.mems" >"$group/cpuset.mems"
       fi
     done
+    # By default all the pods together would get the CPU share of one process, and starve on a busy machine.
+    [[ ! -e $base/cpu.shares ]] || echo 8192 >"$base/cpu.shares"
     [[ ! -e $group/memory.limit_in_bytes ]] || echo "${CLUSTER_NODE_MEMORY:-8G}" >"$group/memory.limit_in_bytes"
   done <"$RUN/cgroups"
 }

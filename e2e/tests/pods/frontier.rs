@@ -27,7 +27,7 @@ fn replicas_seeded_by_their_consumer_end_by_themselves_with_every_page_delivered
     let consumer = format!(
         "
   input: {{redis: {{key: 'frontier:items', {login}}}, idleBackoff: {{max: 1s}}}}
-  steps: [{{pipelet: {{python: 'crawler.pipelets:AbsoluteLinks'}}}}]
+  steps: [{{pipelet: {{python: 'crawler.pipelets:AddPath'}}}}]
   itemId: path
   seeds: [{{select: links, redis: {{key: 'frontier:start_urls', {login}}}}}]
   output: {{folder: consumed, maxWait: 2s}}

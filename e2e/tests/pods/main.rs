@@ -4,7 +4,6 @@
 
 mod crawl;
 mod frontier;
-mod install;
 mod logs;
 mod memory;
 mod node_loss;
@@ -12,3 +11,4 @@ mod operator_restarts;
 mod outcomes;
 mod slot_restarts;
 mod stage;
+mod whole_cluster;

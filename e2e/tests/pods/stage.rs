@@ -112,7 +112,7 @@ impl Stage {
     pub fn deploy(&self, kind: &str, name: &str, spec: &str) {
         self.apply(&format!(
             "apiVersion: sluice.dev/v1alpha1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec:\n  \
-             image: localhost/crawler:test\n  env: [{{name: SITE, value: '{}'}}]\n  \
+             image: localhost/crawler:test\n  env: [{{name: HOME, value: /tmp}}, {{name: SITE, value: '{}'}}]\n  \
              pod: {{spec: {{containers: [{{name: main, workingDir: /srv/crawler}}]}}}}\n{spec}",
             self.site_url
         ));

@@ -1,12 +1,12 @@
-"""A pipelet that finds a page's seeds."""
+"""A pipelet that gives each page the field that its consumer dedupes by."""
 
 from typing import Any
-from urllib.parse import urljoin
+from urllib.parse import urlsplit
 
 from squirro.sdk import PipeletV1
 
 
-class AbsoluteLinks(PipeletV1):
+class AddPath(PipeletV1):
     def consume(self, item: dict[str, Any]) -> dict[str, Any]:
-        item["links"] = [urljoin(item["url"], href) for href in item.pop("hrefs")]
+        item["path"] = urlsplit(item["url"]).path
         return item

@@ -17,10 +17,6 @@ def links(response: Response) -> list[str]:
     return sorted(url for url in urls if url.startswith(os.environ["SITE"]))
 
 
-def page(response: Response) -> dict[str, Any]:
-    return {"path": urlsplit(response.url).path, "title": response.xpath("//title/text()").get()}
-
-
 class DocsSpider(Spider):
     """Follows every link, except into the section that `without` names."""
 
@@ -31,7 +27,7 @@ class DocsSpider(Spider):
         yield Request(f"{os.environ['SITE']}/index.html")
 
     def parse(self, response: Response) -> Iterator[Any]:
-        yield page(response)
+        yield {"path": urlsplit(response.url).path, "title": response.xpath("//title/text()").get()}
         for url in links(response):
             if not urlsplit(url).path.startswith(f"/{self.without}/"):
                 yield Request(url)
@@ -43,4 +39,4 @@ class FrontierSpider(RedisSpider):
     name = "frontier"
 
     def parse(self, response: Response) -> Iterator[Any]:
-        yield {**page(response), "url": response.url, "hrefs": response.xpath("//a/@href").getall()}
+        yield {"url": response.url, "links": links(response)}

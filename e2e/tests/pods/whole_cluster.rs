@@ -1,4 +1,6 @@
 //! The chart as most people install it: for the whole cluster, with its definitions.
+//!
+//! Tests start in the order of their names, and this one, which waits for all the others to end, comes last.
 
 use sluice_crds::WorkflowPhase;
 use sluice_e2e::wait_until;
