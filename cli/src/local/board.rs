@@ -27,7 +27,7 @@ const COUNTS_EVERY: Duration = Duration::from_secs(5);
 #[derive(Clone)]
 pub enum View {
     Workflow(WorkflowView),
-    Issuer(IssuerView),
+    Issuer(Box<IssuerView>),
 }
 
 #[derive(Clone)]

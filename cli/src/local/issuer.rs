@@ -53,7 +53,7 @@ pub async fn drive(planned: &PlannedIssuer, upstream: Vec<CancellationToken>, re
 
     let mut served = pin!(join_all(tasks));
     let mut reports = tokio::time::interval_at(tokio::time::Instant::now() + REPORT_EVERY, REPORT_EVERY);
-    let mut view = IssuerView { title, ..IssuerView::default() };
+    let mut view = Box::new(IssuerView { title, ..IssuerView::default() });
     loop {
         tokio::select! {
             results = &mut served => {
