@@ -19,6 +19,8 @@ mod redis;
 mod rejects;
 mod seeds;
 mod sequencer;
+#[cfg(test)]
+mod simulation;
 mod state;
 pub mod steps;
 mod template;

@@ -1,0 +1,144 @@
+//! The whole engine on a bucket in memory, with a virtual clock and seeded faults.
+
+mod bucket;
+mod crashes;
+mod inputs;
+mod rules;
+
+use std::{sync::Arc, time::Duration};
+
+use bucket::{Bucket, Client, Faults};
+use jiff::Timestamp;
+use serde_json::Value;
+use sluice_crds::{IssuerRun, IssuerSpec, SlotSpec, Storage};
+use sluice_store::Store;
+use tokio::time::{Instant, sleep};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    Control, Ending,
+    context::{Context, Sizes},
+    engine,
+    error::Result,
+    state::{Head, Paths, decode},
+};
+
+const DAY: Duration = Duration::from_secs(86_400);
+
+/// Small enough that a few items cross every threshold.
+const SIZES: Sizes = Sizes {
+    chunk: 150,
+    block: 100,
+    piece: 200,
+    pack: 300,
+    part: 250,
+    commit_bytes: 700,
+    commit_count: 3,
+    recent_ids: 12,
+    run_ids: 16,
+};
+
+fn simulate<T>(test: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(test)
+}
+
+fn slots(spec: &Value) -> Vec<SlotSpec> {
+    let run = IssuerRun {
+        namespace: "test".into(),
+        name: "shop".into(),
+        default_state_name: "shop".into(),
+        default_storage: Storage { url: "s3://bucket".into(), ..Storage::default() },
+        run: "first".into(),
+        flow_id: None,
+    };
+    serde_json::from_value::<IssuerSpec>(spec.clone()).unwrap().slots(&run, None).unwrap()
+}
+
+fn slot(spec: &Value) -> SlotSpec {
+    slots(spec).remove(0)
+}
+
+fn lines(items: impl IntoIterator<Item = Value>) -> String {
+    items.into_iter().map(|item| format!("{item}\n")).collect()
+}
+
+struct World {
+    bucket: Arc<Bucket>,
+    born: Instant,
+}
+
+struct Pod {
+    control: Control,
+    task: AbortOnDropHandle<Result<Ending>>,
+}
+
+impl World {
+    fn new(seed: u64) -> Self {
+        fastrand::seed(seed);
+        Self { bucket: Bucket::new(seed), born: Instant::now() }
+    }
+
+    /// The world begins at noon on 2030-01-01.
+    fn clock(&self) -> impl Fn() -> Timestamp + use<> {
+        let (born, noon) = (self.born, Timestamp::from_second(1_893_499_200).unwrap());
+        move || noon + born.elapsed()
+    }
+
+    fn store(&self) -> Arc<dyn Store> {
+        Client::new(&self.bucket, Faults::default())
+    }
+
+    fn start_on(&self, slot: SlotSpec, store: Arc<dyn Store>) -> Pod {
+        let control = Control::default();
+        let cx = Context {
+            slot,
+            control: control.clone(),
+            output: Arc::clone(&store),
+            store,
+            redis: Default::default(),
+            scratch: std::env::temp_dir(),
+            clock: Box::new(self.clock()),
+            started: self.clock()(),
+            sizes: SIZES,
+        };
+        Pod { control, task: AbortOnDropHandle::new(tokio::spawn(engine::run(Arc::new(cx)))) }
+    }
+
+    fn start(&self, slot: &SlotSpec) -> Pod {
+        self.start_on(slot.clone(), self.store())
+    }
+
+    async fn drain(&self, slot: &SlotSpec) -> Result<Ending> {
+        self.start(slot).drain().await
+    }
+
+    fn head(&self, slot: &SlotSpec) -> Head {
+        decode(&self.bucket.content(&Paths::new(slot).head()), "the head").unwrap()
+    }
+
+    /// Takes the batches out of a folder, as a reader does, and gives the ids in each.
+    fn take_ids(&self, folder: &str) -> Vec<Vec<String>> {
+        let ids = |items: Vec<Value>| items.iter().map(|item| item["id"].as_str().unwrap().to_owned()).collect();
+        self.bucket.take(folder).into_iter().map(|(_, items)| ids(items)).collect()
+    }
+}
+
+impl Pod {
+    async fn drain(self) -> Result<Ending> {
+        self.control.drain.cancel();
+        self.end().await
+    }
+
+    async fn stop(self) -> Ending {
+        self.control.stop.cancel();
+        self.end().await.unwrap()
+    }
+
+    async fn end(self) -> Result<Ending> {
+        tokio::time::timeout(Duration::from_secs(900), self.task).await.expect("the run ends").unwrap()
+    }
+}
+
+async fn pass(seconds: u64) {
+    sleep(Duration::from_secs(seconds)).await;
+}
