@@ -9,7 +9,7 @@ TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 # Linked statically, so that it runs in any image and on any Linux.
 STATIC := $(TARGET)/static/sluice
 
-.PHONY: build demo tools test lint generate static image dist
+.PHONY: build demo tools test lint bench generate static image dist
 
 build:
 	cargo build --locked --profile $(PROFILE) -p sluice-cli
@@ -27,6 +27,11 @@ test: tools
 
 lint: tools
 	scripts/lint.sh
+
+# SUITES names some of headline, shapes, buckets, pipelets and history. The default is all.
+bench:
+	cargo build --locked --release -p sluice-cli
+	bench/run.sh $(TARGET)/release/sluice $(SUITES)
 
 # Writes the CRDs, the plain manifest and the field reference from the types in crds/ and the chart.
 generate:

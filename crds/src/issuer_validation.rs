@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use regex::Regex;
+
 use crate::{
     DAYS_VARIABLE, Dedupe, FilesInput, Input, Invalid, IssuerSpec, Output, Pipelet, Step, Target, clean_folder,
     did_you_mean,
@@ -69,7 +71,10 @@ fn template(field: &str, text: &str, known: &[&str]) -> Result<HashSet<String>, 
     let template = environment
         .template_from_str(text)
         .map_err(|error| Invalid::new(field, format!("is not a Jinja template: {error}")))?;
-    let used = template.undeclared_variables(false);
+    let mut used = template.undeclared_variables(false);
+    // minijinja does not look into what is sliced, as in `time[:8]`, so look again with each slice as an index.
+    let indexed = Regex::new(r"\[[^\[\]]*:[^\[\]]*\]").map(|slice| slice.replace_all(text, "[0]")).unwrap_or_default();
+    used.extend(environment.template_from_str(&indexed).iter().flat_map(|again| again.undeclared_variables(false)));
     match used.iter().filter(|name| !known.contains(&name.as_str())).min() {
         Some(name) => {
             let hint = did_you_mean(name, known.iter().copied());
@@ -235,7 +240,7 @@ impl Dedupe {
         require(!idle, "enabled", "is false, so no ids would be loaded; drop loadDeliveredIdsDays and alsoLoad")?;
         for (index, also) in self.also_load.iter().enumerate() {
             folder(&format!("alsoLoad[{index}].folder"), &also.folder)?;
-            if let Some(Err(error)) = also.name_regex.as_deref().map(regex::Regex::new) {
+            if let Some(Err(error)) = also.name_regex.as_deref().map(Regex::new) {
                 let message = format!("is not a regular expression: {error}");
                 return Err(Invalid::new(format!("alsoLoad[{index}].nameRegex"), message));
             }

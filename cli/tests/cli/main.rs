@@ -6,6 +6,7 @@ mod dashboard;
 mod examples;
 mod harness;
 mod inspect;
+mod issuer;
 mod issuer_data;
 mod lint;
 mod pipelet;

@@ -98,8 +98,9 @@ pub(super) async fn stage(files: &Files, named: Vec<(String, Batch)>) -> Result<
             .await?;
     let uploads = begin_all(named.iter().map(|(key, batch)| (batch.target, key.clone())).collect()).await?;
 
+    // Listed before they hold any data, so that a crash never leaves data which nothing will clear away.
     let list = files.new_name("uploads");
-    let listed = encode(&UploadsFile { uploads: [&witnesses[..], &uploads].concat() });
+    files.put(&list, encode(&UploadsFile { uploads: [&witnesses[..], &uploads].concat() })).await?;
     let memory = &Semaphore::new(PARTS_AT_ONCE * cx.sizes.part);
     let fill = |((_, batch), mut staged): ((String, Batch), Staged)| async move {
         let lane = (batch.target, batch.stored.lane.clone());
@@ -107,8 +108,7 @@ pub(super) async fn stage(files: &Files, named: Vec<(String, Batch)>) -> Result<
         Ok::<_, Error>((lane, staged))
     };
     let pairs: Vec<_> = named.into_iter().zip(uploads).collect();
-    let filled = stream::iter(pairs).map(fill).buffered(REQUESTS).try_collect::<Vec<_>>();
-    let ((), filled) = tokio::try_join!(biased; files.put(&list, listed), filled)?;
+    let filled = stream::iter(pairs).map(fill).buffered(REQUESTS).try_collect::<Vec<_>>().await?;
     let mut lanes: IndexMap<_, Vec<_>> = IndexMap::new();
     filled.into_iter().for_each(|(lane, staged)| lanes.entry(lane).or_default().push(staged));
     Ok(Some(Uploads { list, lanes: lanes.into_values().collect(), witnesses }))

@@ -157,9 +157,10 @@ impl Case {
                 assert!(matches!(error, Error::Interrupted(_)), "{error}");
             }
         };
+        zombies.iter().for_each(|zombie| zombie.control.drain.cancel());
         finish().await;
         for zombie in zombies {
-            let ended = zombie.drain().await;
+            let ended = zombie.end().await;
             assert!(!matches!(ended, Err(Error::Stalled(_))), "{ended:?}");
         }
         // Requests that timed out land, and one more start clears away what they and the zombies left.

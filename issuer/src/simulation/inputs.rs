@@ -243,7 +243,7 @@ fn a_running_job_holds_back_the_flush_of_its_source() {
 fn a_jobs_later_batches_are_numbered_even_when_the_earlier_ones_are_gone() {
     simulate(async {
         let world = World::new(1);
-        let output = json!({"fileSize": 1, "fileName": "{{ job.args.region }}/{{ job.key }}.jl.gz"});
+        let output = json!({"fileSize": 1, "fileName": "{{ job.args.region[:2] }}/{{ job.key[:9] }}.jl.gz"});
         let slot = jobs(json!({"target": "spider:books", "includeRunning": true}), output);
         let job = start_job(&world, "j", "books", "x").await;
         for (id, name) in [("a", "out/eu/j.jl.gz"), ("b", "out/eu/j-2.jl.gz"), ("c", "out/eu/j-3.jl.gz")] {

@@ -1,0 +1,1 @@
+"""The issuer's benchmarks. They print figures and ratios, and assert nothing about time."""

@@ -1,0 +1,25 @@
+"""Runs the issuer's benchmarks."""
+
+import argparse
+from pathlib import Path
+
+from . import buckets, headline, history, pipelets, shapes
+from .measure import Bench
+
+SUITES = {
+    "headline": headline.run,
+    "shapes": shapes.run,
+    "buckets": buckets.run,
+    "pipelets": pipelets.run,
+    "history": history.run,
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("sluice", type=Path, help="a release build")
+parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; default: all")
+parser.add_argument("--data", type=Path, required=True, help="keeps the corpora, about 5 GB")
+parser.add_argument("--rounds", type=int, default=3)
+args = parser.parse_args()
+for name in args.suites or SUITES:
+    print(f"\n## {name}", flush=True)
+    SUITES[name](Bench(args.sluice.resolve(), args.data.resolve(), args.rounds))

@@ -1,0 +1,106 @@
+"""Dedupe against a history of 100 million ids, beside an empty history and shub-workflow's restart."""
+
+import hashlib
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy
+
+from . import peers
+from .measure import ENV, STANDARD_JOB, Bench, Corpus, urls_in
+
+RUNS, RUN_IDS = 50, 2_000_000
+STATE = "_sluice/default/issuers/bench/all"
+
+
+@dataclass
+class Result:
+    restart: float
+    resident_mb: float
+    rate: float
+    repeats: float
+
+
+def write_run(path: Path, fingerprints: bytes) -> None:
+    """A snapshot, as docs/storage-formats.md describes it."""
+    halves = numpy.frombuffer(fingerprints, ">u8").reshape(-1, 2)
+    halves[numpy.lexsort((halves[:, 1], halves[:, 0]))].tofile(path.with_suffix(".tmp"))
+    path.with_suffix(".tmp").rename(path)
+
+
+def snapshots(bench: Bench, corpus: Corpus) -> tuple[list[Path], Path]:
+    """Random fingerprints, and those of so many of the corpus's ids that nine items in ten are repeats."""
+    folder = bench.data / "history"
+    folder.mkdir(exist_ok=True)
+    random, known = [folder / f"{number}.ids" for number in range(RUNS)], folder / "known.ids"
+    for number, path in enumerate(random):
+        if not path.exists():
+            write_run(path, numpy.random.default_rng(number).bytes(RUN_IDS * 16))
+    if not known.exists():
+        fingerprints = sorted({hashlib.md5(url).digest() for url in urls_in(corpus.folder)})
+        chosen = numpy.random.default_rng(0).permutation(len(fingerprints))[corpus.items // 10 :]
+        write_run(known, b"".join(fingerprints[index] for index in chosen))
+    return random, known
+
+
+def store_history(bench: Bench, folder: Path, runs: list[Path]) -> None:
+    subprocess.run(bench.command(), cwd=folder, env=ENV, check=True, capture_output=True)
+    head = json.loads((folder / STATE / "head.json").read_text())
+    (folder / STATE / "files").mkdir(exist_ok=True)
+    for number, run in enumerate(runs):
+        name, day = f"00000000-{number:08}.ids", int(time.time() // 86_400) - number % 25
+        os.link(run, folder / STATE / "files" / name)
+        head["state"]["ids"].append({"file": name, "day": day, "count": run.stat().st_size // 16})
+    (folder / STATE / "head.json").write_text(json.dumps(head))
+
+
+def seconds_to_consume(folder: Path, process: "subprocess.Popen[bytes]") -> float:
+    start = time.monotonic()
+    while any(folder.rglob("*.jl*")):
+        if process.poll() is not None:
+            sys.exit("the run ended early")
+        time.sleep(0.02)
+    return time.monotonic() - start
+
+
+def measure(bench: Bench, corpus: Corpus, runs: list[Path]) -> Result:
+    """The restart lasts until a first item is committed. Then the corpus is moved in."""
+    spec = {**STANDARD_JOB, "input": {"files": {"folder": "live"}, "idleBackoff": {"min": "20ms", "max": "20ms"}}}
+    with bench.workplace(spec, corpus) as folder:
+        (folder / "live").mkdir()
+        store_history(bench, folder, runs)
+        (folder / "live/first.jl").write_text('{"url": "first"}\n')
+        quiet = subprocess.DEVNULL
+        with subprocess.Popen([*bench.command(), "--watch"], cwd=folder, env=ENV, stdout=quiet, stderr=quiet) as process:
+            try:
+                restart = seconds_to_consume(folder / "live", process)
+                (resident,) = re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+                (folder / "in").rename(folder / "live/corpus")
+                rate = corpus.items / seconds_to_consume(folder / "live", process)
+            finally:
+                process.send_signal(signal.SIGINT)
+        counts = json.loads((folder / STATE / "head.json").read_text())["state"]["counts"]
+    return Result(restart, int(resident) * 1024 / 1e6, rate, counts["duplicates"] / corpus.items)
+
+
+def run(bench: Bench) -> None:
+    corpus, ids = bench.corpus("ten-times"), RUNS * RUN_IDS
+    random, known = snapshots(bench, corpus)
+    empty, full, mostly_known = (measure(bench, corpus, runs) for runs in ([], random, [*random, known]))
+    for label, result in [("empty", empty), (f"{ids:,} ids", full), (f"{ids:,} ids", mostly_known)]:
+        print(
+            f"{label:16} {result.repeats:.0%} repeats: {result.rate:7.0f} items/s ({result.rate / empty.rate:.0%}),"
+            f" restart {result.restart:5.2f} s, {result.resident_mb:4.0f} MB resident after it"
+        )
+    print(f"memory for each id: {(full.resident_mb - empty.resident_mb) * 1e6 / ids:.2f} bytes", flush=True)
+    with bench.workplace(STANDARD_JOB, bench.corpus("standard")) as folder:
+        seconds, loaded = map(float, subprocess.check_output(peers.command("shub-restart"), cwd=folder).split())
+    theirs, ours = seconds / loaded * 1e6, full.restart / ids * 1e6
+    print(f"restart: {ours:.3f} µs an id; shub-workflow {theirs:.0f} µs on {loaded:,.0f} ids; {theirs / ours:.0f}x")

@@ -1,0 +1,100 @@
+//! Redis as an input, and as a frontier for seeds.
+
+use std::{process::Stdio, thread::sleep, time::Duration};
+
+use serde_json::json;
+use sluice_testbed::{Redis, RedisOptions, wait_until};
+
+use super::sorted_numbers;
+use crate::harness::{Background, Ran, Sandbox};
+
+fn push_items(redis: &Redis, numbers: std::ops::Range<usize>) {
+    let script = "for n = tonumber(ARGV[1]), ARGV[2] - 1 do redis.call('RPUSH', KEYS[1], '{\"n\":\\n' .. n .. '}') end";
+    redis.command(&["EVAL", script, "1", "items", &numbers.start.to_string(), &numbers.end.to_string()]);
+}
+
+/// Dedupe is off, so that it cannot hide an item that was read twice.
+fn reader(settings: &str) -> Sandbox {
+    Sandbox::with_issuer(&format!(
+        "input: {{redis: {{key: items, {settings}}}, idleBackoff: {{min: 20ms, max: 100ms}}}}\n\
+         dedupe: {{enabled: false}}\noutput: {{folder: out, fileSize: 1500, maxWait: 1s}}"
+    ))
+}
+
+#[test]
+fn killing_replicas_at_random_loses_and_doubles_nothing() {
+    let Some(redis) = Redis::start() else { return };
+    let (sandbox, mut rng) = (reader(&format!("url: '{}', replicas: 3", redis.url())), fastrand::Rng::with_seed(1));
+    let mut killed_with_chunks = 0;
+    for round in 0..12 {
+        push_items(&redis, round * 5000..(round + 1) * 5000);
+        let run = Background::start(
+            sandbox.command(&["run", "issuer.yaml", "--watch"]).stdout(Stdio::null()).stderr(Stdio::null()),
+        );
+        wait_until("the list to be read", || redis.command(&["LLEN", "items"]).trim().parse::<usize>().unwrap() < 5000);
+        sleep(Duration::from_millis(rng.u64(..25 * (round as u64 % 4) + 1)));
+        drop(run);
+        killed_with_chunks += usize::from(redis.command(&["KEYS", "items:sluice:*"]).contains("slot-"));
+    }
+    assert!(killed_with_chunks >= 3, "only {killed_with_chunks} kills came before a commit was settled");
+    sandbox.sluice(&["run", "issuer.yaml"]).exits(0);
+    assert_eq!(sorted_numbers(sandbox.stored_items("out")), (0..60_000).collect::<Vec<_>>());
+    assert_eq!(redis.command(&["DBSIZE"]).trim(), "0");
+}
+
+#[test]
+fn a_restart_of_redis_is_ridden_out() {
+    let Some(mut redis) = Redis::start() else { return };
+    let sandbox = reader(&format!("url: '{}'", redis.url()));
+    let run = Background::start(sandbox.command(&["run", "issuer.yaml", "--watch"]).stdout(Stdio::null()));
+    push_items(&redis, 0..10);
+    wait_until("the first items", || sandbox.stored_items("out").len() == 10);
+    redis.kill();
+    wait_until("the outage to show", || sandbox.saved("issuers/shop")["status"].to_string().contains("Redis at"));
+    redis.restart();
+    push_items(&redis, 10..20);
+    wait_until("the later items", || sandbox.stored_items("out").len() >= 20);
+    run.signal("INT");
+    run.wait();
+    assert_eq!(sorted_numbers(sandbox.stored_items("out")), (0..20).collect::<Vec<_>>());
+}
+
+#[test]
+fn tls_resp3_and_a_password_work_and_a_wrong_password_is_named_but_not_shown() {
+    let Some(redis) = Redis::with(RedisOptions { password: Some("hunter2"), tls: true }) else { return };
+    let sandbox = reader("urlSecretRef: {name: redis, key: url}, protocol: 3, timeout: 20s");
+    push_items(&redis, 0..3);
+    let run = |url: String| {
+        let mut command = sandbox.command(&["run", "issuer.yaml"]);
+        Ran::from(command.env("REDIS_URL", url).env("SSL_CERT_FILE", redis.ca_file().unwrap()).output().unwrap())
+    };
+    let refused = run(redis.url().replace("hunter2", "hunter3")).exits(1).says("password");
+    assert!(!format!("{refused:?}").contains("hunter"));
+    run(redis.url()).exits(0);
+    assert_eq!(sorted_numbers(sandbox.stored_items("out")), [0, 1, 2]);
+}
+
+#[test]
+fn seeds_reach_a_list_a_set_and_a_zset_once_for_each_key() {
+    let Some(redis) = Redis::start() else { return };
+    let seeds = |kind: &str, dedupe: bool| json!({"select": "links", "dedupe": dedupe, "redis": {"url": redis.url(), "key": format!("{{{{ source }}}}:{kind}:{dedupe}"), "type": kind}});
+    let seeds = json!([seeds("list", true), seeds("list", false), seeds("set", true), seeds("zset", true)]);
+    let sandbox = Sandbox::with_issuer(&format!(
+        "input: {{files: {{folder: in}}}}\ndedupe: {{loadDeliveredIdsDays: 1}}\nseeds: {seeds}"
+    ));
+    let form = json!({"url": "http://shop.example/b", "method": "POST", "meta": {"priority": 5}, "q": "x"});
+    let page = |source, links| format!("{}\n", json!({"source": source, "links": links}));
+    let first = page("books", json!(["http://shop.example/a", form, null])) + &page("books", json!([7]));
+    for text in [first, page("books", json!("http://shop.example/a")) + &page("toys", json!(["http://shop.example/a"]))]
+    {
+        sandbox.write("sluice-data/in/1.jl", text).sluice(&["run", "issuer.yaml"]).exits(0);
+    }
+    let ask = |words: &[&str]| redis.command(words).lines().map(str::to_owned).collect::<Vec<_>>();
+    let (a, b) = ("http://shop.example/a", &*form.to_string());
+    assert_eq!(ask(&["LRANGE", "books:list:true", "0", "-1"]), [a, b]);
+    assert_eq!(ask(&["LRANGE", "books:list:false", "0", "-1"]), [a, b, a]);
+    assert_eq!(ask(&["LRANGE", "toys:list:true", "0", "-1"]), [a]);
+    assert_eq!(ask(&["SCARD", "books:set:true"]), ["2"]);
+    assert_eq!(ask(&["ZREVRANGE", "books:zset:true", "0", "-1"]), [b, a]);
+    assert_eq!(sandbox.stored_items("rejected/shop")[0]["stage"], "seeds");
+}
