@@ -151,21 +151,27 @@ fn an_output_that_answers_503_holds_back_a_pipelet_that_makes_3000_of_each() {
         "
         def consume(self, item):
             with open('calls', 'a') as calls: calls.write('.')
-            return ({'id': f\"{item['id']}-{n}\", 'pad': 'x' * 1000} for n in range(3000))",
+            while not os.path.exists('refusing'): time.sleep(0.05)
+            return ({'id': f\"{item['id']}-{n}\", 'pad': os.urandom(500).hex()} for n in range(3000))",
     );
-    write_issuer(&sandbox, "python: step.py, retries: 0", "maxMemory: 8Mi");
-    s3.put("busy/in/a.jl", (0..60).map(|id| format!("{{\"id\":{id}}}\n")).collect::<String>().as_bytes());
+    write_issuer(&sandbox, "python: step.py, timeout: 5m, retries: 0", "maxMemory: 2Mi");
+    // An input for each, so that commits fall due, and meet the 503s, while the pipelet still has work.
+    (0..30).for_each(|id| s3.put(&format!("busy/in/{id}.jl"), json!({"id": id}).to_string().as_bytes()));
     let proxy = Proxy::to(s3.address());
-    proxy.refuse("/busy/out/");
     let mut issuer = run_on(&s3, "busy", &sandbox, &proxy.endpoint());
-    wait_until("the output to refuse again and again", || proxy.faults() >= 8);
-    let status = fs::read_to_string(format!("/proc/{}/status", issuer.0.id())).unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")).unwrap();
-    assert!(peak.parse::<u32>().unwrap() < 150_000, "it took {peak} kB for 180 MB of items");
+    wait_until("the first call", || sandbox.path("calls").exists());
+    proxy.refuse("/busy/out/");
+    sandbox.write("refusing", "");
+    wait_until("the pipelet to stand still while the output refuses", || {
+        let (calls, faults) = (sandbox.read("calls"), proxy.faults());
+        thread::sleep(Duration::from_secs(3));
+        faults > 0 && proxy.faults() > faults && sandbox.read("calls") == calls
+    });
+    assert!(sandbox.read("calls").len() < 30, "nothing held the pipelet back");
     proxy.recover();
     assert!(wait_within(Duration::from_secs(300), "the run to end", || issuer.0.try_wait().unwrap()).success());
     let counts = counts(&s3, "busy");
-    assert_eq!(["read", "created", "issued", "batches"].map(|name| &counts[name]), [60, 179_940, 180_000, 18]);
+    assert_eq!(["read", "created", "issued", "batches"].map(|name| &counts[name]), [30, 89_970, 90_000, 9]);
 }
 
 #[test]
