@@ -144,28 +144,28 @@ impl Source for JobSource {
     async fn poll(&mut self, most: usize, taken: &mut Taken) -> Result<Vec<Input>> {
         taken.forget_settled();
         let (cx, jobs) = (Arc::clone(&self.cx), self.jobs.clone());
-        self.expects_more = false;
-        // Running jobs come first: one that ends meanwhile is then among the finished ones.
-        for job in cx.retry(|| jobs.running()).await? {
-            if is_target(&self.spec, &job) && self.is_in_scope(&job) {
-                // A job of this run that was killed hard counts as running until its heartbeat is stale.
-                self.expects_more |= self.spec.include_running || cx.slot.flow_id.as_ref() == Some(&job.flow_id);
-                if self.spec.include_running {
-                    self.offer(job, None);
-                }
-            }
-        }
+        // Running jobs are listed first: one that ends meanwhile is then among the finished ones.
+        let mut running = cx.retry(|| jobs.running()).await?;
+        running.retain(|job| is_target(&self.spec, job) && self.is_in_scope(job));
+        // A job of this run that was killed hard counts as running until its heartbeat is stale.
+        self.expects_more =
+            running.iter().any(|job| self.spec.include_running || cx.slot.flow_id.as_ref() == Some(&job.flow_id));
         while self.queue.len() < MAX_WAITING {
             let after = self.seen_to;
             let page = cx.retry(|| jobs.finished_after(after, PAGE)).await?;
             let is_last = page.len() < PAGE;
             for (number, job) in page {
                 self.seen_to = number;
+                running.retain(|other| other.key != job.key);
                 self.consider_finished(number, job);
             }
             if is_last {
                 break;
             }
+        }
+        // They are offered last, so that a later job does not overtake the end of an earlier one.
+        if self.spec.include_running {
+            running.into_iter().for_each(|job| self.offer(job, None));
         }
         Ok(self.queue.take(most))
     }
