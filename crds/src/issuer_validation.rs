@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::{
     DAYS_VARIABLE, Dedupe, FilesInput, Input, Invalid, IssuerSpec, Output, Pipelet, Step, Target, clean_folder,
-    did_you_mean,
+    did_you_mean, template_variables,
 };
 
 pub(crate) const MAX_SLOTS: u32 = 1024;
@@ -67,14 +67,8 @@ fn folder(field: &str, text: &str) -> Checked {
 
 /// The variables that a template uses, all of which must be among `known`.
 fn template(field: &str, text: &str, known: &[&str]) -> Result<HashSet<String>, Invalid> {
-    let environment = minijinja::Environment::new();
-    let template = environment
-        .template_from_str(text)
+    let used = template_variables(text, false)
         .map_err(|error| Invalid::new(field, format!("is not a Jinja template: {error}")))?;
-    let mut used = template.undeclared_variables(false);
-    // minijinja does not look into what is sliced, as in `time[:8]`, so look again with each slice as an index.
-    let indexed = Regex::new(r"\[[^\[\]]*:[^\[\]]*\]").map(|slice| slice.replace_all(text, "[0]")).unwrap_or_default();
-    used.extend(environment.template_from_str(&indexed).iter().flat_map(|again| again.undeclared_variables(false)));
     match used.iter().filter(|name| !known.contains(&name.as_str())).min() {
         Some(name) => {
             let hint = did_you_mean(name, known.iter().copied());

@@ -7,7 +7,7 @@ use minijinja::{
     value::{Serde, ValueKind},
 };
 use serde_json::Value as Json;
-use sluice_crds::{MAX_PARTS, Object, did_you_mean};
+use sluice_crds::{MAX_PARTS, Object, did_you_mean, template_variables};
 
 use crate::{
     jinja::{Syntax, environment},
@@ -158,7 +158,7 @@ pub(crate) fn variables(source: &str) -> Result<BTreeSet<String>, String> {
         return Ok(BTreeSet::new());
     }
     let environment = Environment::new();
-    let paths = with_stack_for(source, || Ok(environment.template_from_str(source)?.undeclared_variables(true)))?;
+    let paths = with_stack_for(source, || template_variables(source, true))?;
     let is_global = |path: &str| environment.globals().any(|(name, _)| path.split('.').next() == Some(name));
     Ok(paths.map_err(|error| not_jinja(&error))?.into_iter().filter(|path| !is_global(path)).collect())
 }

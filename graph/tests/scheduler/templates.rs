@@ -79,6 +79,18 @@ fn outputs_set_the_next_fan_out_and_no_lines_means_finished() {
 }
 
 #[test]
+fn a_template_that_only_slices_outputs_waits_for_them() {
+    for slice in ["[:2]", "[0:[2][0]]"] {
+        let command = format!("b {{{{ tasks.a.outputs.day{slice} }}}}");
+        let mut run = Driver::of(
+            json!({"tasks": [{"name": "a", "command": "a", "next": ["b"]}, {"name": "b", "command": command}]}),
+        );
+        run.send("a", report(json!({"outputs": {"day": "2026"}})));
+        assert_eq!(run.work(), [json!(["b", "20"])], "{slice}");
+    }
+}
+
+#[test]
 fn a_task_never_sees_one_that_ended_after_it_started() {
     let mut run = Driver::new("tasks: [{name: a, command: a}, {name: b, command: 'b {{ tasks.a is defined }}'}]");
     run.end("a", "finished");
