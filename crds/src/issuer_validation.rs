@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use jmespath::ast::Ast;
 use regex::Regex;
 
 use crate::{
-    DAYS_VARIABLE, Dedupe, FilesInput, Input, Invalid, IssuerSpec, Output, Pipelet, Step, Target, clean_folder,
-    did_you_mean, template_variables,
+    DAYS_VARIABLE, Dedupe, FilesInput, Input, Invalid, IssuerSpec, Output, Pipelet, Step, Storage, Target,
+    clean_folder, did_you_mean, slots::same_place, template_variables,
 };
 
 pub(crate) const MAX_SLOTS: u32 = 1024;
@@ -46,7 +47,7 @@ fn expression(field: &str, text: &str) -> Checked {
     });
     let small = text.len() <= MAX_EXPRESSION_BYTES && nesting.max().unwrap_or(0) <= MAX_EXPRESSION_DEPTH;
     require(small, field, "is past the limits of 4096 bytes and 64 levels; split it over several steps")?;
-    jmespath::compile(text).map(drop).map_err(|error| {
+    let tree = jmespath::parse(text).map_err(|error| {
         let message = format!(
             "{text:?} is not JMESPath: {} at column {}; put numbers in backticks (`0`), text in single quotes, and \
              odd field names in double quotes",
@@ -54,7 +55,32 @@ fn expression(field: &str, text: &str) -> Checked {
             error.column + 1
         );
         Invalid::new(field, message)
-    })
+    })?;
+    match unknown_function(&tree) {
+        Some(name) => Err(Invalid::new(field, format!("calls {name}(), which JMESPath lacks; correct the name"))),
+        None => Ok(()),
+    }
+}
+
+fn unknown_function(tree: &Ast) -> Option<&str> {
+    match tree {
+        Ast::Function { name, .. } if jmespath::DEFAULT_RUNTIME.get_function(name).is_none() => Some(name),
+        Ast::Function { args: nodes, .. } | Ast::MultiList { elements: nodes, .. } => {
+            nodes.iter().find_map(unknown_function)
+        }
+        Ast::MultiHash { elements, .. } => elements.iter().find_map(|pair| unknown_function(&pair.value)),
+        Ast::Comparison { lhs, rhs, .. }
+        | Ast::Condition { predicate: lhs, then: rhs, .. }
+        | Ast::Projection { lhs, rhs, .. }
+        | Ast::And { lhs, rhs, .. }
+        | Ast::Or { lhs, rhs, .. }
+        | Ast::Subexpr { lhs, rhs, .. } => unknown_function(lhs).or_else(|| unknown_function(rhs)),
+        Ast::Expref { ast: node, .. }
+        | Ast::Flatten { node, .. }
+        | Ast::Not { node, .. }
+        | Ast::ObjectValues { node, .. } => unknown_function(node),
+        Ast::Identity { .. } | Ast::Field { .. } | Ast::Index { .. } | Ast::Literal { .. } | Ast::Slice { .. } => None,
+    }
 }
 
 fn folder(field: &str, text: &str) -> Checked {
@@ -120,21 +146,31 @@ impl IssuerSpec {
     }
 
     /// Checks what depends on the input's folder and its number of slots, once those are known.
-    pub(crate) fn validate_layout(&self, name: &str, input_slots: usize) -> Checked {
+    pub(crate) fn validate_layout(&self, name: &str, storage: &Storage, input_slots: usize) -> Checked {
         if let Some(file_name) = self.output.as_ref().and_then(|output| output.file_name.as_deref()) {
             let apart = input_slots < 2 || file_name_variables(file_name)?.contains("input_slot");
             require(apart, "output.fileName", "two input slots could write one name; add {{ input_slot }}")?;
         }
-        let Some(files) = &self.input.files else { return Ok(()) };
-        let read = format!("{}/", clean_folder(files.folder.as_deref().unwrap_or_default()));
-        let written = [
-            ("output.folder", self.output.as_ref().filter(|o| o.storage.is_none()).map(|o| o.folder.clone())),
-            ("input.files.processedFolder", files.processed_folder.clone()),
-            ("rejects.folder", Some(self.rejects.folder.clone().unwrap_or_else(|| format!("rejected/{name}")))),
-        ];
-        for (field, folder) in written {
-            let inside = folder.is_some_and(|folder| format!("{}/", clean_folder(&folder)).starts_with(&read));
-            require(!inside, field, &format!("is inside the input folder {read}, so it would be read again; move it"))?;
+        let path = |folder: &String| format!("{}/", clean_folder(folder));
+        let files = self.input.files.as_ref();
+        let output = self.output.as_ref().filter(|o| o.storage.as_ref().is_none_or(|own| same_place(own, storage)));
+        let (input, output) =
+            (files.and_then(|files| files.folder.as_ref()).map(path), output.map(|o| path(&o.folder)));
+        let processed = files.and_then(|files| files.processed_folder.as_ref()).map(path);
+        let rejects = Some(path(&self.rejects.folder.clone().unwrap_or_else(|| format!("rejected/{name}"))));
+        let again = ("input", &input, "it would be read again");
+        let as_items = ("output", &output, "its files would pass for batches");
+        for (field, inner, (kind, outer, harm)) in [
+            ("output.folder", &output, again),
+            ("input.files.processedFolder", &processed, again),
+            ("input.files.processedFolder", &processed, as_items),
+            ("rejects.folder", &rejects, again),
+            ("rejects.folder", &rejects, as_items),
+        ] {
+            if let (Some(inner), Some(outer)) = (inner, outer) {
+                let message = format!("is inside the {kind} folder {outer}, so {harm}; move it");
+                require(!inner.starts_with(outer), field, &message)?;
+            }
         }
         Ok(())
     }

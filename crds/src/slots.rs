@@ -102,7 +102,7 @@ impl IssuerSpec {
         } else if let Some(replicas @ 2..) = spec.input.redis.as_ref().and_then(|redis| redis.replicas) {
             slots = (0..replicas).map(Slot::from).collect();
         }
-        spec.validate_layout(&run.name, slots.len())?;
+        spec.validate_layout(&run.name, storage, slots.len())?;
 
         let slot_spec = |slot| SlotSpec {
             version: MESSAGE_VERSION,
@@ -154,7 +154,7 @@ fn read_from(
     Ok((output.folder.clone(), slots))
 }
 
-fn same_place(a: &Storage, b: &Storage) -> bool {
+pub(crate) fn same_place(a: &Storage, b: &Storage) -> bool {
     a.url.trim_end_matches('/') == b.url.trim_end_matches('/') && a.endpoint == b.endpoint
 }
 
@@ -164,9 +164,16 @@ pub fn clean_folder(folder: &str) -> String {
 }
 
 impl SlotSpec {
-    /// Refuses this slot if it would read files that `first` reads too, while either of them removes its inputs.
-    /// A driver asks this of each pair of issuers that run at the same time, with the older one as `first`.
+    /// Refuses this slot if it would read files that `first` reads too, while either of them removes its inputs, or
+    /// if both are Issuers with one state. A driver asks this of each pair of issuers that run at the same time, with
+    /// the older one as `first`.
     pub fn check_second_reader(&self, first: &SlotSpec) -> Result<(), Invalid> {
+        let are_issuers = self.flow_id.is_none() && first.flow_id.is_none();
+        let same_name = (&self.namespace, &self.state_name) == (&first.namespace, &first.state_name);
+        if are_issuers && same_name && same_place(&self.storage, &first.storage) {
+            let message = format!("{:?} already has the state {:?}; choose another", first.name, self.state_name);
+            return Err(Invalid::new("stateName", message));
+        }
         let (Some(ours), Some(theirs)) = (&self.spec.input.files, &first.spec.input.files) else { return Ok(()) };
         let prefix = |slot: &SlotSpec, folder: &Option<String>| {
             let slot = slot.slot.as_ref().map_or_else(String::new, |slot| format!("{slot}_"));

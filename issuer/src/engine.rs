@@ -112,7 +112,7 @@ impl Engine {
     }
 
     async fn run(mut self) -> Result<Ending> {
-        let before = self.cx.control.status.borrow().counts;
+        let before = self.committer.as_ref().expect("no commit has begun").state().counts_at_start();
         let pumped = self.pump().await;
         self.blocks = futures::stream::empty().boxed();
         // The commit under way holds only what was sound when it was cut, so it is finished whatever came after.

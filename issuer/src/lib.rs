@@ -48,7 +48,7 @@ pub struct Control {
 pub struct Ending {
     /// False when it was stopped before its input was drained.
     pub drained: bool,
-    /// What this run committed.
+    /// What this run committed. A task's run includes its earlier attempts.
     pub counts: Counts,
 }
 

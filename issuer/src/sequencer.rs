@@ -28,6 +28,8 @@ use crate::{
 /// A commit is due at this many new seeds.
 const COMMIT_SEEDS: usize = 100_000;
 
+const WAY_OUT: &str = "the inputs stay, so correct the spec or the items";
+
 pub(crate) struct Sequencer {
     cx: Arc<Context>,
     history: History,
@@ -59,6 +61,7 @@ impl Sequencer {
         let spool = Spool::new(cx.slot.spec.max_memory() / 2, cx.scratch.clone());
         let mut batches = Batches::new(cx, &spool, Target::Output, output.map_or(1, |output| output.file_size));
         batches.restore(state, output);
+        let earlier = state.counts.since(state.counts_at_start());
         let sources = state.open.iter().flat_map(|batch| &batch.sources);
         Self {
             cx: Arc::clone(cx),
@@ -74,7 +77,7 @@ impl Sequencer {
             active: sources.map(|source| (source.clone(), cx.now())).collect(),
             bad_lines: 0,
             good_lines: 0,
-            accepted: 0,
+            accepted: earlier.issued + earlier.duplicates + earlier.filtered,
             first_failure: None,
         }
     }
@@ -109,7 +112,8 @@ impl Sequencer {
             let streak = self.position.streaks.entry(stage.clone()).or_default();
             *streak += 1;
             if *streak >= spec.rejects.stop_after {
-                return Err(stalled(&format!("{stage}: {streak} items in a row failed, the last at {}", example())));
+                let cause = format!("{stage}: {streak} items in a row failed, the last at {}", example());
+                return Err(Error::Stalled(format!("{cause}; {WAY_OUT}, or raise rejects.stopAfter")));
             }
         }
         let bad_lines = ledger.rejects.iter().filter(|reject| reject.stage.is_none()).count() as u64;
@@ -241,7 +245,8 @@ impl Sequencer {
 
     /// The stall of a run that would end here, having rejected items and accepted none.
     pub fn accepted_nothing(&self) -> Option<Error> {
-        self.first_failure.as_deref().filter(|_| self.accepted == 0).map(stalled)
+        let cause = self.first_failure.as_deref().filter(|_| self.accepted == 0)?;
+        Some(Error::Stalled(format!("{cause}; {WAY_OUT}")))
     }
 
     /// Hands over all that has gathered since the last commit.
@@ -260,8 +265,4 @@ impl Sequencer {
             ..mem::take(&mut self.work)
         }
     }
-}
-
-fn stalled(cause: &str) -> Error {
-    Error::Stalled(format!("{cause}; the inputs stay, so correct the spec or the items, or raise rejects.stopAfter"))
 }

@@ -84,7 +84,7 @@ pub trait Store: Debug + Send + Sync {
     async fn put_part(&self, upload: &Upload, number: u32, data: Bytes) -> Result<String>;
 
     /// Makes the object appear. That happens once: afterwards the upload is gone, and this fails with `NotFound` or
-    /// succeeds without effect.
+    /// succeeds without effect. While another object has the key, it fails with `Changed` and the upload stays.
     async fn complete_upload(&self, upload: &Upload, tags: &[String]) -> Result<()>;
 
     /// A missing upload is no error.

@@ -74,6 +74,7 @@ fn a_fault_gives_the_file_line_field_cause_and_way_out() {
         ("    maxWait: 90", "10: sis/clean: spec.output.maxWait: \"90\" is not a duration; write it like 90s"),
         ("    folder: again", "10: sis/clean: spec.output.folder: is written twice; remove one"),
         ("  itemId: 'a[['", "10: sis/clean: spec.itemId: "),
+        ("  itemId: 'a || [lenght(b)]'", "10: sis/clean: spec.itemId: calls lenght(), which JMESPath lacks"),
         ("  env: [{name: A, value: no}]", "10: sis/clean: spec.env[0].value: reads as the boolean false, but must"),
         ("  env: [{name: A, vaule: b}]", "10: sis/clean: spec.env[0].vaule: is not a field; did you mean \"value\""),
         ("  steps: [{set: {y: b}}]", "10: sis/clean: spec.steps[0].set.y: kubectl reads this key as true; put it in"),

@@ -38,11 +38,14 @@ fn nothing_runs_if_any_object_is_invalid() {
     let good = manifest("Workflow", "good", "tasks: [{name: a, command: touch ran}]");
     let cron = "schedule: '@daily'\nworkflowSpec:\n  tasks:\n  - name: crawl\n    command: x\n    next: [crwal]";
     let two_readers = issuer("a", "{files: {folder: raw}}", "x") + &issuer("b", "{files: {folder: raw}}", "z");
+    let one_state = issuer("a", "{files: {folder: raw}}", "x")
+        + &manifest("Issuer", "b", "stateName: a\ninput: {files: {folder: other}}\noutput: {folder: z}");
     for (bad, message) in [
         (manifest("CronWorkflow", "c", cron), "m.yaml:17: scwf/c: spec.workflowSpec.tasks[0].next"),
         (manifest("CronWorkflow", "c", &cron.replace("@daily", "often")), "m.yaml:12: scwf/c: spec.schedule: "),
         (issuer("a", "{files: {issuer: gone}}", "x"), "sis/a: spec.input.files.issuer: names \"gone\", which does not"),
         (two_readers, "sis/b: spec.input.files: \"a\" already reads raw/"),
+        (one_state, "sis/b: spec.stateName: \"a\" already has the state \"a\""),
     ] {
         let sandbox = Sandbox::new();
         sandbox.write("m.yaml", format!("{good}{bad}"));

@@ -1,13 +1,11 @@
 //! What a commit notes of its inputs, and what is to become of each afterwards.
 
-use sluice_crds::clean_folder;
 use sluice_store::JobRecord;
 
 use super::Consumed;
 use crate::{
     context::Context,
     dedupe::Fingerprint,
-    input::input_folder,
     state::{Paths, Removal, State, Ticket},
 };
 
@@ -22,16 +20,11 @@ pub(super) fn consume(cx: &Context, inputs: Vec<Consumed>, state: &mut State) ->
         match ticket {
             Ticket::File(_) if vanished => {}
             Ticket::File(file) => {
-                let spec = cx.slot.spec.input.files.as_ref().filter(|_| !file.key.starts_with(&replay));
-                let keep = spec.is_some_and(|spec| spec.keep);
-                let processed = spec.and_then(|spec| {
-                    let path = file.key.strip_prefix(&input_folder(spec))?;
-                    Some(format!("{}/{path}", clean_folder(spec.processed_folder.as_deref()?)))
-                });
+                let spec = cx.slot.spec.input.files.as_ref();
+                let keep = spec.is_some_and(|spec| spec.keep) && !file.key.starts_with(&replay);
                 remembered.extend(keep.then(|| Fingerprint::of_file(&file)));
-                let copy_to = set_aside.or(processed);
-                if copy_to.is_some() || !keep {
-                    removals.push(Removal::File { file, copy_to, delete: !keep });
+                if set_aside.is_some() || !keep {
+                    removals.push(Removal::File { file, copy_to: set_aside, delete: !keep });
                 }
             }
             Ticket::Job { key, number: None, to, .. } => _ = state.jobs.running.insert(key, to),

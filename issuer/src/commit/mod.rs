@@ -35,7 +35,7 @@ use crate::{
     error::Result,
     input::job_filter,
     output::{Cut, shape},
-    state::{Lease, Partial, Paths, Pending, Publishing, SeedsFile, State, Target, Ticket, encode},
+    state::{Lease, Partial, Paths, Pending, Publishing, SeedsFile, State, Target, TaskStart, Ticket, encode},
 };
 
 /// How many small requests a commit makes at once.
@@ -150,6 +150,10 @@ impl Committer {
             Memory::Days(_) => state.ids_flow = None,
             Memory::Flow(_) | Memory::Process => {}
         }
+        state.task = cx.slot.flow_id.clone().map(|flow_id| {
+            let begun = state.task.take().filter(|task| task.flow_id == flow_id && task.name == cx.slot.name);
+            begun.unwrap_or_else(|| TaskStart { flow_id, name: cx.slot.name.clone(), counts: state.counts })
+        });
         let oldest = self.memory.oldest(cx.now());
         state.ids.retain(|run| run.day >= oldest);
         if let Some(filter) =

@@ -2,6 +2,7 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
+use sluice_crds::clean_folder;
 use sluice_store::{Entry, Error as StoreError};
 
 use super::{Committer, REQUESTS, stage};
@@ -9,9 +10,9 @@ use crate::{
     Error,
     context::Context,
     error::Result,
-    input::remove_chunk,
+    input::{input_folder, remove_chunk},
     seeds,
-    state::{Decision, FileTicket, Head, Pending, Publishing, Removal, SeedsFile, Staged, UploadsFile, decode},
+    state::{Decision, FileTicket, Head, Paths, Pending, Publishing, Removal, SeedsFile, Staged, UploadsFile, decode},
 };
 
 impl Committer {
@@ -108,10 +109,16 @@ async fn publish(cx: &Context, publishing: &Publishing) -> Result<Vec<String>> {
             match cx.retry(|| store.complete_upload(&batch.upload, &batch.tags)).await {
                 Err(StoreError::NotFound(_)) if was_published(cx, batch, &publishing.witnesses).await? => {}
                 Err(StoreError::NotFound(_)) => in_doubt.push(store.url(&batch.upload.key)),
+                Err(StoreError::Changed(url)) => {
+                    return Err(Error::Stalled(format!(
+                        "another writer has taken the name {url}; move that file away, and give each writer's \
+                         output.fileName the whole {{{{ time }}}}"
+                    )));
+                }
                 result => result?,
             }
         }
-        Ok::<_, Error>(in_doubt)
+        Ok(in_doubt)
     };
     stream::iter(publishing.lanes.clone()).map(lane).buffered(REQUESTS).try_concat().await
 }
@@ -128,11 +135,19 @@ async fn was_published(cx: &Context, batch: &Staged, witnesses: &[Staged]) -> Re
     }
 }
 
+/// Not stored with the commit, so that a `processedFolder` which cannot be written can be corrected in the spec.
+fn processed_key(cx: &Context, key: &str) -> Option<String> {
+    let spec = cx.slot.spec.input.files.as_ref().filter(|_| !key.starts_with(&Paths::new(&cx.slot).replay()))?;
+    let path = key.strip_prefix(&input_folder(spec)).unwrap_or(key);
+    Some(format!("{}/{path}", clean_folder(spec.processed_folder.as_deref()?)))
+}
+
 async fn remove(cx: &Context, removal: Removal) -> Result<()> {
     let (FileTicket { key, size, version }, copy_to, delete) = match removal {
         Removal::File { file, copy_to, delete } => (file, copy_to, delete),
         Removal::Chunk(chunk) => return remove_chunk(cx, &chunk).await,
     };
+    let copy_to = copy_to.or_else(|| processed_key(cx, &key));
     let entry = Entry { key, size, version, modified: Timestamp::default() };
     let moved = async {
         if let Some(to) = &copy_to {

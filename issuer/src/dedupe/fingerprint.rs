@@ -30,6 +30,11 @@ impl Fingerprint {
         Self::tagged(0xfd, &file.key, &file.version.0)
     }
 
+    /// Marks a file whose ids, found by these expressions, are in the history.
+    pub fn of_loaded(file: &FileTicket, ids: &[String]) -> Self {
+        Self::tagged(0xfb, &file.key, &format!("{}\n{}", file.version.0, ids.join("\n")))
+    }
+
     pub fn of_job(key: &str) -> Self {
         Self::tagged(0xfc, key, "")
     }

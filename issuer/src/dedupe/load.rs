@@ -80,15 +80,16 @@ async fn load_folder(
     cx: &Arc<Context>,
     store: &Arc<dyn Store>,
     also: &AlsoLoad,
-    ids: Vec<String>,
+    id_texts: Vec<String>,
     mut history: History,
     committer: &mut Committer,
 ) -> Result<History> {
-    let ids: Arc<[Expr]> = ids.iter().map(|id| Expr::new(id).map_err(Error::Stalled)).collect::<Result<_>>()?;
+    let ids: Arc<[Expr]> = id_texts.iter().map(|id| Expr::new(id).map_err(Error::Stalled)).collect::<Result<_>>()?;
     let names =
         also.name_regex.as_deref().map(Regex::new).transpose().map_err(|error| Error::Stalled(error.to_string()))?;
     let folder = format!("{}/", clean_folder(&also.folder));
     let (prefix, mut after) = (format!("{folder}{}", also.prefix), None::<String>);
+    let (mut files_read, mut fingerprints) = (0, 0);
     loop {
         let page = cx.retry(|| store.list(&prefix, after.as_deref(), PAGE)).await?;
         after = page.last().filter(|_| page.len() == PAGE).map(|entry| entry.key.clone());
@@ -100,14 +101,15 @@ async fn load_folder(
             let (day, file) = (day_of(&entry).min(history.today), FileTicket::from(entry));
             if wanted
                 && day >= history.memory.oldest(cx.now())
-                && !history.seen.contains(Fingerprint::of_file(&file), Day(0))?
+                && !history.seen.contains(Fingerprint::of_loaded(&file, &id_texts), Day(0))?
             {
                 files.push((day, file));
             }
         }
+        files_read += files.len();
         let open = |(day, file): (Day, FileTicket)| {
             let (marker, info) =
-                (Fingerprint::of_file(&file), InputInfo { key: file.key.clone(), ..InputInfo::default() });
+                (Fingerprint::of_loaded(&file, &id_texts), InputInfo { key: file.key.clone(), ..InputInfo::default() });
             let ids = Arc::clone(&ids);
             let blocks = read::scan(read::start(cx, store, Arc::new(Input::new(Ticket::File(file), info))));
             let found = cpu::map(blocks, Block::bytes, move |block| ids_in(&block, &ids));
@@ -116,6 +118,7 @@ async fn load_folder(
         let mut found = stream::iter(files).map(open).buffered(4).flatten().boxed();
         while let Some((day, found)) = found.try_next().await? {
             let size = found.len() * 256;
+            fingerprints += found.len();
             let record =
                 move || found.iter().try_for_each(|id| history.record(*id, day, day).map(drop)).map(|()| history);
             history = cpu::spawn(size, record).await?;
@@ -124,9 +127,20 @@ async fn load_folder(
             }
         }
         if after.is_none() {
-            return Ok(history);
+            break;
         }
     }
+    let (issuer, place) = (&cx.slot.name, store.url(&prefix));
+    match (files_read, fingerprints - files_read) {
+        (0, _) => {}
+        (_, 0) => tracing::warn!(
+            issuer,
+            "no file in {place} has a JSON item with an id in {}, so its items may be issued again",
+            id_texts.join(" or ")
+        ),
+        (_, loaded) => tracing::info!(issuer, "ids loaded from {place}: {loaded}"),
+    }
+    Ok(history)
 }
 
 fn day_of(entry: &Entry) -> Day {

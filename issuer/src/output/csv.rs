@@ -29,10 +29,10 @@ fn write_cells(cells: impl Iterator<Item = String>, out: &mut Vec<u8>) {
     writer.write_record(cells).and_then(|()| Ok(writer.flush()?)).expect("writing to memory cannot fail");
 }
 
-/// Puts an apostrophe before what a spreadsheet would run as a formula. A signed number is none.
+/// Puts an apostrophe before what a spreadsheet would run as a formula. A negative number is none.
 fn as_text(cell: String) -> String {
-    let is_number =
-        cell.bytes().skip(1).all(|byte| byte.is_ascii_digit() || byte == b'.') && cell.parse::<f64>().is_ok();
+    let is_plain = |digits: &str| digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+    let is_number = cell.strip_prefix('-').is_some_and(is_plain) && cell.parse::<f64>().is_ok();
     let starts_formula = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
     if starts_formula && !is_number { format!("'{cell}") } else { cell }
 }

@@ -111,7 +111,10 @@ impl Read for Gunzip {
                 Ok(Status::StreamEnd) => self.member = None,
                 Ok(_) if used + written == 0 => self.damage = Some(io::Error::other("the gzip data is cut short")),
                 Ok(_) => {}
-                Err(error) => self.damage = Some(io::Error::other(format!("the gzip data is damaged ({error})"))),
+                Err(error) => {
+                    let doubt = "items that were issued from it may have been altered";
+                    self.damage = Some(io::Error::other(format!("the gzip data is damaged ({error}); {doubt}")));
+                }
             }
             self.chunks.consume(used);
             if written > 0 {

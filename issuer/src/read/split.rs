@@ -35,6 +35,8 @@ enum Mode {
         in_string: bool,
         escaped: bool,
     },
+    /// An object that is spread over lines, some of which would pass for items.
+    Document,
 }
 
 pub(super) struct Splitter {
@@ -89,6 +91,9 @@ impl Splitter {
         buffer.truncate(filled);
         let ended = matches!(result, Ok(false));
         while self.advance(ended) {}
+        if self.mode == Mode::Document {
+            return Err(io::Error::other("it holds an object on several lines; write JSON Lines or a JSON array"));
+        }
         self.limit_length()?;
         if ended {
             self.end()?;
@@ -119,6 +124,7 @@ impl Splitter {
         match self.mode {
             Mode::Start => self.choose_mode(ended),
             Mode::Lines => self.split_lines(),
+            Mode::Document => false,
             Mode::Array { depth, in_string, escaped } => self.split_array(depth, in_string, escaped),
         }
     }
@@ -131,6 +137,19 @@ impl Splitter {
         (self.start, self.start_line) = (self.at, self.line);
         let is_array = match &self.records.text[self.at..] {
             [] => return false,
+            [0xef, 0xbb, 0xbf, ..] => {
+                self.at += 3;
+                return true;
+            }
+            [0xef] | [0xef, 0xbb] if !ended => return false,
+            rest @ [b'{', ..] if self.named_json && self.count == 0 => match memchr::memchr(b'\n', rest) {
+                None if !ended && rest.len() < 4096 => return false,
+                Some(end) if matches!(rest[..end].trim_ascii_end(), [.., b'{' | b'[']) => {
+                    self.mode = Mode::Document;
+                    return false;
+                }
+                _ => false,
+            },
             [b'[', rest @ ..] => match rest.trim_ascii_start().first() {
                 None if !ended && rest.len() < 4096 => return false,
                 next => self.named_json || matches!(next, None | Some(b'{' | b']')),

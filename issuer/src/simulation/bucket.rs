@@ -262,6 +262,9 @@ impl Store for Client {
     async fn complete_upload(&self, upload: &Upload, tags: &[String]) -> Result<()> {
         let (Upload { key, id }, tags) = (upload.clone(), tags.to_vec());
         self.call("complete_upload", move |bucket| {
+            if bucket.uploads.contains_key(&id) && bucket.objects.contains_key(&key) {
+                return Err(Error::Changed(key));
+            }
             let parts = bucket.uploads.remove(&id).ok_or_else(|| Error::NotFound(key.clone()))?;
             assert_eq!(parts.values().map(|part| version(part).0).collect::<Vec<_>>(), tags);
             bucket.objects.insert(key.clone(), parts.into_values().flatten().collect());

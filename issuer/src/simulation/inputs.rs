@@ -58,6 +58,8 @@ fn files_as_people_save_them_give_the_items_of_a_clean_one() {
         ("compact", json!(items).to_string().into()),
         ("pretty.json", pretty.replace('\n', "\r\n").into()),
         ("scrapy.json", format!("[\n{}\n]", clean.trim_end().replace('\n', ",\n")).into()),
+        ("joined.json", format!("\u{feff}{}\n\u{feff}{}", json!(items[..5]), json!(items[5..])).into()),
+        ("lines.json", clean.clone().into()),
         ("appended.json", format!("{}[]{}", json!(items[..5]), json!(items[5..])).into()),
     ];
     for (name, content) in variants {
@@ -84,11 +86,12 @@ fn a_damaged_file_is_kept_whole_and_its_complete_lines_are_issued() {
     let (items, clean) = (sample(), lines(sample()));
     let (front, back) = clean.split_at(lines(items[..5].to_vec()).len() + 9);
     let array = json!(items).to_string();
-    let cases: [(&str, Vec<u8>, usize, &str); 5] = [
+    let cases: [(&str, Vec<u8>, usize, &str); 6] = [
         ("x.gz", [gzip(front), gzip(back)[..12].to_vec()].concat(), 5, "cut short"),
         ("x.gz", [gzip(front), b"garbage".to_vec()].concat(), 5, "damaged"),
         ("x.json", array[..array.len() - 1].into(), 12, "not closed"),
         ("x.json", array[..array.len() - 9].into(), 11, "not closed"),
+        ("x.json", b"{\"items\": [\n{\"id\": 1},\n{\"id\": 2}\n]}".to_vec(), 0, "on several lines"),
         ("x.csv", b"id,title\n1,x\n".to_vec(), 0, "neither JSON Lines"),
     ];
     for (name, content, complete, cause) in cases {
@@ -192,9 +195,9 @@ fn each_matching_job_is_consumed_once_and_sources_take_turns() {
         simulate(async {
             let (world, mut slot) = (four_jobs().await, jobs(input.clone(), json!({"separateBySource": false})));
             slot.flow_id = Some("x".into());
-            world.drain(&slot).await.unwrap();
+            let counts = world.drain(&slot).await.unwrap().counts;
             assert_eq!(world.take_ids("out/").concat().concat(), wanted, "{input}");
-            assert_eq!(world.drain(&slot).await.unwrap().counts, Counts::default());
+            assert_eq!(world.drain(&slot).await.unwrap().counts, counts, "a second attempt adds nothing");
         });
     }
 }

@@ -10,7 +10,7 @@ use std::{sync::Arc, time::Duration};
 use bucket::{Bucket, Client, Faults};
 use jiff::Timestamp;
 use serde_json::Value;
-use sluice_crds::{IssuerRun, IssuerSpec, SlotSpec, Storage};
+use sluice_crds::{Invalid, IssuerRun, IssuerSpec, SlotSpec, Storage};
 use sluice_store::Store;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
@@ -42,7 +42,7 @@ fn simulate<T>(test: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(test)
 }
 
-fn slots(spec: &Value) -> Vec<SlotSpec> {
+fn try_slots(spec: &Value) -> Result<Vec<SlotSpec>, Invalid> {
     let run = IssuerRun {
         namespace: "test".into(),
         name: "shop".into(),
@@ -51,7 +51,11 @@ fn slots(spec: &Value) -> Vec<SlotSpec> {
         run: "first".into(),
         flow_id: None,
     };
-    serde_json::from_value::<IssuerSpec>(spec.clone()).unwrap().slots(&run, None).unwrap()
+    serde_json::from_value::<IssuerSpec>(spec.clone()).unwrap().slots(&run, None)
+}
+
+fn slots(spec: &Value) -> Vec<SlotSpec> {
+    try_slots(spec).unwrap()
 }
 
 fn slot(spec: &Value) -> SlotSpec {
@@ -110,6 +114,14 @@ impl World {
 
     async fn drain(&self, slot: &SlotSpec) -> Result<Ending> {
         self.start(slot).drain().await
+    }
+
+    /// Drains the slot as far as its first such call to the store.
+    async fn crash_before(&self, call: &'static str, slot: &SlotSpec) {
+        let client = Client::new(&self.bucket, Faults { crash_before: Some(call), ..Faults::default() });
+        let pod = self.start_on(slot.clone(), client.clone());
+        pod.control.drain.cancel();
+        client.lost.cancelled().await;
     }
 
     fn head(&self, slot: &SlotSpec) -> Head {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Client, DAY, Faults, World, lines, pass, simulate, slot, slots};
+use super::{Client, DAY, Faults, World, lines, pass, simulate, slot, slots, try_slots};
 use crate::{Error, admin, state::Paths};
 
 fn spec(more: Value) -> Value {
@@ -182,6 +182,79 @@ fn changing_the_slots_is_refused_only_where_it_would_lose_something() {
         pass(5).await;
         pod.stop().await;
         assert_stalls(world.drain(&with(2)[0]).await, "still holds items");
+        world.drain(&with(3)[2]).await.unwrap();
+        world.bucket.put("in/2_y", items("b"));
+        assert_stalls(world.drain(&with(2)[0]).await, "no new slot would read in/2_y");
+        world.drain(&with(3)[2]).await.unwrap();
+        world.drain(&with(2)[0]).await.unwrap();
+    });
+}
+
+#[test]
+fn folders_that_would_be_read_as_inputs_or_as_batches_are_refused() {
+    for (more, field) in [
+        (json!({"output": {"folder": "in/x", "storage": {"url": "s3://bucket/"}}}), "output.folder"),
+        (json!({"rejects": {"folder": "out/bad"}}), "rejects.folder"),
+        (json!({"input": {"files": {"folder": "in", "processedFolder": "out"}}}), "input.files.processedFolder"),
+    ] {
+        assert_eq!(try_slots(&spec(more)).unwrap_err().field, field);
+    }
+    slot(&spec(json!({"output": {"folder": "in", "storage": {"url": "s3://other"}}})));
+}
+
+#[test]
+fn a_batch_waits_for_a_name_that_another_writer_took_first() {
+    simulate(async {
+        let world = World::new(1);
+        let slot = slot(&spec(json!({"output": {"fileName": "{{ source }}{{ time[:4] }}.jl"}})));
+        world.bucket.put("in/1", items("a"));
+        world.crash_before("complete_upload", &slot).await;
+        world.bucket.put("out/shop2030.jl", items("z"));
+        assert_stalls(world.drain(&slot).await, "another writer has taken the name");
+        assert_eq!(world.take_ids("out/"), [["z"]]);
+        world.drain(&slot).await.unwrap();
+        assert_eq!(world.take_ids("out/"), [["a"]]);
+    });
+}
+
+#[test]
+fn a_tasks_counts_and_accepted_items_cover_all_its_attempts() {
+    simulate(async {
+        let (world, mut slot) = (World::new(1), slot(&spec(json!({}))));
+        slot.flow_id = Some("x".into());
+        world.bucket.put("in/1", items("a") + "bad\n");
+        world.crash_before("complete_upload", &slot).await;
+        world.bucket.put("in/2", lines([json!({"title": "no id"})]));
+        let counts = world.drain(&slot).await.unwrap().counts;
+        assert_eq!((counts.issued, counts.rejected), (1, 2));
+        slot.flow_id = Some("y".into());
+        assert_eq!(world.drain(&slot).await.unwrap().counts, Default::default());
+    });
+}
+
+#[test]
+fn a_processed_folder_can_be_corrected_after_the_commit() {
+    simulate(async {
+        let world = World::new(1);
+        let with = |done| slot(&spec(json!({"input": {"files": {"folder": "in", "processedFolder": done}}})));
+        world.bucket.put("in/1", items("a"));
+        world.crash_before("copy", &with("wrong")).await;
+        world.drain(&with("right")).await.unwrap();
+        assert_eq!((world.bucket.keys("right/").len(), world.bucket.keys("wrong/").len()), (1, 0));
+    });
+}
+
+#[test]
+fn also_load_reads_a_file_again_when_id_fields_are_corrected() {
+    simulate(async {
+        let world = World::new(1);
+        world.bucket.put("sent/20300101T000000.jl", lines([json!({"url": "a"})]));
+        for (field, ids, wanted) in [("ulr", "b", "b"), ("url", "ac", "c")] {
+            let also = json!([{"folder": "sent", "idFields": [field]}]);
+            world.bucket.put(&format!("in/{field}"), items(ids));
+            world.drain(&slot(&spec(json!({"dedupe": {"loadDeliveredIdsDays": 3, "alsoLoad": also}})))).await.unwrap();
+            assert_eq!(world.take_ids("out/").concat().concat(), wanted);
+        }
     });
 }
 
@@ -247,11 +320,7 @@ fn swept_uploads_stall_the_slot_until_the_user_chooses() {
             let world = World::new(1);
             let slot = slot(&spec(json!({"dedupe": {"loadDeliveredIdsDays": 3}, "closeOnNoInputs": true})));
             world.bucket.put("in/1", items("ab"));
-            let client =
-                Client::new(&world.bucket, Faults { crash_before: Some("complete_upload"), ..Faults::default() });
-            let pod = world.start_on(slot.clone(), client.clone());
-            client.lost.cancelled().await;
-            drop(pod);
+            world.crash_before("complete_upload", &slot).await;
             assert!(!admin::settle_publish(&world.store(), &slot, again).await.unwrap());
             world.bucket.lock().uploads.clear();
             assert_stalls(world.drain(&slot).await, "sluice publish shop --again");
@@ -282,6 +351,7 @@ fn csv_cells_that_a_spreadsheet_would_run_stay_text() {
             json!(" @x"),
             json!("-2+3"),
             json!("-2.5"),
+            json!("+1555"),
             json!(-3),
             json!("a,\"b\"\n"),
             json!([1, "é"]),
@@ -297,7 +367,7 @@ fn csv_cells_that_a_spreadsheet_would_run_stay_text() {
         let rows: Vec<_> = reader.records().map(Result::unwrap).collect();
         assert_eq!(rows[0], vec!["0", "'=1+1", "true", "shop"]);
         let cells: Vec<_> = rows.iter().map(|row| &row[1]).collect();
-        assert_eq!(cells, ["'=1+1", "' @x", "'-2+3", "-2.5", "-3", "a,\"b\"\n", "[1,\"é\"]", ""]);
+        assert_eq!(cells, ["'=1+1", "' @x", "'-2+3", "-2.5", "'+1555", "-3", "a,\"b\"\n", "[1,\"é\"]", ""]);
     });
 }
 

@@ -64,6 +64,7 @@ pub(crate) struct Owner {
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct State {
     pub counts: Counts,
+    pub task: Option<TaskStart>,
     pub job_stats: BTreeMap<String, BTreeMap<String, f64>>,
     /// Failures in a row, by stage. They outlive a restart, or each restart would set another `stopAfter` aside.
     pub streaks: BTreeMap<String, u32>,
@@ -85,7 +86,21 @@ pub(crate) struct State {
     pub jobs: JobsCursor,
 }
 
+/// The counts when an issuer task first ran in its flow. Its outcome covers all its attempts since.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct TaskStart {
+    pub flow_id: String,
+    pub name: String,
+    pub counts: Counts,
+}
+
 impl State {
+    /// The counts before the run that is starting: for a task, those before its first attempt.
+    pub fn counts_at_start(&self) -> Counts {
+        self.task.as_ref().map_or(self.counts, |task| task.counts)
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &String> {
         let packs = self.open.iter().flat_map(|batch| &batch.extents).map(|extent| &extent.file);
         packs.chain(self.ids.iter().chain(&self.inputs).map(|run| &run.file))

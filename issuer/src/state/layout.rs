@@ -5,7 +5,12 @@ use sluice_crds::Slot;
 use sluice_store::{Condition, Error as StoreError};
 
 use super::{Paths, decode, encode, slot_folder};
-use crate::{Error, context::Context, error::Result};
+use crate::{
+    Error,
+    context::Context,
+    error::Result,
+    input::{input_folder, is_input},
+};
 
 #[derive(Serialize, Deserialize)]
 struct Layout {
@@ -67,7 +72,25 @@ async fn check_change(cx: &Context, old: &[Slot]) -> Result<()> {
             return Err(Error::Interrupted("a slot that was removed is still running".into()));
         }
     }
-    Ok(())
+    match stranded_input(cx, old).await? {
+        Some(key) => refuse(
+            &format!("no new slot would read {key}"),
+            "go back to the old slots until their backlog is 0, then change them",
+        ),
+        None => Ok(()),
+    }
+}
+
+async fn stranded_input(cx: &Context, old: &[Slot]) -> Result<Option<String>> {
+    let Some(folder) = cx.slot.spec.input.files.as_ref().map(input_folder) else { return Ok(None) };
+    let reads = |slots: &[Slot], path: &str| {
+        slots.is_empty() || path.split_once('_').is_some_and(|(name, _)| slots.iter().any(|slot| slot.as_str() == name))
+    };
+    let files = cx.retry(|| cx.store.list(&folder, None, usize::MAX)).await?;
+    Ok(files.into_iter().map(|file| file.key).find(|key| {
+        let path = &key[folder.len()..];
+        is_input(path) && reads(old, path) && !reads(&cx.slot.slots, path)
+    }))
 }
 
 fn describe(slots: &[Slot]) -> String {

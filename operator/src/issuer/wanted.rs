@@ -88,18 +88,20 @@ fn check_readers(
     neighbours: &[Arc<Issuer>],
     settings: &Settings,
 ) -> Result<(), Invalid> {
-    let Some(any) = ours.first().filter(|slot| slot.spec.input.files.is_some()) else { return Ok(()) };
+    let Some(any) = ours.first() else { return Ok(()) };
     let whole_folder = SlotSpec { slot: None, ..any.clone() };
     let age = |issuer: &Issuer| (issuer.creation_timestamp(), issuer.name_any());
-    // This runs at each poll, so only the issuers whose folders could overlap with ours are worked out in full.
+    // This runs at each poll, so only the issuers that could share our folder or state are worked out in full.
     let folder = |issuer: &Issuer| {
         let written = || Some(&upstream(issuer, neighbours)?.spec.output.as_ref()?.folder);
         issuer.spec.input.files.as_ref()?.folder.as_ref().or_else(written).map(|folder| clean_folder(folder))
     };
-    let read = folder(issuer).unwrap_or_default();
+    let read = folder(issuer);
+    let overlaps = |(ours, theirs): (&String, String)| theirs.starts_with(ours) || ours.starts_with(&theirs);
+    let shares_state = |other: &Issuer| other.spec.state_name.clone().unwrap_or(other.name_any()) == any.state_name;
     let mut older: Vec<_> = neighbours.iter().filter(|other| age(other) < age(issuer)).collect();
     older.retain(|other| !other.spec.suspend && !has_succeeded(other));
-    older.retain(|other| folder(other).is_some_and(|theirs| theirs.starts_with(&read) || read.starts_with(&theirs)));
+    older.retain(|other| shares_state(other) || read.as_ref().zip(folder(other)).is_some_and(overlaps));
     older.sort_by_key(|other| age(other));
     for other in older {
         let theirs = slots(other, neighbours, settings).unwrap_or_default();

@@ -55,7 +55,7 @@ impl Disk {
         loop {
             let mut staged = lock_staged(&path)?;
             if staged.0.metadata()?.len() == size {
-                return self.rename(&path, &self.path(key)?, &Condition::Always);
+                return self.rename(&path, &self.path(key)?, &Condition::Absent);
             }
             self.write(&path, &Condition::Always, |file| Ok(copy_parts(&mut staged.0, &parts, file)?))?;
         }

@@ -23,7 +23,7 @@ impl Bucket {
         let parts = stream::iter(0..from.size.div_ceil(part_bytes))
             .map(|index| self.copy_part(&source, from, &upload, index, part_bytes));
         let copied = match parts.buffered(4).try_collect::<Vec<_>>().await {
-            Ok(tags) => self.complete_upload(&upload, &tags).await,
+            Ok(tags) => self.complete(&upload, &tags, None).await,
             Err(error) => Err(error),
         };
         if copied.is_err() {

@@ -84,6 +84,14 @@ impl Bucket {
         }
     }
 
+    async fn complete(&self, upload: &Upload, tags: &[String], if_none_match: Option<String>) -> Result<()> {
+        let parts = tags.iter().zip(1..).map(|(tag, n)| CompletedPart::builder().part_number(n).e_tag(tag).build());
+        let parts = CompletedMultipartUpload::builder().set_parts(Some(parts.collect())).build();
+        let request = self.client.complete_multipart_upload().bucket(&self.name).key(self.full(&upload.key));
+        let request = request.upload_id(&upload.id).multipart_upload(parts).set_if_none_match(if_none_match);
+        request.send().await.map(drop).map_err(|error| self.explain(&upload.key, error))
+    }
+
     async fn fetch(&self, key: &str, version: Option<&Version>, range: Option<String>) -> Result<(Bytes, Version)> {
         let request = self.client.get_object().bucket(&self.name).key(self.full(key));
         let request = request.set_if_match(version.map(|version| version.0.clone())).set_range(range);
@@ -218,11 +226,11 @@ impl Store for Bucket {
     }
 
     async fn complete_upload(&self, upload: &Upload, tags: &[String]) -> Result<()> {
-        let parts = tags.iter().zip(1..).map(|(tag, n)| CompletedPart::builder().part_number(n).e_tag(tag).build());
-        let parts = CompletedMultipartUpload::builder().set_parts(Some(parts.collect())).build();
-        let request = self.client.complete_multipart_upload().bucket(&self.name).key(self.full(&upload.key));
-        let reply = request.upload_id(&upload.id).multipart_upload(parts).send().await;
-        reply.map(drop).map_err(|error| self.explain(&upload.key, error))
+        match self.complete(upload, tags, Some("*".into())).await {
+            // The object that is in the way is this upload's own.
+            Err(Error::Changed(url)) if !self.upload_exists(upload).await? => Err(Error::NotFound(url)),
+            result => result,
+        }
     }
 
     async fn abort_upload(&self, upload: &Upload) -> Result<()> {

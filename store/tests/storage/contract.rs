@@ -123,8 +123,14 @@ async fn an_upload_is_hidden_until_it_is_completed_and_that_happens_once(store: 
     tags.push(store.put_part(&upload, 2, "2".into()).await.unwrap());
     assert!(store.upload_exists(&upload).await.unwrap() && keys(store, "", None, 9).await.is_empty());
 
+    store.put("out/a b", "another's".into(), Always).await.unwrap();
+    assert!(matches!(store.complete_upload(&upload, &tags).await, Err(Error::Changed(_))));
+    assert_eq!(store.get("out/a b").await.unwrap().unwrap().0, "another's");
+    store.delete("out/a b", None).await.unwrap();
+
     store.complete_upload(&upload, &tags).await.unwrap();
     assert!(store.get("out/a b").await.unwrap().unwrap().0 == [&first[..], b"2"].concat());
+    assert!(matches!(store.complete_upload(&upload, &tags).await, Ok(()) | Err(Error::NotFound(_))));
     store.delete("out/a b", None).await.unwrap();
     assert!(matches!(store.complete_upload(&upload, &tags).await, Ok(()) | Err(Error::NotFound(_))));
     assert!(matches!(store.put_part(&upload, 3, "3".into()).await, Err(Error::NotFound(_))));
