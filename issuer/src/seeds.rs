@@ -14,7 +14,8 @@ use crate::{
     json::{self, Item},
 };
 
-/// Puts each record's seeds in its block's ledger. A record with an unusable seed is set aside.
+/// Puts each record's seeds in its block's ledger. A URL that cannot be fetched is skipped, since pages link to
+/// anything. A record whose selection is no URL at all is set aside.
 pub(crate) fn select(cx: &Arc<Context>, blocks: Blocks) -> Result<Blocks> {
     if cx.slot.spec.seeds.is_empty() {
         return Ok(blocks);
@@ -34,10 +35,10 @@ impl Selector {
         if block.input.exploded {
             return block;
         }
-        let (mut next, mut keys) = (block.successor(), HashMap::new());
+        let (mut next, mut keys, mut skipped) = (block.successor(), HashMap::new(), Vec::new());
         for (item, origin) in block.items() {
             let source = block.input.own_source(item).map_or_else(|| block.input.source.clone(), json::identity);
-            match self.seeds_of(item, source, &mut keys) {
+            match self.seeds_of(item, source, &mut keys, &mut skipped) {
                 Ok(seeds) => {
                     next.ledger.seeds.extend(seeds);
                     next.ledger.pass(Stage::Seeds);
@@ -45,6 +46,15 @@ impl Selector {
                 }
                 Err(reason) => next.ledger.fail(Stage::Seeds, origin, item.text, reason),
             }
+        }
+        if let Some(first) = skipped.first() {
+            tracing::warn!(
+                issuer = self.cx.slot.name,
+                input = block.input.key,
+                skipped = skipped.len(),
+                "seeds that are not absolute URLs are skipped, such as {:?}",
+                &first[..first.floor_char_boundary(200)]
+            );
         }
         next
     }
@@ -54,6 +64,7 @@ impl Selector {
         item: Item<'_>,
         source: String,
         keys: &mut HashMap<String, Vec<String>>,
+        skipped: &mut Vec<String>,
     ) -> Result<Vec<Seed>, String> {
         if !keys.contains_key(&source) {
             keys.insert(source.clone(), self.keys(&source)?);
@@ -69,7 +80,13 @@ impl Selector {
                         "seeds[{output}].select: gave a value that is neither a URL nor an object with a url"
                     ));
                 }
-                seeds.push(Seed { output, key: key.clone(), text: json::identity(value) });
+                let url = json::identity(url);
+                if is_fetchable(&url) {
+                    let text = if value.starts_with(b"{") { request_text(value) } else { url };
+                    seeds.push(Seed { output, key: key.clone(), text });
+                } else {
+                    skipped.push(url);
+                }
             }
         }
         Ok(seeds)
@@ -84,6 +101,34 @@ impl Selector {
             .iter()
             .map(|seeds| render(&seeds.redis.key).map_err(|e| format!("seeds: redis.key: {e}")))
             .collect()
+    }
+}
+
+/// Scrapy wants `SCHEME://`, `data:` or `about:`.
+fn is_fetchable(url: &str) -> bool {
+    let Some((scheme, rest)) = url.trim_start().split_once(':') else { return false };
+    let is_scheme = scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+        && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c));
+    is_scheme && (rest.starts_with("//") || matches!(scheme, "data" | "about"))
+}
+
+/// scrapy-redis sends the fields that it does not know as a form, whose values Scrapy takes only as strings.
+fn request_text(object: &[u8]) -> String {
+    let fields = json::members(object).filter(|(_, value)| *value != b"null").map(|(name, value)| {
+        let value = if *json::unescape(name) == *b"meta" { value.to_vec() } else { form_value(value) };
+        [name, b":", &value].concat()
+    });
+    json::identity(&[b"{", &fields.collect::<Vec<_>>().join(&b',')[..], b"}"].concat())
+}
+
+fn form_value(value: &[u8]) -> Vec<u8> {
+    match value.first() {
+        Some(b'"' | b'{') => value.to_vec(),
+        Some(b'[') => {
+            let values: Vec<_> = json::elements(value).filter(|value| *value != b"null").map(form_value).collect();
+            [b"[", &values.join(&b',')[..], b"]"].concat()
+        }
+        _ => [b"\"", value, b"\""].concat(),
     }
 }
 

@@ -20,19 +20,23 @@ RETRY_SECONDS = 0.5
 _pools: dict[str, Any] = {}
 # The deadline of the call that a thread is in. redis-py nests its retries, so a count of them bounds nothing.
 _call = threading.local()
-_given_up = threading.Event()
+given_up = threading.Event()
+
+
+def give_up(message: str) -> None:
+    """Fails the job and stops it. Scrapy would log an error, drop the request, and then call the crawl finished."""
+    if not given_up.is_set():
+        given_up.set()
+        job.current().progress.end("failed", message)
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 class UntilDeadline(AbstractBackoff):
     def compute(self, failures: int) -> float:
-        if time.monotonic() < _call.deadline and not _given_up.is_set():
+        if time.monotonic() < _call.deadline and not given_up.is_set():
             return RETRY_SECONDS
         message = "Redis did not answer within redis.timeout"
-        if not _given_up.is_set():
-            # Scrapy would log the error, drop the request, and in the end call the crawl finished.
-            _given_up.set()
-            job.current().progress.end("failed", message)
-            os.kill(os.getpid(), signal.SIGTERM)
+        give_up(message)
         raise redis.ConnectionError(message)
 
 

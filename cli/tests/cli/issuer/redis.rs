@@ -98,3 +98,20 @@ fn seeds_reach_a_list_a_set_and_a_zset_once_for_each_key() {
     assert_eq!(ask(&["ZREVRANGE", "books:zset:true", "0", "-1"]), [b, a]);
     assert_eq!(sandbox.stored_items("rejected/shop")[0]["stage"], "seeds");
 }
+
+#[test]
+fn seeds_that_scrapy_would_refuse_are_skipped_with_a_warning_or_mended_and_their_item_is_issued() {
+    let Some(redis) = Redis::start() else { return };
+    let sandbox = Sandbox::with_issuer(&format!(
+        "input: {{files: {{folder: in}}}}\noutput: {{folder: out}}\n\
+         seeds: [{{select: links, redis: {{url: '{}', key: seeds}}}}]",
+        redis.url()
+    ));
+    let page = r#"{"id": 1, "links": ["mailto:a@shop.example", {"url": "/b"}, "/out?to=http://shop.example", "data:,1",
+        {"url": "http://shop.example", "n": 1.10, "on": true, "method": null, "ids": [1, "a"], "meta": {"n": 1}}]}"#;
+    sandbox.write("sluice-data/in/1.jl", page.replace('\n', ""));
+    sandbox.sluice(&["run", "issuer.yaml"]).exits(0).says("mailto:a@shop.example").says("skipped=3");
+    let form = r#"{"url":"http://shop.example","n":"1.10","on":"true","ids":["1","a"],"meta":{"n":1}}"#;
+    assert_eq!(redis.command(&["LRANGE", "seeds", "0", "-1"]), format!("data:,1\n{form}"));
+    assert_eq!(sandbox.stored_items("out").len(), 1);
+}

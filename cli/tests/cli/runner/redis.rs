@@ -19,6 +19,13 @@ fn replica<'a>(sandbox: &'a Sandbox, key: &'a str, redis: &Redis, name: &str, fi
     job
 }
 
+fn with_spec<'a>(mut job: Job<'a>, fields: Value) -> Job<'a> {
+    let spec = job.command.get_envs().find(|(name, _)| *name == "SLUICE_JOB").and_then(|(_, spec)| spec).unwrap();
+    let spec = merged(serde_json::from_str(spec.to_str().unwrap()).unwrap(), fields);
+    job.command.env("SLUICE_JOB", spec.to_string());
+    job
+}
+
 /// The pages that were fetched, each as often as it was, but for page 3, which repeats while it waits.
 fn pages(jobs: &[&Job]) -> Vec<u64> {
     let page = |line: String| serde_json::from_str::<Value>(&line).unwrap()["page"].as_u64().unwrap();
@@ -33,8 +40,11 @@ fn seeds_from_before_and_after_the_start_are_fetched_though_one_of_three_replica
     let (Some(sandbox), Some(redis)) = (project(), Redis::start()) else { return };
     redis.command(&["RPUSH", "frontier:start_urls", "data:,32"]);
     // Page 3 is never done before `go`, so no replica is idle for long however slowly the others start.
-    let start = |key| replica(&sandbox, key, &redis, "frontier", json!({"idleTimeout": "3s"})).start();
-    let [mut closing, mut second, mut third] = ["a", "b", "c"].map(start);
+    let start = |(key, part)| {
+        let job = replica(&sandbox, key, &redis, "frontier", json!({"idleTimeout": "3s"}));
+        with_spec(job, json!({"part": part})).start()
+    };
+    let [mut closing, mut second, mut third] = [("a", 0), ("b", 1), ("c", 2)].map(start);
     wait_until("three open spiders", || [&closing, &second, &third].iter().all(|job| job.record().is_some()));
     wait_until("page 3", || pages(&[&closing, &second, &third]).contains(&3));
 
@@ -61,14 +71,77 @@ fn a_retry_resumes_and_another_run_starts_fresh() {
     sandbox.write("go", "");
 
     let mut retry = replica(&sandbox, "retry", &redis, "plain", json!({})).start();
-    let mut tomorrow = replica(&sandbox, "tomorrow", &redis, "plain", json!({}));
-    let spec = tomorrow.command.get_envs().find(|(name, _)| *name == "SLUICE_JOB").and_then(|(_, spec)| spec).unwrap();
-    let spec = spec.to_str().unwrap().replace("flow-1", "flow 2%");
-    tomorrow.command.env("SLUICE_JOB", spec);
-    let mut tomorrow = tomorrow.start();
+    let tomorrow = replica(&sandbox, "tomorrow", &redis, "plain", json!({}));
+    let mut tomorrow = with_spec(tomorrow, json!({"flowId": "flow 2%"})).start();
     retry.ends("finished", "");
     tomorrow.ends("finished", "");
     assert_eq!([pages(&[&first, &retry]), pages(&[&tomorrow])], [Vec::from_iter(1..32), Vec::from_iter(1..32)]);
+}
+
+#[test]
+fn start_urls_that_a_stopped_run_left_do_not_reach_the_next() {
+    let (Some(sandbox), Some(redis)) = (project(), Redis::start()) else { return };
+    // Page 3 keeps the spider from ever being idle, and so from taking a second batch.
+    let urls: Vec<_> = [3].into_iter().chain(100..300).map(|page| format!("data:,{page}")).collect();
+    let mut first = replica(&sandbox, "first", &redis, "frontier", json!({"startUrls": urls})).start();
+    first.wait_to_say("waiting at page 3");
+    first.signal(Signal::SIGTERM);
+    first.ends("shutdown", "");
+
+    let next = replica(&sandbox, "next", &redis, "frontier", json!({"startUrls": ["data:,32"]}));
+    let mut next = with_spec(next, json!({"flowId": "flow-2"})).start();
+    next.ends("finished", "");
+    assert_eq!(pages(&[&next]), [32]);
+}
+
+#[test]
+fn a_seed_that_makes_no_request_costs_only_itself() {
+    for (name, expected) in [("frontier", &[32, 33][..]), ("plain", &[32])] {
+        let (Some(sandbox), Some(redis)) = (project(), Redis::start()) else { return };
+        redis.command(&["RPUSH", "frontier:start_urls", "mailto:a", r#"{"url": "data:,1", "n": 1}"#, "data:,33"]);
+        let mut job = replica(&sandbox, "job", &redis, name, json!({"startUrls": ["/relative", "data:,32"]})).start();
+        job.ends("finished", "");
+        assert_eq!(pages(&[&job]), expected);
+        assert!(job.log().contains("'/relative' makes no request") && job.log().contains("sluice/seeds_skipped"));
+    }
+}
+
+#[test]
+fn a_retry_fetches_what_a_killed_replica_had_taken() {
+    let (Some(sandbox), Some(redis)) = (project(), Redis::start()) else { return };
+    sandbox.write("go", "").write("die", "");
+    let mut killed = replica(&sandbox, "killed", &redis, "frontier", json!({})).start();
+    killed.ends("failed", "SIGKILL");
+    std::fs::remove_file(sandbox.path("die")).unwrap();
+
+    let mut retry = replica(&sandbox, "retry", &redis, "frontier", json!({})).start();
+    retry.ends("finished", "");
+    let mut pages = pages(&[&killed, &retry]);
+    pages.dedup();
+    assert_eq!(pages, Vec::from_iter(1..32));
+    assert_eq!(redis.command(&["KEYS", "*:taken:*"]), "");
+}
+
+#[test]
+fn a_busy_or_an_idle_crawl_fails_when_redis_loses_its_data_and_a_retry_starts_again() {
+    for is_busy in [true, false] {
+        let (Some(sandbox), Some(redis)) = (project(), Redis::start()) else { return };
+        let fields = json!({"startUrls": if is_busy { vec!["data:,1"] } else { vec![] }, "idleTimeout": "1h"});
+        let mut first = replica(&sandbox, "first", &redis, "frontier", fields).start();
+        wait_until("an open spider", || !redis.command(&["KEYS", "*:busy"]).is_empty());
+        if is_busy {
+            first.wait_to_say("waiting at page 3");
+        }
+        redis.command(&["FLUSHALL"]);
+        first.ends("failed", "Redis has lost this run's queue");
+
+        sandbox.write("go", "");
+        let mut retry = replica(&sandbox, "retry", &redis, "frontier", json!({})).start();
+        retry.ends("finished", "");
+        let mut pages = pages(&[&first, &retry]);
+        pages.dedup();
+        assert!(pages == Vec::from_iter(1..32) && self::pages(&[&retry]).contains(&1), "{pages:?}");
+    }
 }
 
 #[test]

@@ -96,10 +96,15 @@ class Crashes(Base):
 
 
 class Links:
-    """Page N links to 2N and 2N+1 below 32, and back to 2. Page 3 repeats until there is a file `go`."""
+    """Page N links to 2N and 2N+1 below 32, and back to 2. Page 3 repeats until there is a file `go`.
+
+    With a file `die`, page 3 kills the process.
+    """
 
     def parse(self, response):
         page = int(response.text)
+        if page == 3 and Path("die").exists():
+            os.kill(os.getpid(), signal.SIGKILL)
         yield {"page": page}
         if page == 3 and not Path("go").exists():
             print("waiting at page 3")
