@@ -114,13 +114,23 @@ def _explain(error: BaseException) -> str:
     return text.rstrip().encode("utf-8", "backslashreplace").decode()
 
 
+class _LevelOnEachLine(logging.Formatter):
+    """The issuer logs line by line, so each line of a traceback needs its level too."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        level = logging.getLevelName(min(max(record.levelno // 10 * 10, logging.DEBUG), logging.ERROR))
+        return "\n".join(f"{level} {line}" for line in super().format(record).split("\n"))
+
+
 def main() -> None:
     host = Host(sys.argv.pop(1))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
     faulthandler.enable()
-    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_LevelOnEachLine("%(name)s: %(message)s"))
+    logging.basicConfig(level="DEBUG" if os.environ.get("SLUICE_PIPELET_DEBUG") else "INFO", handlers=[handler])
     # Items may be nested more deeply than Python's usual limit lets it write them.
     sys.setrecursionlimit(5000)
     sys.path.insert(1, os.getcwd())

@@ -14,6 +14,8 @@ from typing import Any, Dict, cast
 from sluice._files import Files
 from sluice._pipelet import Dependency, PipeletV1, defines
 
+_FILE_VARIABLE = "SLUICE_PIPELET_FILE"
+
 
 class NotAPipelet(Exception):
     """The manifest names nothing that can run. The message says it all, with no traceback."""
@@ -55,14 +57,32 @@ def _import_module(name: str) -> ModuleType:
 
 
 def _import_file(path: Path) -> ModuleType:
-    # A pipelet's file is often named after the library that it wraps, and must not hide it.
-    spec = importlib.util.spec_from_file_location(f"pipelet_{path.stem}", path.absolute())
+    path = path.absolute()
+    spec = importlib.util.spec_from_file_location(f"pipelet_{path.stem.replace('.', '_')}", path)
     if not path.is_file() or spec is None or spec.loader is None:
-        raise NotAPipelet(f"there is no file {path.absolute()}; a relative path starts at the working folder")
-    sys.path.append(str(path.absolute().parent))
+        raise NotAPipelet(f"there is no file {path}; a relative path starts at the working folder")
+    _search_beside(path)
+    os.environ[_FILE_VARIABLE] = str(path)
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def _search_beside(path: Path) -> None:
+    """Puts the file's folder, and then the working folder, right after the SDK on the path."""
+    folders = [os.path.abspath(path.parent), os.getcwd()]
+    sys.path[1:] = [folder for folder in sys.path[1:] if folder not in folders]
+    # A pipelet's file is often named after the library that it wraps, and must not hide it.
+    name = path.stem
+    is_library = name.isidentifier() and (name in sys.modules or importlib.util.find_spec(name) is not None)
+    place = len(sys.path) if is_library else 1
+    sys.path[place:place] = folders
+
+
+def import_parents_file() -> None:
+    """Lets a pool's process unpickle what a pipelet's file defines, since no import finds that module by its name."""
+    if _FILE_VARIABLE in os.environ:
+        _import_file(Path(os.environ[_FILE_VARIABLE]))
 
 
 def arguments(cls: type[PipeletV1]) -> list[dict[str, Any]]:
@@ -73,13 +93,24 @@ def arguments(cls: type[PipeletV1]) -> list[dict[str, Any]]:
 
 
 class _Config(Dict[str, Any]):
-    """An argument with no value is absent, so `get` gives its fallback, yet `config[name]` is None as in Squirro."""
+    """An argument with no value is None, as in Squirro, yet is absent to code that tests for it or has a fallback."""
 
-    declared: frozenset[str] = frozenset()
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) and self[cast(str, name)] is not None
 
-    def __missing__(self, name: str) -> None:
-        if name not in self.declared:
-            raise KeyError(name)
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401 (this is `get`)
+
+    def setdefault(self, name: str, default: Any = None) -> Any:
+        self[name] = self.get(name, default)
+        return self[name]
+
+    def pop(self, name: str, *default: Any) -> Any:
+        value = super().pop(name, *default)
+        return default[0] if value is None and default else value
+
+    def copy(self) -> _Config:
+        return _Config(self)
 
 
 def instantiate(cls: type[PipeletV1], config: dict[str, Any], files: str | os.PathLike[str] | None) -> PipeletV1:
@@ -89,8 +120,8 @@ def instantiate(cls: type[PipeletV1], config: dict[str, Any], files: str | os.Pa
     # Made now, so that a missing library is found at start and threads never race to make one.
     for name, _ in inspect.getmembers(cls, lambda member: isinstance(member, Dependency)):
         getattr(pipelet, name)
-    given = _Config(config)
-    given.declared = frozenset(argument["name"] for argument in arguments(cls))
+    unset = {argument["name"]: None for argument in arguments(cls) if argument["name"] not in config}
+    given = _Config(config, **unset) if unset else dict(config)
     init: Any = cls.__init__
     if init is not object.__init__:
         parameters = inspect.signature(init).parameters

@@ -115,3 +115,33 @@ TWO = """
 def test_describe_finds_the_class_or_says_why_not(tmp_path, target, said):
     (reply,), _ = talk(tmp_path, TWO, target=target)
     assert said in reply
+
+
+@pytest.mark.parametrize("name", ["price", "colorsys"])
+def test_a_files_siblings_come_before_the_working_folder_and_its_name_hides_no_library(tmp_path, name):
+    (tmp_path / "steps").mkdir()
+    for module, text in [("words", "working"), ("steps/words", "sibling"), ("project", "project")]:
+        (tmp_path / f"{module}.py").write_text(f"TEXT = {text!r}")
+    source = """
+        import colorsys, project, sluice, words
+        class Step(sluice.PipeletV1):
+            def consume(self, item):
+                return {"found": [words.TEXT, project.TEXT, colorsys.rgb_to_hsv.__name__]}
+    """
+    (tmp_path / "steps" / f"{name}.py").write_text(textwrap.dedent(source))
+    (reply,), _ = talk(tmp_path, "", ["{}"], target=f"steps/{name}.py")
+    assert json.loads(reply)["items"] == [{"found": ["sibling", "project", "rgb_to_hsv"]}]
+
+
+@pytest.mark.parametrize("target", ["step.py", "step:Step"])
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_a_process_pool_can_call_the_pipelets_functions(tmp_path, method, target):
+    source = f"""
+        import concurrent.futures, multiprocessing
+        def double(n): return 2 * n
+        class Step(PipeletV1):
+            def consume(self, item):
+                with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context({method!r})) as pool:
+                    return {{"n": pool.submit(double, 2).result()}}
+    """
+    assert talk(tmp_path, source, ["{}"], target)[0] == ['{"reply":2,"items":[{"n":4}]}']

@@ -145,7 +145,9 @@ def test_init_may_be_absent_or_take_no_config():
             self.made = True
 
     config = create(Absent).config
-    assert (config, config["unit"], config.get("unit", "cm")) == ({"size": 3}, None, "cm")
+    assert config == config.copy() == dict(config) == {**config} == {"size": 3, "unit": None}
+    assert ("unit" in config, config["unit"], config.get("unit", "cm")) == (False, None, "cm")
+    assert config.copy().pop("unit", "cm") == config.setdefault("unit", "cm") == config["unit"] == "cm"
     assert create(Bare, {"a": 1}).made
 
 

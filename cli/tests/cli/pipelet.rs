@@ -202,3 +202,24 @@ fn a_pause_past_the_stalled_stream_guard_in_the_middle_of_a_file_loses_nothing()
     let counts = counts(&s3, "paused");
     assert_eq!(["read", "issued", "rejected"].map(|name| &counts[name]), [1000, 1000, 0]);
 }
+
+#[test]
+fn a_pipelets_log_keeps_its_levels() {
+    let sandbox = with_pipelet(
+        "
+    def consume(self, item):
+        import logging
+        logging.debug('said-debug'), logging.info('said-info'), logging.warning('said-warning')
+        logging.error('said-error\\nsaid-more')
+        print('DEBUG said-aloud')",
+    );
+    sandbox.write("a.jl", "{}\n");
+    let logged = |level| {
+        let ran = sandbox.sluice(&["pipelet", "test", "step.py", "a.jl", "--log-level", level]).exits(0);
+        let said = |line: &str| Some(format!("{} {}", line.split_whitespace().nth(1)?, line.split_once("said-")?.1));
+        ran.stderr.lines().filter_map(said).collect::<Vec<_>>().join(", ")
+    };
+    assert_eq!(logged("warn"), "WARN warning, ERROR error, ERROR more");
+    assert_eq!(logged("info"), "INFO info, WARN warning, ERROR error, ERROR more, INFO aloud");
+    assert_eq!(logged("debug"), "DEBUG debug, INFO info, WARN warning, ERROR error, ERROR more, DEBUG aloud");
+}

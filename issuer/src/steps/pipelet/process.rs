@@ -62,6 +62,7 @@ impl Process {
     pub async fn start(mut command: Command, name: &str, redactor: Redactor) -> io::Result<Self> {
         // In a group of its own, Ctrl-C does not reach it, and its children can be ended with it.
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+        command.envs(logs_debug().then_some(("SLUICE_PIPELET_DEBUG", "1")));
         die_with_this_thread(&mut command);
         let shared = Arc::new(Shared {
             name: name.into(),
@@ -125,7 +126,15 @@ impl Shared {
 
     fn log(&self, line: &[u8]) {
         let mut line = lock(&self.redactor).hide(&String::from_utf8_lossy(line.trim_ascii_end()));
-        tracing::info!(target: "pipelet", "{}: {line}", self.name);
+        let name = &self.name;
+        match line.split_once(' ').unwrap_or((&line, "")) {
+            ("ERROR", text) => tracing::error!(target: "pipelet", "{name}: {text}"),
+            ("WARNING", text) => tracing::warn!(target: "pipelet", "{name}: {text}"),
+            ("INFO", text) => tracing::info!(target: "pipelet", "{name}: {text}"),
+            // Where nobody asked for that level, it is someone's `print("DEBUG", x)`, and meant to be seen.
+            ("DEBUG", text) if logs_debug() => tracing::debug!(target: "pipelet", "{name}: {text}"),
+            _ => tracing::info!(target: "pipelet", "{name}: {line}"),
+        }
         line.truncate(line.floor_char_boundary(300));
         let mut last = lock(&self.last_lines);
         if last.len() == LAST_LINES {
@@ -133,6 +142,10 @@ impl Shared {
         }
         last.push_back(line);
     }
+}
+
+fn logs_debug() -> bool {
+    tracing::enabled!(target: "pipelet", tracing::Level::DEBUG)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
