@@ -22,7 +22,10 @@ mod terminal;
 mod topology;
 mod ui;
 
-use std::process::ExitCode;
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
 
 use anyhow::Context;
 use clap::{Parser, Subcommand};
@@ -54,6 +57,8 @@ enum Command {
     Pipelet(pipelet::Command),
     /// Run the Kubernetes controllers, as the Helm chart does
     Operator(Box<operator::Args>),
+    /// Print the version
+    Version,
     /// Run a job or an issuer slot for a driver
     #[command(subcommand, hide = true)]
     Runner(runner::Command),
@@ -69,6 +74,10 @@ impl Command {
             Self::Completions(args) => completions::run(&args, <Cli as clap::CommandFactory>::command()),
             Self::Pipelet(command) => pipelet::run(command).await,
             Self::Operator(args) => operator::run(*args).await,
+            Self::Version => {
+                write!(io::stdout(), "{}", <Cli as clap::CommandFactory>::command().render_version())?;
+                Ok(ExitCode::SUCCESS)
+            }
             Self::Runner(command) => runner::run(command).await,
         }
     }

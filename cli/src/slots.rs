@@ -4,7 +4,7 @@ use std::{collections::VecDeque, sync::Arc};
 
 use anyhow::{Context, bail};
 use futures::TryStreamExt;
-use sluice_crds::{IssuerRun, SlotSpec};
+use sluice_crds::{IssuerRun, SlotSpec, TaskPhase};
 use sluice_graph::{Graph, Surroundings};
 use sluice_issuer::admin::{RejectRecord, read_rejects, reject_files};
 use sluice_store::Store;
@@ -32,6 +32,8 @@ pub struct Slots {
     /// There is at least one.
     pub all: Vec<SlotSpec>,
     pub store: Arc<dyn Store>,
+    /// Of an issuer task.
+    phase: Option<TaskPhase>,
 }
 
 impl IssuerArgs {
@@ -65,6 +67,7 @@ impl Slots {
             localize(&mut spec.storage);
             Some(spec)
         };
+        let mut phase = None;
         let (title, all) = if let Some(issuer) = object.issuer() {
             if let Some(task) = task {
                 bail!(Usage(format!("{object} has no tasks; leave {task:?} out")));
@@ -84,6 +87,7 @@ impl Slots {
             let mut workflow = object.workflow()?.clone();
             localize(&mut workflow.spec.storage);
             let task = issuer_task(object, task)?;
+            phase = status_of(&workflow).task(&task).map(|task| task.phase);
             let cron = object.metadata.owner_references.iter().flatten().find(|owner| owner.kind == "CronWorkflow");
             let cron_name = cron.map(|owner| owner.name.as_str());
             let graph = Graph::validate(
@@ -94,7 +98,7 @@ impl Slots {
         };
         let all = all.with_context(|| format!("the folders of {title} are not known"))?;
         let first = all.first().with_context(|| format!("{title} has no slots"))?;
-        Ok(Self { store: place.open(&first.storage, object.namespace()).await?, title, all })
+        Ok(Self { store: place.open(&first.storage, object.namespace()).await?, title, all, phase })
     }
 
     /// Oldest first.
@@ -117,9 +121,18 @@ impl Slots {
         Ok(latest)
     }
 
+    /// Whether rejects have been handed back that no slot has read yet.
+    pub async fn has_replay(&self) -> anyhow::Result<bool> {
+        let slot = &self.all[0];
+        let state = format!("{}/issuers/{}/", sluice_store::records_folder(&slot.namespace), slot.state_name);
+        let files = self.store.list(&state, None, usize::MAX).await?;
+        Ok(files.iter().any(|file| file.key[state.len()..].split('/').nth(1) == Some("replay")))
+    }
+
     /// When what a command has left in storage takes effect.
     pub fn when_it_acts(&self) -> &'static str {
         match self.all[0].flow_id {
+            Some(_) if self.phase == Some(TaskPhase::Succeeded) => "the task acts on it in the Workflow's next run",
             Some(_) => "the task acts on it in its next attempt, after sluice retry or in the next run",
             None => "the issuer acts on it by itself while it runs",
         }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use sluice_crds::{RETRY_ANNOTATION, TaskPhase};
 
 use super::{status::watch, submit::FIELD_MANAGER};
-use crate::place::{Cluster, ClusterArgs, Kind, Object, Place, PlaceArgs, Reference, decode, status_of};
+use crate::place::{Cluster, ClusterArgs, Kind, NoStorage, Object, Place, PlaceArgs, Reference, decode, status_of};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,6 +21,8 @@ pub struct Args {
     objects: Vec<Reference>,
     #[command(flatten)]
     cluster: ClusterArgs,
+    #[command(flatten)]
+    _storage: NoStorage,
 }
 
 #[derive(clap::Args)]

@@ -1,6 +1,6 @@
 //! `sluice items`: what jobs stored, or what a folder's batches hold, read as an issuer would read it.
 
-use std::sync::Arc;
+use std::{path, sync::Arc};
 
 use anyhow::{Context, bail, ensure};
 use futures::{StreamExt, TryStreamExt};
@@ -28,7 +28,7 @@ pub struct Args {
     /// Only this task or part. For an issuer task: the batches in its output folder
     #[arg(value_name = "TASK[.PART]", conflicts_with = "folder")]
     only: Option<Selection>,
-    /// Read this folder or file, relative to the storage (of OBJECT, where a namespace has several)
+    /// Read this folder or file, in the storage (of OBJECT, where a namespace has several)
     #[arg(long, value_name = "PATH")]
     folder: Option<String>,
     /// Stop after this many items
@@ -58,14 +58,14 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         }
         (Some(Subject::Object(reference)), Some(folder)) => {
             let object = place.find(reference, &Kind::ALL).await?;
-            printer.folder(&place.store_of(&object).await?, folder).await?;
+            printer.typed_folder(&place.store_of(&object).await?, folder).await?;
         }
         (Some(Subject::Object(reference)), None) => {
             let object = place.find(reference, &[Kind::Workflow, Kind::Issuer]).await?;
             printer.object(&place, &object, args.only.as_ref()).await?;
         }
         (None, folder) => match place.stores().await?.as_slice() {
-            [store] => printer.folder(store, folder.as_deref().unwrap_or_default()).await?,
+            [store] => printer.typed_folder(store, folder.as_deref().unwrap_or_default()).await?,
             _ => bail!(Usage("the namespace uses several storages; add the object whose folder this is".into())),
         },
     }
@@ -115,10 +115,25 @@ impl Printer {
         Ok(())
     }
 
-    async fn folder(&mut self, store: &Arc<dyn Store>, path: &str) -> anyhow::Result<()> {
-        if path.starts_with('/') || path.contains("://") || path.split('/').any(|name| name == "..") {
-            bail!(Usage(format!("--folder {path} is outside the storage; name the storage with --storage")));
+    /// A path is relative to the storage, or else whole, as `sluice run` prints it.
+    async fn typed_folder(&mut self, store: &Arc<dyn Store>, typed: &str) -> anyhow::Result<()> {
+        let goes_up = |path: &str| path.split('/').any(|name| name == "..");
+        let relative = (!typed.starts_with('/') && !typed.contains("://")).then(|| typed.to_owned());
+        let readings = [relative, within(&store.url(""), typed)];
+        let readings: Vec<_> = readings.into_iter().flatten().filter(|path| !goes_up(path)).collect();
+        let Some(likeliest) = readings.last() else {
+            bail!(Usage(format!("--folder {typed} is outside the storage; name the storage with --storage")));
+        };
+        for path in &readings {
+            self.folder(store, path).await?;
+            if self.files > 0 {
+                return Ok(());
+            }
         }
+        bail!("there are no files of items at {}; check --folder and --storage", store.url(&clean_folder(likeliest)))
+    }
+
+    async fn folder(&mut self, store: &Arc<dyn Store>, path: &str) -> anyhow::Result<()> {
         let path = clean_folder(path);
         let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
         let mut page = store.list(&prefix, None, PAGE).await?;
@@ -176,4 +191,10 @@ impl Printer {
         self.faults += 1;
         note(message);
     }
+}
+
+/// What follows `root` in a path or a URL that starts with it.
+fn within(root: &str, whole: &str) -> Option<String> {
+    let resolved = |text: &str| std::fs::canonicalize(text).or_else(|_| path::absolute(text)).ok();
+    Some(resolved(whole)?.strip_prefix(resolved(root)?).ok()?.to_str()?.to_owned())
 }

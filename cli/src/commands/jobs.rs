@@ -11,7 +11,7 @@ use sluice_store::{JobFilter, JobRecord, Jobs, Store};
 use crate::{
     attempts::outcome_of,
     place::{Kind, Place, PlaceArgs, Subject},
-    terminal::{Cell, Format, Table, age, count, elapsed, note},
+    terminal::{Cell, Listing, Table, age, count, elapsed, note},
 };
 
 #[derive(clap::Args)]
@@ -27,9 +27,9 @@ pub struct Args {
     /// How many of the latest to show
     #[arg(long, value_name = "N", default_value_t = 50)]
     limit: u32,
-    /// Print the whole records, with their arguments, tags and stats
+    /// Print the whole records, with their arguments, tags and stats, or their names
     #[arg(short, long)]
-    output: Option<Format>,
+    output: Option<Listing>,
     #[command(flatten)]
     place: PlaceArgs,
 }
@@ -75,7 +75,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     records.sort_by_key(|record| record.started);
     let left_out = records.drain(..records.len().saturating_sub(limit)).count();
     match args.output {
-        Some(format) => format.print(&records)?,
+        Some(format) => format.print(&records, records.iter().map(|record| format!("job/{}", record.key)))?,
         None if records.is_empty() => note(&format!("No such jobs in {}.", place.describe(Some(&place.namespace)))),
         None => write!(io::stdout(), "{}", table(&records))?,
     }

@@ -12,7 +12,7 @@ use sluice_crds::{Counts, SlotStatus};
 
 use crate::{
     place::{Kind, Object, PlaceArgs},
-    terminal::{Cell, Format, Table, age, count, elapsed, note},
+    terminal::{Cell, Listing, Table, age, count, elapsed, note},
 };
 
 /// `sluice status` has the rest of a longer message.
@@ -28,9 +28,9 @@ pub struct Args {
     /// Look in every namespace
     #[arg(short = 'A', long)]
     all_namespaces: bool,
-    /// Print the whole objects
+    /// Print the whole objects, or their names
     #[arg(short, long)]
-    output: Option<Format>,
+    output: Option<Listing>,
     #[command(flatten)]
     place: PlaceArgs,
 }
@@ -47,7 +47,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         objects.retain(|object| args.phase.iter().any(|phase| phase.eq_ignore_ascii_case(object.phase())));
     }
     if let Some(format) = args.output {
-        return format.print(&as_list(&objects));
+        return format.print(&as_list(&objects), &objects);
     }
     if objects.is_empty() {
         note(&format!("Nothing found in {}.", place.describe(scope)));

@@ -39,10 +39,15 @@ async fn list(issuer: &IssuerArgs, limit: usize, output: Option<Format>) -> anyh
     let slots = issuer.find().await?;
     let mut records = slots.latest_rejects(limit + 1).await?;
     let left_out = records.drain(..records.len().saturating_sub(limit)).count();
+    let has_replay = slots.has_replay().await?;
     match output {
         Some(format) => format.print(&records)?,
+        None if records.is_empty() && has_replay => {}
         None if records.is_empty() => note(&format!("{} has no rejects.", slots.title)),
         None => write!(io::stdout(), "{}", table(&records))?,
+    }
+    if has_replay {
+        note(&format!("{} has a replay pending, whose items are not listed; {}.", slots.title, slots.when_it_acts()));
     }
     if left_out > 0 {
         note(&format!("These are the latest {limit}; raise --limit for more."));

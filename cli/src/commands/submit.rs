@@ -18,8 +18,8 @@ use super::status::watch;
 use crate::{
     exit::Usage,
     manifests::{Manifest, Resource, Sources},
-    place::{Cluster, ClusterArgs, Kind, Object, Place, Reference, checked_name, decode},
-    terminal::{Format, note},
+    place::{Cluster, ClusterArgs, Kind, NoStorage, Object, Place, Reference, checked_name, decode},
+    terminal::{Listing, note},
 };
 
 pub const FIELD_MANAGER: &str = "sluice";
@@ -35,11 +35,13 @@ pub struct Args {
     /// Show the runs until they end; exit 1 unless they succeeded
     #[arg(short, long, conflicts_with = "output")]
     watch: bool,
-    /// Print the objects as the cluster stored them
+    /// Print the objects as the cluster stored them, or their names
     #[arg(short, long)]
-    output: Option<Format>,
+    output: Option<Listing>,
     #[command(flatten)]
     cluster: ClusterArgs,
+    #[command(flatten)]
+    _storage: NoStorage,
 }
 
 /// One request to the API server.
@@ -88,8 +90,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         objects.push(object);
     }
     match (args.output, objects.as_slice()) {
-        (Some(format), [only]) => format.print(&only.stored)?,
-        (Some(format), all) => format.print(&super::list::as_list(all))?,
+        (Some(format), [only]) => format.print(&only.stored, [only])?,
+        (Some(format), all) => format.print(&super::list::as_list(all), all)?,
         (None, _) if args.watch => {
             objects.retain(|object| object.kind == Kind::Workflow || object.stored["spec"]["closeOnNoInputs"] == true);
             return watch(&place, &objects).await;

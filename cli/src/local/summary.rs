@@ -11,7 +11,7 @@ use super::{
 use crate::{
     commands::status::tasks::tree,
     place::status_of,
-    terminal::{Cell, Table, count, elapsed, printable},
+    terminal::{Cell, Table, count, elapsed, plural, printable},
 };
 
 pub fn tables(views: &[View]) -> String {
@@ -41,12 +41,12 @@ fn issuer_row(view: &IssuerView) -> impl Iterator<Item = Cell> {
     let counts = view.counts;
     let numbers = [counts.read, counts.issued, counts.duplicates, counts.filtered, counts.rejected, counts.batches];
     let rare = [
-        (counts.created, "created"),
-        (counts.merged, "merged"),
-        (counts.seeds, "seeds"),
-        (counts.vanished_inputs, "inputs vanished"),
-        (view.status.backlog, "inputs to go"),
-        (view.status.slots.iter().map(|slot| slot.open_items).sum(), "in partial batches"),
+        (counts.created, "created", "created"),
+        (counts.merged, "merged", "merged"),
+        (counts.seeds, "seed", "seeds"),
+        (counts.vanished_inputs, "input vanished", "inputs vanished"),
+        (view.status.backlog, "input to go", "inputs to go"),
+        (view.status.slots.iter().map(|slot| slot.open_items).sum(), "in a partial batch", "in partial batches"),
     ];
     let detail = view.waiting().filter(|_| !view.has_ended).unwrap_or_else(|| listed(&rare));
     let numbers = numbers.map(|number| count(number).into());
@@ -63,13 +63,18 @@ pub fn brief(counts: Counts) -> String {
 
 fn not_issued(counts: Counts) -> String {
     let Counts { duplicates, filtered, merged, rejected, .. } = counts;
-    listed(&[(duplicates, "duplicates"), (filtered, "filtered"), (merged, "merged"), (rejected, "rejected")])
+    listed(&[
+        (duplicates, "duplicate", "duplicates"),
+        (filtered, "filtered", "filtered"),
+        (merged, "merged", "merged"),
+        (rejected, "rejected", "rejected"),
+    ])
 }
 
 /// The numbers that are not zero, each with its noun.
-fn listed(numbers: &[(u64, &str)]) -> String {
-    let shown = numbers.iter().filter(|(number, _)| *number > 0);
-    shown.map(|(number, noun)| format!("{} {noun}", count(*number))).collect::<Vec<_>>().join(", ")
+fn listed(numbers: &[(u64, &str, &str)]) -> String {
+    let shown = numbers.iter().filter(|(number, ..)| *number > 0);
+    shown.map(|(number, one, many)| plural(*number, one, many)).collect::<Vec<_>>().join(", ")
 }
 
 /// An Issuer or an issuer task that has run.
@@ -162,10 +167,6 @@ fn rejects_note(stage: &Stage) -> Option<String> {
         .then(|| format!("{} set aside {set_aside}, with the reasons, in {}", stage.title, stage.rejects))
 }
 
-fn plural(number: u64, one: &str, many: &str) -> String {
-    format!("{} {}", count(number), if number == 1 { one } else { many })
-}
-
 fn delivery_note(stage: &Stage) -> Option<String> {
     let Counts { issued, batches, .. } = stage.counts;
     let to = stage.output.as_ref().map_or_else(String::new, |output| format!(" to {output}"));
@@ -188,10 +189,15 @@ fn why_nothing(stages: &[Stage]) -> Vec<String> {
 fn why_dropped(stage: &Stage) -> String {
     let (counts, title) = (stage.counts, &stage.title);
     if counts.duplicates != counts.read + counts.created {
-        return format!("{title} read {} items and issued none ({})", count(counts.read), not_issued(counts));
+        let read = plural(counts.read, "item", "items");
+        return format!("{title} read {read} and issued none ({})", not_issued(counts));
     }
     let days = stage.spec.days_in_env().and_then(|in_env| stage.spec.dedupe.days(in_env)).ok().flatten();
-    let when = days.map_or_else(|| "before".into(), |days| format!("in the last {days} days"));
+    let when =
+        days.map_or_else(|| "before".into(), |days| format!("in the last {}", plural(days.into(), "day", "days")));
+    if counts.duplicates == 1 {
+        return format!("the one item that reached {title} was a duplicate of one that it issued {when}");
+    }
     format!("all {} items that reached {title} were duplicates of ones that it issued {when}", count(counts.duplicates))
 }
 

@@ -31,6 +31,18 @@ pub struct PlaceArgs {
     endpoint: Option<String>,
 }
 
+/// Refuses `--storage` with a reason, where clap would advise passing it as a name.
+#[derive(clap::Args)]
+pub struct NoStorage {
+    #[arg(long = "storage", hide = true, value_name = "FOLDER|URL", value_parser = refuse_storage)]
+    _storage: Option<String>,
+}
+
+fn refuse_storage(_: &str) -> Result<String, &'static str> {
+    Err("this command acts only on a cluster; start a local run with sluice run, stop it with Ctrl-C, \
+         and go on with sluice run --resume")
+}
+
 #[derive(Clone)]
 pub struct Place {
     backend: Backend,

@@ -3,11 +3,14 @@
 mod table;
 mod text;
 
-use std::io::{self, IsTerminal, Write};
+use std::{
+    fmt::Display,
+    io::{self, IsTerminal, Write},
+};
 
 use serde::Serialize;
 pub use table::{Cell, Table};
-pub use text::{age, count, elapsed, printable};
+pub use text::{age, count, elapsed, plural, printable};
 
 /// The values of `-o`.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -23,6 +26,27 @@ impl Format {
             Self::Yaml => serde_saphyr::to_string(value)?,
         };
         Ok(Verbatim::stdout().finish(text.as_bytes())?)
+    }
+}
+
+/// The values of `-o` for things that have names.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Listing {
+    Json,
+    Yaml,
+    Name,
+}
+
+impl Listing {
+    pub fn print(self, value: &impl Serialize, names: impl IntoIterator<Item = impl Display>) -> anyhow::Result<()> {
+        match self {
+            Self::Json => Format::Json.print(value),
+            Self::Yaml => Format::Yaml.print(value),
+            Self::Name => {
+                let lines: String = names.into_iter().map(|name| name.to_string() + "\n").collect();
+                Ok(Verbatim::stdout().finish(lines.as_bytes())?)
+            }
+        }
     }
 }
 

@@ -27,6 +27,11 @@ pub fn count(number: impl Into<u64>) -> String {
     indicatif::HumanCount(number.into()).to_string()
 }
 
+/// `1 batch`, or `1,200 batches`.
+pub fn plural(number: u64, one: &str, many: &str) -> String {
+    format!("{} {}", count(number), if number == 1 { one } else { many })
+}
+
 /// The time from `start` until `end`, or until now, in two units at most: `3m12s`.
 pub fn elapsed(start: Option<Timestamp>, end: Option<Timestamp>) -> String {
     let Some(start) = start else { return String::new() };

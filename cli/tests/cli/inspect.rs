@@ -177,6 +177,19 @@ fn a_slip_is_answered_with_the_way_out() {
 }
 
 #[test]
+fn what_kubectl_users_type_works_or_says_why_not() {
+    let sandbox = after_a_run();
+    assert_eq!(sandbox.sluice(&["version"]).exits(0).stdout, sandbox.sluice(&["--version"]).stdout);
+    for command in ["list", "jobs"] {
+        let names = look(&sandbox, &[command, "-o", "name"]).exits(0).stdout;
+        look(&sandbox, &["items", names.lines().next().unwrap()]).exits(0);
+    }
+    for command in ["cancel", "suspend", "resume", "submit"] {
+        look(&sandbox, &[command, "shop"]).exits(2).says("only on a cluster");
+    }
+}
+
+#[test]
 fn a_manifest_is_drawn_with_its_labels_as_text() {
     let sandbox = Sandbox::new();
     let consumer = manifest("Issuer", "consumer", "input: {jobs: {target: 'spider:books'}}\noutput: {folder: raw}");

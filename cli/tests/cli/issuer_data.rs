@@ -43,7 +43,10 @@ fn a_folder_is_read_as_an_issuer_reads_it_and_nothing_is_consumed() {
         ran.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["id"].take()).collect();
     assert_eq!((ids, sandbox.files_in("sluice-data/raw").len()), (vec![1.into(), 2.into(), 3.into()], 3));
     assert_eq!(look(&sandbox, &["items", "--folder", "raw/a.json"]).exits(0).stdout.lines().count(), 2);
-    look(&sandbox, &["items", "--folder", "none"]).exits(0).says("No items are stored there");
+    for whole in ["sluice-data/raw/a.json", &sandbox.path("sluice-data/raw/a.json").display().to_string()] {
+        assert_eq!(look(&sandbox, &["items", "--folder", whole]).exits(0).stdout.lines().count(), 2);
+    }
+    look(&sandbox, &["items", "--folder", "none"]).exits(1).says("no files of items at").says("sluice-data/none");
     look(&sandbox, &["items", "--folder", "../raw"]).exits(2).says("outside the storage");
 }
 
@@ -69,6 +72,23 @@ fn rejected_items_are_listed_and_replayed_once_after_the_spec_is_mended() {
     look(&sandbox, &["rejects", "replay", "dedupe"]).exits(0).says("replayed 0 ");
     issuer("id || sku");
     assert_eq!((look(&sandbox, &["items", "dedupe"]).stdout.lines().count(), list().stdout.lines().count()), (4, 2));
+}
+
+#[test]
+fn a_replay_for_a_task_that_succeeded_is_pending_until_the_next_run() {
+    let sandbox = Sandbox::new();
+    let run = |id: &str| {
+        let issuer = format!("{{input: {{files: {{folder: raw}}}}, itemId: {id}, output: {{folder: out}}}}");
+        let tasks = format!("tasks: [{{name: deliver, issuer: {issuer}}}]");
+        sandbox.write("a.yaml", manifest("Workflow", "shop", &tasks)).sluice(&["run", "a.yaml"]).exits(0)
+    };
+    sandbox.write("sluice-data/raw/a.jl", "{\"id\": 1}\n{\"id\": 1}\n{\"sku\": 2}\n");
+    run("id").says("3 read, 1 duplicate, 1 reject\n");
+    let replayed = look(&sandbox, &["rejects", "replay", "shop"]).exits(0).says("next run");
+    let listed = look(&sandbox, &["rejects", "list", "shop"]).exits(0).says("has a replay pending");
+    assert!(!replayed.stdout.contains("retry") && !listed.stderr.contains("no rejects"));
+    run("sku").says("delivered 1 new item");
+    look(&sandbox, &["rejects", "list", "shop"]).exits(0).says("has no rejects");
 }
 
 /// A run is killed between its commit and its publish, and its uploads are then swept, as a lifecycle rule would.

@@ -14,7 +14,7 @@ pub use watch::{redraw, watch};
 use crate::{
     manifests::Resource,
     place::{Kind, Object, PlaceArgs, Reference, status_of},
-    terminal::{Cell, Format, Table, age, elapsed},
+    terminal::{Cell, Listing, Table, age, elapsed},
     topology,
 };
 
@@ -26,9 +26,9 @@ pub struct Args {
     /// Keep showing it until it ends; exit 1 unless it succeeded
     #[arg(short, long, conflicts_with = "output")]
     watch: bool,
-    /// Print the whole object
+    /// Print the whole object, or its name
     #[arg(short, long)]
-    output: Option<Format>,
+    output: Option<Listing>,
     #[command(flatten)]
     place: PlaceArgs,
 }
@@ -37,7 +37,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let place = args.place.open().await?;
     let object = place.find(&args.object, &Kind::ALL).await?;
     match args.output {
-        Some(format) => format.print(&object.stored)?,
+        Some(format) => format.print(&object.stored, [&object])?,
         None if args.watch => return watch(&place, &[object]).await,
         None => write!(io::stdout(), "{}", describe(&object)?)?,
     }

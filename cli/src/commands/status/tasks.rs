@@ -6,7 +6,7 @@ use sluice_crds::{TaskPhase, TaskStatus, Workflow, WorkflowSpec, WorkflowStatus}
 
 use crate::{
     place::status_of,
-    terminal::{Cell, Table, age, count, elapsed},
+    terminal::{Cell, Table, age, count, elapsed, plural},
     topology::{EdgeKind, edges},
 };
 
@@ -83,8 +83,8 @@ pub fn detail(task: &TaskStatus) -> String {
     let outcome = task.outcome.as_ref().map(|outcome| outcome.as_str()).filter(|outcome| *outcome != "finished");
     let message = task.message.as_deref().filter(|_| task.phase != TaskPhase::Succeeded);
     let counts = task.counts.map(|counts| {
-        let rejects = count(counts.rejected + counts.rejected_inputs);
-        format!("{} read, {} duplicates, {rejects} rejects", count(counts.read), count(counts.duplicates))
+        let rejects = plural(counts.rejected + counts.rejected_inputs, "reject", "rejects");
+        format!("{} read, {}, {rejects}", count(counts.read), plural(counts.duplicates, "duplicate", "duplicates"))
     });
     let outcome = outcome.filter(|outcome| !message.is_some_and(|message| message.contains(outcome)));
     let waiting =
