@@ -50,4 +50,4 @@ image: static
 	scripts/pack-image.sh $(IMAGE) $(TARGET)/sluice-image.tar '["/usr/local/bin/sluice"]' $(TARGET)/image
 
 dist: static
-	scripts/dist.sh $(STATIC) $(DIST)
+	scripts/dist.sh $(STATIC) $(DIST) $(IMAGE)

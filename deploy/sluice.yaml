@@ -12,9 +12,9 @@ metadata:
   name: sluice
   namespace: "sluice-system"
   labels:
+    app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
-    app.kubernetes.io/instance: "sluice"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: 0.1.0
 spec:
   maxUnavailable: 1
   selector:
@@ -28,9 +28,9 @@ metadata:
   name: sluice
   namespace: "sluice-system"
   labels:
+    app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
-    app.kubernetes.io/instance: "sluice"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: 0.1.0
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -4588,9 +4588,9 @@ kind: ClusterRole
 metadata:
   name: sluice
   labels:
+    app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
-    app.kubernetes.io/instance: "sluice"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: 0.1.0
 rules:
   - apiGroups: [sluice.dev]
     resources: [workflows, cronworkflows, issuers]
@@ -4614,9 +4614,9 @@ kind: ClusterRole
 metadata:
   name: sluice-edit
   labels:
+    app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
-    app.kubernetes.io/instance: "sluice"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: 0.1.0
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [sluice.dev]
@@ -4628,9 +4628,9 @@ kind: ClusterRole
 metadata:
   name: sluice-view
   labels:
+    app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
-    app.kubernetes.io/instance: "sluice"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: 0.1.0
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [sluice.dev]
@@ -4642,9 +4642,9 @@ kind: ClusterRoleBinding
 metadata:
   name: sluice
   labels:
+    app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
-    app.kubernetes.io/instance: "sluice"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: 0.1.0
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: sluice}
 subjects:
   - kind: ServiceAccount
@@ -4657,9 +4657,9 @@ metadata:
   name: sluice-election
   namespace: "sluice-system"
   labels:
+    app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
-    app.kubernetes.io/instance: "sluice"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: 0.1.0
 rules:
   # RBAC cannot limit create to a name.
   - apiGroups: [coordination.k8s.io]
@@ -4676,9 +4676,9 @@ metadata:
   name: sluice-election
   namespace: "sluice-system"
   labels:
+    app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
-    app.kubernetes.io/instance: "sluice"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: 0.1.0
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sluice-election}
 subjects:
   - kind: ServiceAccount
@@ -4691,9 +4691,9 @@ metadata:
   name: sluice
   namespace: "sluice-system"
   labels:
+    app.kubernetes.io/instance: sluice
     app.kubernetes.io/name: sluice
-    app.kubernetes.io/instance: "sluice"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: 0.1.0
 spec:
   replicas: 2
   selector:

@@ -1,8 +1,13 @@
 #!/usr/bin/env bash
 # Writes what a release publishes: the archive, the chart package, the wheel and their checksums.
-# usage: dist.sh STATIC_BINARY FOLDER
+# usage: dist.sh STATIC_BINARY FOLDER REPOSITORY:TAG
 set -euo pipefail
 binary=$(realpath "$1") out=$(realpath -m "$2")
+if [[ ! $3 =~ ^([[:alnum:]._:/-]+):([[:alnum:]._-]+)$ ]]; then
+  echo "the image $3 is not REPOSITORY:TAG" >&2
+  exit 2
+fi
+repository=${BASH_REMATCH[1]} tag=${BASH_REMATCH[2]}
 cd "$(dirname "$(realpath "$0")")/.."
 source scripts/tools.sh
 scripts/install-tools.sh python
@@ -16,11 +21,13 @@ trap 'rm -rf "$work"' EXIT
 # Only tracked files, so that nothing left by a local run is shipped.
 mkdir -p "$work/$name" "$work/out" "$out"
 git ls-files -z LICENSE README.md docs examples | xargs -0 cp --parents -t "$work/$name"
-git ls-files -z python | xargs -0 cp --parents -t "$work"
+git ls-files -z python charts | xargs -0 cp --parents -t "$work"
 cp "$binary" "$work/$name/"
+sed -i -e "s|^  repository: .*|  repository: \"$repository\"|" -e "s|^  tag: .*|  tag: \"$tag\"|" \
+  "$work/charts/sluice/values.yaml"
 
 tar -C "$work" --owner=0 --group=0 --sort=name -czf "$work/out/$name.tar.gz" "$name"
-helm package charts/sluice --version "$version" --app-version "$version" --destination "$work/out" >/dev/null
+helm package "$work/charts/sluice" --version "$version" --app-version "$version" --destination "$work/out" >/dev/null
 python -m build --wheel --outdir "$work/out" "$work/python" >/dev/null
 (cd "$work/out" && sha256sum -- * | tee "$out/SHA256SUMS")
 mv "$work"/out/* "$out/"

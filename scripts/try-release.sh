@@ -16,11 +16,13 @@ run_example() (
   "$1" run .
 )
 
-make dist PROFILE=dev DIST="$work/dist"
+image=localhost:5000/released:0123
+make dist PROFILE=dev DIST="$work/dist" IMAGE=$image
 (cd "$work/dist" && sha256sum --check --quiet SHA256SUMS)
 tar -C "$work" -xzf "$work"/dist/sluice-*-linux-*.tar.gz
 run_example "$work"/sluice-*/sluice
-helm template "$work"/dist/sluice-*.tgz >/dev/null
+helm template "$work"/dist/sluice-*.tgz >"$work/rendered.yaml"
+grep -F "image: \"$image\"" "$work/rendered.yaml"
 pip install --quiet --disable-pip-version-check --no-index --target "$work/wheel" "$work"/dist/*.whl
 (cd "$work/wheel" && python -c 'import sluice, squirro.sdk')
 

@@ -30,6 +30,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Issuer {{ $labels.namespace }}/{{ $labels.issuer }} has a backlog and commits nothing.
+      - alert: SluiceIssuerWaits
+        # A slot that is cut off finds no backlog. It also restarts, so the gauge is not 1 throughout.
+        expr: max by (namespace, issuer) (avg_over_time(sluice_issuer_waiting[5m])) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Issuer {{ $labels.namespace }}/{{ $labels.issuer }} keeps waiting, as for its bucket or Redis.
+            See sluice status.
       - alert: SluiceIssuerRejects
         expr: >-
           sum by (namespace, issuer) (rate(sluice_issuer_items_total{result="rejected"}[15m]))

@@ -1,8 +1,10 @@
 # Sluice's image. The operator runs it, and every pod takes its runner from it.
 image:
   repository: localhost/sluice
-  # `make image` builds this tag.
+  # Quote one that looks like a number.
   tag: dev
+  # Such as sha256:0a1b..., to pin the image whatever the tag names.
+  digest: ""
   pullPolicy: IfNotPresent
 # Such as [{name: registry}]. Every job and slot pod names them too, so each namespace needs a copy.
 imagePullSecrets: []
@@ -44,6 +46,10 @@ log:
   # json or text.
   format: json
 
+# More variables for the operator, as in a container's env.
+extraEnv: []
+# Labels of all that the chart installs, but for the definitions.
+commonLabels: {}
 podAnnotations: {}
 podLabels: {}
 podSecurityContext:

@@ -8,8 +8,11 @@
 
 {{- define "sluice.image" -}}
 {{- $tag := .Values.image.tag -}}
-{{- /* YAML reads a tag of digits as a number, which would print as 2.0260101e+07. */ -}}
-{{- printf "%s:%v" .Values.image.repository (ternary $tag (int64 $tag) (kindIs "string" $tag)) -}}
+{{- /* --set makes an int64 only of digits that it can print again. YAML has already turned 0123456 into 42798. */ -}}
+{{- if not (or (kindIs "string" $tag) (kindIs "int64" $tag)) -}}
+{{- fail "image.tag was read as a number, which may have changed it; put it in quotes" -}}
+{{- end -}}
+{{- printf "%s:%v" .Values.image.repository $tag }}{{ with .Values.image.digest }}@{{ . }}{{ end -}}
 {{- end }}
 
 {{- define "sluice.selector" -}}
@@ -18,8 +21,8 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
 {{- define "sluice.labels" -}}
-{{ include "sluice.selector" . }}
-app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- $version := dict "app.kubernetes.io/version" .Chart.AppVersion -}}
+{{- merge (include "sluice.selector" . | fromYaml) (.Values.commonLabels | default dict) $version | toYaml -}}
 {{- end }}
 
 {{- define "sluice.metadata" -}}

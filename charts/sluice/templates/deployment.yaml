@@ -10,7 +10,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "sluice.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- merge (include "sluice.selector" . | fromYaml) .Values.podLabels (include "sluice.labels" . | fromYaml) | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
@@ -69,6 +69,9 @@ spec:
             - name: SLUICE_{{ $name }}
               value: {{ $value | quote }}
             {{- end }}
+            {{- end }}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
             - {name: metrics, containerPort: 9464}

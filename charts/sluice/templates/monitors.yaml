@@ -1,8 +1,5 @@
 {{- define "sluice.monitorMetadata" -}}
-{{ include "sluice.metadata" . }}
-{{- with .Values.metrics.labels }}
-{{- toYaml . | nindent 2 }}
-{{- end }}
+{{- mergeOverwrite (include "sluice.metadata" . | fromYaml) (dict "labels" (.Values.metrics.labels | default dict)) | toYaml -}}
 {{- end }}
 
 {{- if .Values.metrics.serviceMonitor.enabled }}

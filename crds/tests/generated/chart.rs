@@ -13,11 +13,15 @@ metadata:
     pod-security.kubernetes.io/enforce: restricted
 ";
 
-fn template(values: &[&str]) -> Option<Result<String, String>> {
+fn helm() -> Option<Command> {
     let mut helm = Command::new(tool("helm")?);
     helm.current_dir(checkout()).env("KUBECONFIG", "/dev/null");
     helm.args(["template", "sluice", "charts/sluice", "--namespace=sluice-system", "--kube-version=1.34.0"]);
-    Some(try_run(helm.args(values.iter().map(|value| format!("--set={value}")))))
+    Some(helm)
+}
+
+fn template(values: &[&str]) -> Option<Result<String, String>> {
+    Some(try_run(helm()?.args(values.iter().map(|value| format!("--set={value}")))))
 }
 
 pub fn plain_manifest() -> Option<String> {
@@ -77,6 +81,41 @@ fn a_tag_of_digits_stays_as_written() {
     let Some(objects) = objects(&["image.tag=20260101"]) else { return };
     let deployment = objects.iter().find(|object| object["kind"] == "Deployment").unwrap();
     assert_eq!(deployment["spec"]["template"]["spec"]["containers"][0]["image"], "localhost/sluice:20260101");
+}
+
+#[test]
+fn a_tag_that_yaml_reads_as_a_number_is_refused() {
+    for tag in ["0123456", "12345e6", "1.10"] {
+        let Some(mut helm) = helm() else { return };
+        let values = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("numeric-tag.yaml");
+        std::fs::write(&values, format!("image: {{tag: {tag}}}")).unwrap();
+        assert!(try_run(helm.arg("--values").arg(values)).unwrap_err().contains("put it in quotes"), "{tag}");
+    }
+}
+
+#[test]
+fn a_digest_variables_and_labels_are_added_and_no_label_is_there_twice() {
+    let digest = format!("sha256:{}", "0".repeat(64));
+    let Some(objects) = objects(&[
+        &format!("image.digest={digest}"),
+        "extraEnv[0].name=TZ,extraEnv[0].value=UTC",
+        r"commonLabels.team=crawl,commonLabels.app\.kubernetes\.io/name=other",
+        r"metrics.alerts.enabled=true,metrics.labels.app\.kubernetes\.io/instance=prometheus",
+    ]) else {
+        return;
+    };
+    for object in &objects {
+        let labels = &object["metadata"]["labels"];
+        let instance = if object["kind"] == "PrometheusRule" { "prometheus" } else { "sluice" };
+        let found = ["team", "app.kubernetes.io/name", "app.kubernetes.io/instance"].map(|name| &labels[name]);
+        assert_eq!(found, ["crawl", "sluice", instance], "{object}");
+    }
+    let deployment = objects.iter().find(|object| object["kind"] == "Deployment").unwrap();
+    let container = &deployment["spec"]["template"]["spec"]["containers"][0];
+    let (env, image) = (container["env"].as_array().unwrap(), format!("localhost/sluice:dev@{digest}"));
+    assert_eq!(container["image"], image);
+    assert!(env.contains(&json!({"name": "SLUICE_IMAGE", "value": image})));
+    assert!(env.contains(&json!({"name": "TZ", "value": "UTC"})));
 }
 
 #[test]

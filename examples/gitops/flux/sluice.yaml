@@ -18,6 +18,8 @@ spec:
   chart:
     spec:
       chart: charts/sluice
+      # Otherwise a commit is installed only if it changes the chart's version.
+      reconcileStrategy: Revision
       sourceRef: {kind: GitRepository, name: sluice}
   values:
     image: {repository: registry.example.com/sluice, tag: 0.1.0}
