@@ -4005,6 +4005,15 @@ spec:
                       format: date-time
                       nullable: true
                       type: string
+                    held:
+                      description: The sets of `requires` that its running attempts took, as they were then.
+                      items:
+                        additionalProperties:
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        type: object
+                      type: array
                     highestAttempt:
                       description: The highest attempt that any part has reached.
                       format: int64
@@ -4145,9 +4154,10 @@ spec:
                             minimum: 0
                             type: integer
                           holds:
-                            description: Which of the task's `requires` it holds, from 0.
+                            description: Which of the task's `held` sets it has a share of, from 0.
                             format: int64
                             minimum: 0
+                            nullable: true
                             type: integer
                           lost:
                             description: Attempts that were lost to an eviction, a lost node or a deleted pod. They spend no retry.
@@ -4359,6 +4369,15 @@ spec:
                       format: date-time
                       nullable: true
                       type: string
+                    held:
+                      description: The sets of `requires` that its running attempts took, as they were then.
+                      items:
+                        additionalProperties:
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        type: object
+                      type: array
                     highestAttempt:
                       description: The highest attempt that any part has reached.
                       format: int64
@@ -4499,9 +4518,10 @@ spec:
                             minimum: 0
                             type: integer
                           holds:
-                            description: Which of the task's `requires` it holds, from 0.
+                            description: Which of the task's `held` sets it has a share of, from 0.
                             format: int64
                             minimum: 0
+                            nullable: true
                             type: integer
                           lost:
                             description: Attempts that were lost to an eviction, a lost node or a deleted pod. They spend no retry.

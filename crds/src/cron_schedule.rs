@@ -30,6 +30,9 @@ impl CronWorkflowSpec {
             let way_out = "write minute, hour, day, month and weekday, such as \"0 3 * * *\", and any zone in timeZone";
             Invalid::new("schedule", format!("{:?} {cause}; {way_out}", self.schedule))
         };
+        if self.schedule.trim_start().starts_with("@every") {
+            return Err(refuse("is an interval, and a CronWorkflow takes only times on the clock"));
+        }
         let parser = CronParser::builder()
             .seconds(Seconds::Disallowed)
             .year(Year::Disallowed)
@@ -165,6 +168,7 @@ mod tests {
         for text in ["", "daily", "* * * *", "* * * * * *", "61 * * * *", "0 0 30 2 *", "TZ=UTC 0 3 * * *"] {
             assert_eq!(schedule(text, "UTC").unwrap_err().field, "schedule", "{text}");
         }
+        assert!(schedule("@every 1h", "UTC").unwrap_err().message.contains("is an interval"));
         assert!(schedule("@daily", "Europe/Zurick").unwrap_err().message.contains("\"Europe/Zurich\"?"));
     }
 }

@@ -51,8 +51,8 @@ pub struct SpiderJob {
     pub name: String,
     pub canonical_name: Option<String>,
     pub args: BTreeMap<String, String>,
-    /// As `-s` takes them: a list or a map is its JSON.
-    pub settings: BTreeMap<String, String>,
+    /// With their types, because `-s` cannot carry a list.
+    pub settings: Object,
     /// The task's `initArgs` or `retryArgs`, appended to `scrapy crawl`.
     pub extra_args: Vec<String>,
     pub replicas: u32,

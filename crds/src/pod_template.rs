@@ -1,9 +1,38 @@
-//! The check of `pod`, which the schema leaves free so that the definitions stay small.
+//! The checks of `pod`, which the schema leaves free so that the definitions stay small, and of `env` and `resources`.
 
-use k8s_openapi::api::core::v1::PodTemplateSpec;
+use std::sync::LazyLock;
+
+use k8s_openapi::api::core::v1::{EnvVar, PodTemplateSpec, ResourceRequirements};
+use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::{Invalid, Object};
+
+static QUANTITY: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$")
+        .expect("the pattern is valid")
+});
+
+/// Refuses the slips for which the API server would refuse every pod. Faults are named as `env[0].name`.
+pub fn validate_container(env: &[EnvVar], resources: Option<&ResourceRequirements>) -> Result<(), Invalid> {
+    for (index, EnvVar { name, value, value_from }) in env.iter().enumerate() {
+        if name.is_empty() || name.contains('=') {
+            let message = format!("{name:?} is not a name; write each variable as {{name: NAME, value: VALUE}}");
+            return Err(Invalid::new(format!("env[{index}].name"), message));
+        }
+        if value_from.is_some() && value.as_ref().is_some_and(|value| !value.is_empty()) {
+            return Err(Invalid::new(format!("env[{index}]"), "has value and valueFrom; keep one of them"));
+        }
+    }
+    let Some(resources) = resources else { return Ok(()) };
+    for (field, amounts) in [("limits", &resources.limits), ("requests", &resources.requests)] {
+        if let Some((name, amount)) = amounts.iter().flatten().find(|(_, amount)| !QUANTITY.is_match(amount.0.trim())) {
+            let message = format!("{:?} is not a quantity; write one such as 2, 500m or 512Mi", amount.0);
+            return Err(Invalid::new(format!("resources.{field}.{name}"), message));
+        }
+    }
+    Ok(())
+}
 
 /// Refuses a partial pod template with a field that pods do not have, or of the wrong type. Faults are named as
 /// `pod.spec.volumes`.

@@ -1,6 +1,6 @@
 //! The status of a Workflow, which is also all that the scheduler remembers.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime};
 use schemars::JsonSchema;
@@ -128,6 +128,9 @@ pub struct TaskStatus {
     /// The attempts that have started and not ended.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub running: Vec<Attempt>,
+    /// The sets of `requires` that its running attempts took, as they were then.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub held: Vec<BTreeMap<String, u32>>,
     /// How many parts have succeeded.
     #[serde(skip_serializing_if = "is_default")]
     pub succeeded: u32,
@@ -236,9 +239,9 @@ pub struct Attempt {
     pub history: History,
     /// When it started. `timeout` counts from here.
     pub started: MicroTime,
-    /// Which of the task's `requires` it holds, from 0.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub holds: u32,
+    /// Which of the task's `held` sets it has a share of, from 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holds: Option<u32>,
     /// It has no pod yet, because a quota or a policy refused one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub refused: bool,

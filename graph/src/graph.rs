@@ -3,7 +3,6 @@
 use std::sync::Mutex;
 
 use jiff::Timestamp;
-use serde_json::json;
 use sluice_crds::{
     Duration, Invalid, IssuerRun, IssuerSpec, Object, RETRY_ANNOTATION, SlotSpec, Storage, Task, Workflow,
     WorkflowSpec, WorkflowStatus,
@@ -11,6 +10,7 @@ use sluice_crds::{
 
 use crate::{
     Event, Plan,
+    foresight::Foresight,
     keys::{digest, label},
     node::Node,
     rules::{self, in_task},
@@ -23,6 +23,8 @@ use crate::{
 
 /// The work that all the templates that are rendered before a run may do together.
 const TOTAL_FUEL: u64 = 4 * FUEL;
+/// The memory that their parts may take.
+const TOTAL_BYTES: usize = 128 << 20;
 const MAX_STATE_NAME_BYTES: usize = 200;
 
 /// What a Workflow takes from outside its own manifest.
@@ -137,10 +139,18 @@ impl Graph {
         self.storage.validate().map_err(|fault| fault.under("storage"))?;
 
         let scope = Scope::new(&self.variables);
-        let mut fuel = 0;
+        let foresight = Foresight::of_tasks(spec, &self.topology, &self.variables);
+        let (mut fuel, mut bytes) = (0, 0);
         for (place, task) in spec.tasks.iter().enumerate() {
             let mut node = self.new_node(task.clone(), spec, surroundings);
-            self.prepare(&mut node, &scope).map_err(|fault| in_task(place, task, fault))?;
+            self.prepare(place, &mut node, &scope, &foresight).map_err(|fault| in_task(place, task, fault))?;
+            bytes += node.fixed.as_ref().map_or(0, |parts| parts.bytes());
+            if bytes > TOTAL_BYTES {
+                return Err(Invalid::new(
+                    "tasks",
+                    "their parts come to more than the limit of 128 MiB; use fewer parts",
+                ));
+            }
             self.nodes.push(node);
             fuel += scope.refuel();
             if fuel > TOTAL_FUEL {
@@ -152,9 +162,10 @@ impl Graph {
         if let Some(hook) = &spec.on_failure {
             let timeout = hook.timeout.or(Some(Duration::from_secs(600)));
             let task = Task { command: Some(hook.command.clone()), retries: Some(0), timeout, ..Task::default() };
-            let mut variables = self.variables.clone();
-            variables.insert("failed".to_owned(), json!({"task": "", "outcome": "", "message": ""}));
-            self.check_variables(&hook.command, &Scope::new(&variables))
+            let foresight = Foresight::of_hook(spec, &self.topology, &self.variables);
+            foresight
+                .check_names(&hook.command, None)
+                .and_then(|()| foresight.check_quotes(&hook.command))
                 .map_err(|message| Invalid::new("onFailure.command", message))?;
             self.hook = Some(self.new_node(task, spec, surroundings));
         }
@@ -184,7 +195,7 @@ impl Graph {
     }
 
     /// Renders the task's parts now if it can, and otherwise checks what its templates will read.
-    fn prepare(&self, node: &mut Node, scope: &Scope) -> Result<(), Invalid> {
+    fn prepare(&self, place: usize, node: &mut Node, scope: &Scope, foresight: &Foresight<'_>) -> Result<(), Invalid> {
         let mut templates = work::templates(&node.task);
         if let Some(Upstream::Task(upstream)) = &node.upstream {
             let folder = upstream.output.iter().map(|output| output.folder.clone());
@@ -199,34 +210,12 @@ impl Graph {
             node.fixed = Some(node.render(scope, &self.semaphores)?);
             return Ok(());
         }
-        templates.iter().try_for_each(|(field, source)| {
-            self.check_variables(source, scope).map_err(|message| Invalid::new(field, message))
-        })
-    }
-
-    /// Finds the misspelt names in a template that cannot be rendered yet.
-    fn check_variables(&self, source: &str, scope: &Scope) -> Result<(), String> {
-        // A template that tests for a variable or gives it a default may well use one that is not there.
-        let guarded = ["default", "defined", "d("].iter().any(|word| source.contains(word));
-        for path in template::variables(source)? {
-            let fault = match path.split('.').collect::<Vec<_>>().as_slice() {
-                ["tasks", "items" | "keys" | "values" | "get"] => None,
-                ["tasks", name, ..] if !self.topology.places.contains_key(*name) => {
-                    let dashed = self.topology.places.keys().filter(|task| task.starts_with(&format!("{name}-"))).min();
-                    Some(dashed.map_or_else(
-                        || format!("{path} {}", self.topology.unknown(name)),
-                        |task| format!("the dash in tasks.{task} is read as a minus; write tasks[{task:?}]"),
-                    ))
-                }
-                ["tasks", _, field, ..] if !matches!(*field, "outcome" | "outputs" | "get") => {
-                    Some(format!("uses {path}, but a task has only outcome and outputs"))
-                }
-                ["tasks", ..] => None,
-                [_, .., "items" | "keys" | "values" | "get"] => None,
-                _ => scope.missing(&path).filter(|_| !guarded),
-            };
-            fault.map_or(Ok(()), Err)?;
+        for (field, source) in &templates {
+            foresight.check_names(source, Some(place)).map_err(|message| Invalid::new(field, message))?;
         }
-        Ok(())
+        let mut command = node.task.command.iter();
+        command
+            .try_for_each(|command| foresight.check_quotes(command))
+            .map_err(|message| Invalid::new("command", message))
     }
 }

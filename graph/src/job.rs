@@ -1,21 +1,29 @@
 //! All that a driver needs to start one attempt.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::core::v1::EnvVar;
 use sluice_crds::{History, JobSpec, MESSAGE_VERSION, Outcome, Task, Work};
 
 use crate::{
     Graph, Job,
     keys::key,
-    node::{retries, wants_retry},
+    node::{Node, retries, wants_retry},
+    step::HOOK_SUFFIX,
     work::Rendered,
 };
 
 impl Graph {
-    /// A job like the first of each task whose templates use no task's result, for a driver's own checks.
+    /// A job like the first of each task, and then of each task's hook, for a driver's own checks. Templates that
+    /// use results are left as they are written.
     pub fn first_jobs(&self) -> impl Iterator<Item = Job> {
-        self.nodes
-            .iter()
-            .filter_map(|node| self.job("", &node.task.name, &node.task, node.fixed.as_ref()?, 0, History::default()))
+        let first = |name: &str, node: &Node| {
+            let sketch = || Rendered::sketch(&node.task, &node.run, node.upstream.as_ref()).map(Arc::new);
+            self.job("", name, &node.task, &*node.fixed.clone().or_else(sketch)?, 0, History::default())
+        };
+        let hook_of = move |node: &Node| first(&format!("{}{HOOK_SUFFIX}", node.task.name), self.hook.as_ref()?);
+        let tasks = self.nodes.iter().filter_map(move |node| first(&node.task.name, node));
+        tasks.chain(self.nodes.iter().filter_map(hook_of))
     }
 
     pub(crate) fn job(
@@ -42,12 +50,9 @@ impl Graph {
             env.push(variable.clone());
         }
         let pods = [Some(&workflow.pod), Some(&task.pod), issuer.map(|issuer| &issuer.pod)];
+        let failed = name.strip_suffix(HOOK_SUFFIX).and_then(|name| self.node(name));
         Some(Job {
-            image: issuer
-                .and_then(|issuer| issuer.image.as_ref())
-                .or(task.image.as_ref())
-                .or(workflow.image.as_ref())
-                .cloned(),
+            image: own_image(task).or(workflow.image.as_ref()).or_else(|| own_image(&failed?.task)).cloned(),
             env,
             resources: issuer
                 .and_then(|i| i.resources.as_ref())
@@ -72,6 +77,10 @@ impl Graph {
             },
         })
     }
+}
+
+fn own_image(task: &Task) -> Option<&String> {
+    task.issuer.as_ref().and_then(|issuer| issuer.image.as_ref()).or(task.image.as_ref())
 }
 
 fn distinct<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<String> {

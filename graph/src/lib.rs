@@ -12,6 +12,8 @@
 //! A driver that takes over a status whose jobs are gone sends [`Change::Lost`] for each of [`running_keys`].
 
 mod attempts;
+mod filters;
+mod foresight;
 mod graph;
 mod jinja;
 mod job;
@@ -27,6 +29,7 @@ mod semaphores;
 mod starts;
 mod step;
 mod summary;
+mod tags;
 mod template;
 mod topology;
 mod work;

@@ -34,11 +34,23 @@ impl Marks {
     }
 
     pub(crate) fn reveal(self, text: &str) -> String {
-        let original = |c: char| match u32::from(c).checked_sub(self.0).map(u8::try_from) {
+        if text.is_ascii() { text.to_owned() } else { text.chars().filter_map(|c| self.original(c)).collect() }
+    }
+
+    /// Takes the white space off both ends, hidden or not. A value that is all white space stays, as an empty one.
+    pub(crate) fn trim(self, text: &str) -> String {
+        let trimmed = text.trim();
+        let rest = trimmed.trim_start_matches(self.nothing());
+        let kept = rest.trim_matches(|c| self.original(c).is_some_and(char::is_whitespace));
+        let marked = rest.len() < trimmed.len() || (kept.is_empty() && !trimmed.is_empty());
+        marked.then(|| self.nothing()).into_iter().chain(kept.chars()).collect()
+    }
+
+    fn original(self, c: char) -> Option<char> {
+        match u32::from(c).checked_sub(self.0).map(u8::try_from) {
             Some(Ok(u8::MAX)) => None,
             Some(Ok(offset)) => Some(char::from(offset)),
             _ => Some(c),
-        };
-        text.chars().filter_map(original).collect()
+        }
     }
 }

@@ -49,6 +49,11 @@ impl Node {
         *latest = Some((results, Arc::clone(&rendered)));
         Ok(rendered)
     }
+
+    /// Frees the parts that were last rendered.
+    pub(crate) fn forget_parts(&self) {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner).take();
+    }
 }
 
 /// Whether a part that ends so is retried while it has retries, and has failed for good when it has none.

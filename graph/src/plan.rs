@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{EnvVar, ResourceRequirements};
-use sluice_crds::{JobSpec, Object, Report, WorkflowStatus};
+use sluice_crds::{JobSpec, Object, Report, Standing, WorkflowPhase, WorkflowStatus};
 
-use crate::summary::shorten;
+use crate::summary::{MAX_STALL_BYTES, cut, shorten};
 
 /// News of one job. One whose key is not running is ignored, so an event may be sent twice.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,7 +33,7 @@ pub enum Change {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Job {
     pub spec: JobSpec,
-    /// The issuer's, else the task's, else the Workflow's.
+    /// The issuer's, else the task's, else the Workflow's. A hook's is the Workflow's, else the failed task's.
     pub image: Option<String>,
     /// The Workflow's, the task's and the issuer's, with each name once.
     pub env: Vec<EnvVar>,
@@ -64,5 +64,18 @@ impl Plan {
         let Some(task) = tasks.find(|task| task.name == job.task) else { return };
         task.waiting = Some(shorten(reason));
         task.running.iter_mut().filter(|attempt| attempt.part == job.part).for_each(|attempt| attempt.refused = true);
+    }
+
+    /// Shows the run as stalled by a refusal that only an edit can mend. `before` is the status that the step was given.
+    pub fn stall(&mut self, job: &JobSpec, reason: &str, before: &WorkflowStatus, now: Timestamp) {
+        let status = &mut self.status;
+        if status.phase == WorkflowPhase::Stalled {
+            return;
+        }
+        let message = cut(&format!("task {:?}: {reason}", job.task), MAX_STALL_BYTES);
+        let generation = status.observed_generation;
+        status.conditions =
+            Standing::Stalled.conditions("InvalidPod", &message, true, &before.conditions, generation, now);
+        (status.phase, status.message) = (WorkflowPhase::Stalled, message);
     }
 }

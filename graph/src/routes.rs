@@ -8,6 +8,7 @@ use sluice_crds::{History, Invalid, Object, Outcome, Parts, Task, TaskPhase, Tas
 use crate::{
     attempts::{describe, enqueue, one},
     node::{Node, route},
+    run::was_cut_short,
     step::{HOOK_SUFFIX, Step, after},
     summary::{list, shorten},
     work::Rendered,
@@ -15,6 +16,7 @@ use crate::{
 
 /// The outcome of a task whose templates could not be rendered.
 const START_ERROR: &str = "start_error";
+const PAST_TIMEOUT: &str = "the Workflow ran past its timeout";
 
 fn has_ended(task: &TaskStatus) -> bool {
     matches!(task.phase, TaskPhase::Succeeded | TaskPhase::Failed)
@@ -55,6 +57,22 @@ impl<'a> Step<'a> {
             if !task.name.ends_with(HOOK_SUFFIX) && !task.phase.is_over() && task.running.is_empty() {
                 task.phase = if graph.fault.is_some() { TaskPhase::Cancelled } else { TaskPhase::Skipped };
             }
+        }
+    }
+
+    /// Where the run's timeout has cut no task short, it fails the first that waited, so that the hook tells of it.
+    pub(crate) fn fail_a_task_on_timeout(&mut self) {
+        let Some(timeout) = self.status.stopped.clone().filter(|reason| reason.as_str() == Outcome::TIMEOUT) else {
+            return;
+        };
+        let own = &self.tasks[..self.graph.nodes.len()];
+        if own.iter().any(|task| task.phase == TaskPhase::Running || was_cut_short(task)) {
+            return;
+        }
+        let waited = |place: &&usize| own[**place].phase == TaskPhase::Cancelled && own[**place].activated.is_some();
+        if let Some(&place) = self.graph.topology.order.iter().find(waited) {
+            self.end_task(place, TaskPhase::Failed, timeout, Some(PAST_TIMEOUT.to_owned()));
+            self.follow_routes();
         }
     }
 
@@ -156,7 +174,7 @@ impl<'a> Step<'a> {
             if is_done {
                 self.conclude(place, &node.task);
             } else if task.running.is_empty() && reason.as_str() == Outcome::TIMEOUT {
-                self.end_task(place, TaskPhase::Failed, reason, Some("the Workflow ran past its timeout".to_owned()));
+                self.end_task(place, TaskPhase::Failed, reason, Some(PAST_TIMEOUT.to_owned()));
             } else if task.running.is_empty() {
                 self.end_task(place, TaskPhase::Cancelled, reason, None);
             }
@@ -165,14 +183,16 @@ impl<'a> Step<'a> {
 
         let sees = if started { task.sees } else { self.last_end() };
         let parts = node.parts(&self.graph.variables, || self.results(sees, failed), &self.graph.semaphores);
-        let parts = parts.and_then(|parts| match self.tasks[place].parts.filter(|_| self.tasks[place].attempts > 0) {
-            Some(count) if count != parts.count() => Err(Invalid::new(
-                "parts",
-                format!(
-                    "it started with {count}, and the spec now gives {}; undo that edit, or change flowId",
-                    parts.count()
-                ),
-            )),
+        // A retry may have changed the outputs that set the parts, and no result is kept under the old numbers.
+        let starts_over = node.fixed.is_none() && !started && task.succeeded == 0 && task.failed.is_empty();
+        let parts = parts.and_then(|parts| match task.parts.filter(|_| task.attempts > 0 && !starts_over) {
+            Some(count) if count != parts.count() => {
+                let change = match (parts.count(), started || node.fixed.is_some()) {
+                    (now, true) => format!("the spec now gives {now}; undo that edit, or change flowId"),
+                    (now, false) => format!("the spec and the retried tasks' outputs now give {now}; change flowId"),
+                };
+                Err(Invalid::new("parts", format!("it started with {count}, and {change}")))
+            }
             _ if started => Ok(parts),
             _ => self.check_readers(&parts).map(|()| parts),
         });
@@ -247,6 +267,7 @@ impl<'a> Step<'a> {
 
     fn end_task(&mut self, place: usize, phase: TaskPhase, outcome: Outcome, message: Option<String>) {
         let (time, end_order) = (self.time(), self.last_end() + 1);
+        self.graph.nodes.get(place).into_iter().for_each(Node::forget_parts);
         let task = &mut self.tasks[place];
         (task.phase, task.outcome, task.message) = (phase, Some(outcome), message.as_deref().map(shorten));
         (task.finished, task.end_order, task.waiting, task.sees) = (Some(time), end_order, None, 0);

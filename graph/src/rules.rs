@@ -1,7 +1,8 @@
 //! The rules that a Workflow's fields must meet, apart from its routes and templates.
 
 use sluice_crds::{
-    Duration, Invalid, MAX_RETRIES, MAX_RUNNING_JOBS, MAX_TASKS, Outcome, Spider, Task, WorkflowSpec, validate_pod,
+    Duration, Invalid, MAX_RETRIES, MAX_RUNNING_JOBS, MAX_TASKS, Outcome, Spider, Task, WorkflowSpec,
+    validate_container, validate_pod,
 };
 
 const MAX_NAME_BYTES: usize = 63;
@@ -60,6 +61,7 @@ pub(crate) fn check(spec: &WorkflowSpec) -> Checked {
     between("maxRunningJobs", spec.max_running_jobs, 1, MAX_RUNNING_JOBS)?;
     some_time("timeout", spec.timeout)?;
     some_time("onFailure.timeout", spec.on_failure.as_ref().and_then(|hook| hook.timeout))?;
+    validate_container(&spec.env, spec.resources.as_ref())?;
     validate_pod(&spec.pod)?;
     few_bytes("tags", &spec.tags)?;
     few_bytes("failedOutcomes", &spec.failed_outcomes)?;
@@ -84,6 +86,7 @@ fn check_task(task: &Task) -> Checked {
     between("retries", task.retries, 0, MAX_RETRIES)?;
     between("parallelism", task.parallelism, 1, u32::MAX)?;
     some_time("timeout", task.timeout)?;
+    validate_container(&task.env, task.resources.as_ref())?;
     validate_pod(&task.pod)?;
     few_bytes("tags", &task.tags)?;
     task.on_finish.keys().try_for_each(|text| outcome("onFinish", text))?;
@@ -93,6 +96,7 @@ fn check_task(task: &Task) -> Checked {
     if let Some(issuer) = &task.issuer {
         require(task.init_args.is_empty(), "initArgs", "an issuer takes no arguments; drop this")?;
         require(task.retry_args.is_empty(), "retryArgs", "an issuer takes no arguments; drop this")?;
+        validate_container(&issuer.env, issuer.resources.as_ref()).map_err(|e| e.under("issuer"))?;
         issuer.validate().map_err(|e| e.under("issuer"))?;
     }
     Ok(())

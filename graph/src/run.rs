@@ -108,9 +108,10 @@ impl Step<'_> {
     }
 }
 
-/// Whether the run's timeout failed the task while it had parts to go.
-fn was_cut_short(task: &TaskStatus) -> bool {
-    task.phase == TaskPhase::Failed && !task.queued.is_empty()
+/// Whether the run's timeout failed the task while it had parts to go, or before it had any.
+pub(crate) fn was_cut_short(task: &TaskStatus) -> bool {
+    let timed_out = task.outcome.as_ref().is_some_and(|outcome| outcome.as_str() == Outcome::TIMEOUT);
+    task.phase == TaskPhase::Failed && (!task.queued.is_empty() || timed_out && task.parts.is_none())
 }
 
 /// Queues the parts that did not succeed, with fresh retries.

@@ -33,18 +33,18 @@ impl Semaphores {
     }
 
     /// The first of the task's sets of which one part's share is free. Otherwise, the names of what is lacking.
-    pub(crate) fn first_free(&self, task: &Task, parts: u32) -> Result<u32, String> {
-        let free = (0..).zip(&task.requires).find(|(_, amounts)| self.lacking(amounts, parts).next().is_none());
+    pub(crate) fn first_free<'a>(&self, task: &'a Task, parts: u32) -> Result<Option<&'a Amounts>, String> {
+        let free = task.requires.iter().find(|amounts| self.lacking(amounts, parts).next().is_none());
         if free.is_some() || task.requires.is_empty() {
-            return Ok(free.map_or(0, |(set, _)| set));
+            return Ok(free);
         }
         let lacking =
             task.requires.iter().map(|amounts| self.lacking(amounts, parts).collect::<Vec<_>>().join(" and "));
         Err(lacking.collect::<Vec<_>>().join(", or "))
     }
 
-    pub(crate) fn hold(&mut self, task: &Task, set: u32, parts: u32) {
-        for (name, amount) in task.requires.get(set as usize).into_iter().flatten() {
+    pub(crate) fn hold(&mut self, amounts: &Amounts, parts: u32) {
+        for (name, amount) in amounts {
             if let Some(free) = self.0.get_mut(name) {
                 *free -= share(*amount, parts);
             }

@@ -25,8 +25,12 @@ impl Step<'_> {
         let running = self.tasks.iter().map(|task| task.running.len()).sum();
         let most = graph.spec.max_running_jobs.unwrap_or(DEFAULT_MAX_RUNNING_JOBS) as usize;
         let mut room = Room { jobs: most.saturating_sub(running), semaphores: graph.semaphores.clone() };
-        for (node, task) in graph.nodes.iter().zip(&self.tasks) {
-            task.running.iter().for_each(|held| room.semaphores.hold(&node.task, held.holds, task.parts.unwrap_or(1)));
+        for task in &mut self.tasks {
+            if task.running.is_empty() {
+                task.held.clear();
+            }
+            let held = task.running.iter().filter_map(|attempt| task.held.get(attempt.holds? as usize));
+            held.for_each(|amounts| room.semaphores.hold(amounts, task.parts.unwrap_or(1)));
         }
 
         // The hooks go first, and then the tasks as they were declared.
@@ -77,10 +81,15 @@ impl Step<'_> {
                 return Some("for room under maxRunningJobs".to_owned());
             }
             let holds = match room.semaphores.first_free(rules, parts.count()) {
-                Ok(set) => set,
+                Ok(amounts) => amounts.and_then(|amounts| {
+                    room.semaphores.hold(amounts, parts.count());
+                    if !task.held.contains(amounts) {
+                        task.held.push(amounts.clone());
+                    }
+                    (0..).zip(&task.held).find_map(|(index, held)| (held == amounts).then_some(index))
+                }),
                 Err(lacking) => return Some(format!("for the semaphore {lacking}")),
             };
-            room.semaphores.hold(rules, holds, parts.count());
             room.jobs -= 1;
 
             let (part, history) = (queued.parts.pop_first()?, queued.history);

@@ -73,6 +73,7 @@ impl<'a> Step<'a> {
             self.stop_if_due();
             self.follow_attempts(events);
             self.follow_routes();
+            self.fail_a_task_on_timeout();
             self.run_hooks();
             self.start_attempts();
             self.finish_if_over();

@@ -6,13 +6,13 @@ use crate::step::Step;
 
 /// A task's messages are cut here, so that long errors cannot swell the status.
 const MAX_MESSAGE_BYTES: usize = 512;
-const MAX_STALL_BYTES: usize = 4096;
+pub(crate) const MAX_STALL_BYTES: usize = 4096;
 
 pub(crate) fn shorten(text: &str) -> String {
     cut(text, MAX_MESSAGE_BYTES)
 }
 
-fn cut(text: &str, most: usize) -> String {
+pub(crate) fn cut(text: &str, most: usize) -> String {
     if text.len() <= most { text.to_owned() } else { format!("{}…", &text[..text.floor_char_boundary(most - 3)]) }
 }
 

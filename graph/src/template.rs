@@ -16,9 +16,16 @@ use crate::{
 
 /// The work that one task's templates may do: a unit is an instruction, or 64 bytes made.
 pub(crate) const FUEL: u64 = 2_000_000;
+/// Every task may have a trial, so each gets little.
+const TRIAL_FUEL: u64 = FUEL / 200;
 const MAX_SOURCE_BYTES: usize = 128 << 10;
 const MAX_TAG_BYTES: usize = 16 << 10;
 const MAX_RENDERED_BYTES: usize = 16 << 20;
+/// Words and values take many times the memory of their text.
+const MAX_LINE_BYTES: usize = 1 << 20;
+const MAX_VALUES: usize = 500_000;
+const READS_OUTPUT: &str = "compares, tests or slices what a set block or a macro printed, where values are held \
+                            apart from the text; use an expression, as in {% set x = a ~ b %}";
 const TOO_MUCH: &str = "renders more than the limit of 16 MiB; pass large data by the name of a file";
 
 /// The variables that one task's templates see, and the fuel that they have left. Errors are a cause and a way out.
@@ -48,24 +55,14 @@ impl Scope {
         self.render(source, Syntax::Text).map(|(text, _)| text)
     }
 
-    /// The words of each line that has any.
-    pub(crate) fn commands(&self, source: &str) -> Result<Vec<Vec<String>>, String> {
+    /// The words of each line that has any, as a JSON list, which takes a fraction of the memory of separate strings.
+    pub(crate) fn commands(&self, source: &str) -> Result<Vec<String>, String> {
         let (text, marks) = self.render(source, Syntax::Shell)?;
         let mut commands = Vec::new();
-        let mut pending = String::new();
-        for line in text.lines().chain([""]) {
-            pending.push_str(line);
-            if line.bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1 {
-                pending.pop();
-                continue;
-            }
-            let words = shlex::split(&pending).ok_or_else(|| {
-                format!("renders a line with a quote that is not closed; close it on that line: {}", marks.reveal(line))
-            })?;
-            pending.clear();
-            let words: Vec<_> = words.iter().map(|word| marks.reveal(word)).collect();
+        for line in joined_lines(&text) {
+            let words: Vec<_> = split(&line, marks)?.iter().map(|word| marks.reveal(word)).collect();
             if words.iter().any(|word| !word.is_empty()) {
-                commands.push(words);
+                commands.push(Json::from(words).to_string());
             }
             if commands.len() > MAX_PARTS as usize {
                 return Err(too_many_parts());
@@ -74,11 +71,21 @@ impl Scope {
         Ok(commands)
     }
 
+    /// Refuses a command that renders, but not as words. Any other fault may be one of made-up variables.
+    pub(crate) fn check_quotes(&self, source: &str) -> Result<(), String> {
+        self.fuel.set(TRIAL_FUEL);
+        let Ok((text, marks)) = self.render(source, Syntax::Shell) else { return Ok(()) };
+        joined_lines(&text).try_for_each(|line| split(&line, marks).map(drop))
+    }
+
     /// What the template renders, read as YAML or JSON.
     pub(crate) fn data(&self, source: &str) -> Result<Json, String> {
         let (text, marks) = self.render(source, Syntax::Yaml)?;
         if text.trim().is_empty() {
             return Ok(Json::Array(Vec::new()));
+        }
+        if text.bytes().filter(|byte| b",[{".contains(byte)).count() > MAX_VALUES {
+            return Err(format!("renders more than the limit of {MAX_VALUES} values; give each job fewer arguments"));
         }
         let parsed = serde_json::from_str(&text).or_else(|_| serde_saphyr::from_str(&text)).map_err(|error| {
             let error = marks.reveal(&error.to_string());
@@ -93,16 +100,28 @@ impl Scope {
         if !source.contains('{') {
             return Ok((source.to_owned(), marks));
         }
-        let (variables, fuel) = (&self.variables, self.fuel.get());
+        let text = self.run(source, syntax, marks, true)?;
+        // An operator cannot be taught to see through the marks in what a block or a macro has printed.
+        let captures = ["endset", "endmacro", "endfilter", "recursive"].iter().any(|word| source.contains(word));
+        if syntax != Syntax::Text && captures && self.run(source, syntax, marks, false)? != marks.reveal(&text) {
+            return Err(READS_OUTPUT.to_owned());
+        }
+        Ok((text, marks))
+    }
+
+    fn run(&self, source: &str, syntax: Syntax, marks: Marks, hides: bool) -> Result<String, String> {
+        let (variables, fuel) = (&self.variables, if hides { self.fuel.get() } else { FUEL });
         let rendered = with_stack_for(source, || {
-            let mut environment = environment(syntax, marks);
+            let mut environment = environment(syntax, marks, hides);
             environment.set_fuel(Some(fuel));
             let rendered = environment.template_from_str(source)?.render_captured(variables.clone())?;
             Ok((rendered.state().fuel_levels().map_or(0, |(_, left)| left), rendered.into_output()))
         })?;
-        let (fuel, text) = rendered.map_err(|error| self.explain(&error, source))?;
-        self.fuel.set(fuel);
-        if text.len() > MAX_RENDERED_BYTES { Err(TOO_MUCH.to_owned()) } else { Ok((text, marks)) }
+        let (left, text) = rendered.map_err(|error| self.explain(&error, source))?;
+        if hides {
+            self.fuel.set(left);
+        }
+        if text.len() > MAX_RENDERED_BYTES { Err(TOO_MUCH.to_owned()) } else { Ok(text) }
     }
 
     fn explain(&self, error: &Failure, source: &str) -> String {
@@ -146,6 +165,28 @@ impl Scope {
         }
         None
     }
+}
+
+/// The lines, with each that ends in a backslash joined to the next.
+fn joined_lines(text: &str) -> impl Iterator<Item = String> {
+    let mut pending = String::new();
+    text.lines().chain([""]).filter_map(move |line| {
+        pending.push_str(line);
+        if line.bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1 {
+            pending.pop();
+            return None;
+        }
+        Some(std::mem::take(&mut pending))
+    })
+}
+
+fn split(line: &str, marks: Marks) -> Result<Vec<String>, String> {
+    if line.len() > MAX_LINE_BYTES {
+        return Err("renders a line of more than the limit of 1 MiB; pass large data by the name of a file".to_owned());
+    }
+    shlex::split(line).ok_or_else(|| {
+        format!("renders a line with a quote that is not closed; close it on that line: {}", marks.reveal(line))
+    })
 }
 
 pub(crate) fn too_many_parts() -> String {

@@ -22,7 +22,8 @@ pub(crate) struct Rendered {
 
 #[derive(Debug)]
 enum Kind {
-    Commands(Vec<Vec<String>>),
+    /// Each is a JSON list of words.
+    Commands(Vec<String>),
     /// What the jobs share, and each one's own arguments.
     Spider(Box<SpiderJob>, Vec<Strings>),
     Issuer(Vec<SlotSpec>),
@@ -64,6 +65,37 @@ impl Rendered {
         Ok(rendered)
     }
 
+    /// One part that needs of a pod what the task's real ones will, made without rendering.
+    pub(crate) fn sketch(task: &Task, run: &IssuerRun, upstream: Option<&Upstream>) -> Option<Self> {
+        let parts = match (&task.command, &task.spider, &task.issuer) {
+            (_, Some(spider), _) => {
+                let job = SpiderJob { name: spider.name.clone(), redis: spider.redis.clone(), ..SpiderJob::default() };
+                Kind::Spider(Box::new(job), vec![Strings::new()])
+            }
+            (_, _, Some(issuer)) => {
+                let upstream = upstream.map(|(Upstream::Task(spec) | Upstream::Issuer(spec))| &**spec);
+                Kind::Issuer(issuer.slots(run, upstream).ok()?)
+            }
+            (command, ..) => {
+                // Sluice's own program needs no image, and a loop may stand before it.
+                let words = || command.iter().flat_map(|command| command.split([' ', '\n', '}']));
+                let program = words().find(|word| *word == "sluice").or_else(|| words().next());
+                Kind::Commands(vec![serde_json::json!([program?]).to_string()])
+            }
+        };
+        Some(Self { parts, init_args: Vec::new(), retry_args: Vec::new() })
+    }
+
+    /// Roughly the memory that the parts take.
+    pub(crate) fn bytes(&self) -> usize {
+        let map = |args: &Strings| args.iter().map(|(key, value)| 128 + key.len() + value.len()).sum::<usize>();
+        match &self.parts {
+            Kind::Commands(commands) => commands.iter().map(|json| 32 + json.capacity()).sum(),
+            Kind::Spider(_, each) => each.iter().map(|args| 512 + map(args)).sum(),
+            Kind::Issuer(slots) => size_of_val(slots.as_slice()),
+        }
+    }
+
     pub(crate) fn count(&self) -> u32 {
         let count = match &self.parts {
             Kind::Commands(commands) => commands.len(),
@@ -83,7 +115,10 @@ impl Rendered {
     pub(crate) fn work(&self, part: u32, is_retry: bool) -> Option<Work> {
         let extra = if is_retry && !self.retry_args.is_empty() { &self.retry_args } else { &self.init_args };
         Some(match &self.parts {
-            Kind::Commands(commands) => Work::Command([&commands.get(part as usize)?[..], extra].concat()),
+            Kind::Commands(commands) => {
+                let words: Vec<String> = serde_json::from_str(commands.get(part as usize)?).ok()?;
+                Work::Command([&words[..], extra].concat())
+            }
             Kind::Spider(shared, each) => {
                 let mut job = shared.clone();
                 job.args.extend(each.get(part as usize)?.clone());
@@ -99,7 +134,7 @@ impl Rendered {
             (0..).zip(parts).max_by_key(|(_, part)| json(part).map_or(0, |text| text.len())).map_or(0, |found| found.0)
         }
         let (field, part) = match &self.parts {
-            Kind::Commands(commands) => ("command", largest(commands, serde_json::to_string)),
+            Kind::Commands(commands) => ("command", largest(commands, |json| Ok(json.clone()))),
             Kind::Spider(_, each) => ("spider", largest(each, serde_json::to_string)),
             Kind::Issuer(_) => ("issuer", 0),
         };
@@ -164,7 +199,21 @@ fn render_map(scope: &Scope, field: &str, map: &Object) -> Result<Object, Invali
     map.iter().map(|(key, value)| Ok((key.clone(), render_value(scope, &format!("{field}.{key}"), value)?))).collect()
 }
 
-/// As `-a` and `-s` take them.
+/// A setting that is one expression, such as `{{ codes }}`, is a list if that is. Scrapy reads a map from its JSON.
+fn render_settings(scope: &Scope, settings: &Object) -> Result<Object, Invalid> {
+    let mut rendered = render_map(scope, "settings", settings)?;
+    for (source, value) in settings.values().zip(rendered.values_mut()) {
+        let source = source.as_str().filter(|source| source.starts_with("{{") && source.trim_end().ends_with("}}"));
+        if let Some(source) = source.filter(|_| value.as_str().is_some_and(|text| text.starts_with('[')))
+            && let Ok(list @ Json::Array(_)) = scope.data(source)
+        {
+            *value = list;
+        }
+    }
+    Ok(rendered)
+}
+
+/// As `-a` takes them.
 fn as_strings(map: Object) -> Strings {
     let as_string = |value| match value {
         Json::String(text) => text,
@@ -179,7 +228,7 @@ fn render_spider(spider: &Spider, scope: &Scope) -> Result<Kind, Invalid> {
         name: spider.name.clone(),
         canonical_name: spider.canonical_name.clone(),
         args: as_strings(render_map(scope, "args", &spider.args)?),
-        settings: as_strings(render_map(scope, "settings", &spider.settings)?),
+        settings: render_settings(scope, &spider.settings)?,
         extra_args: Vec::new(),
         replicas: spider.replicas.unwrap_or(1),
         redis: spider.redis.clone(),

@@ -12,7 +12,6 @@ use kube::{
 use sluice_crds::{
     ConcurrencyPolicy, CronWorkflow, CronWorkflowStatus, Invalid, Schedule, Standing, Workflow, WorkflowPhase,
 };
-use sluice_graph::{Graph, Surroundings};
 
 use crate::{
     Context, Error,
@@ -20,6 +19,7 @@ use crate::{
     error::{describe, unless_gone},
     pod::{digest, label_value, shorten},
     watch::Stored,
+    workflow::{compute, fault_in},
 };
 
 const CRON_LABEL: &str = "sluice.dev/cron-workflow";
@@ -29,7 +29,8 @@ const LONGEST_SLEEP: SignedDuration = SignedDuration::from_mins(10);
 const RETRY_REFUSED_RUN: SignedDuration = SignedDuration::from_secs(15);
 
 pub(crate) async fn reconcile(cron: Arc<CronWorkflow>, cx: Arc<Context>) -> Result<Action, Error> {
-    let schedule = validate(&cron, &cx)?;
+    let shared = (cron.clone(), cx.clone());
+    let schedule = compute(move || validate(&shared.0, &shared.1)).await?;
     let api = Api::<Stored<Workflow>>::namespaced(cx.client.clone(), &cron.namespace().unwrap_or_default());
     let runs = runs(&cron, &api, &cx).await?;
     let now = Timestamp::now();
@@ -74,14 +75,10 @@ fn validate(cron: &CronWorkflow, cx: &Context) -> Result<Schedule, Invalid> {
     let namespace = cron.namespace().unwrap_or_default();
     let storage = cx.settings.storage(&namespace, cron.spec.workflow_spec.storage.as_ref());
     storage.map_err(|fault| fault.under("spec.workflowSpec"))?;
-    let surroundings = Surroundings {
-        default_storage: Some(&cx.settings.default_storage(&namespace)),
-        cron_name: cron.metadata.name.as_deref(),
-        issuers: &|name| Some(cx.issuers.stored(&namespace, name)?.decoded()?.spec.clone()),
-    };
-    Graph::validate(&workflow(cron, Timestamp::UNIX_EPOCH), surroundings)
-        .map_err(|fault| Invalid { field: fault.field.replacen("spec", "spec.workflowSpec", 1), ..fault })?;
-    Ok(schedule)
+    match fault_in(&workflow(cron, Timestamp::UNIX_EPOCH), cx) {
+        Some(fault) => Err(Invalid { field: fault.field.replacen("spec", "spec.workflowSpec", 1), ..fault }),
+        None => Ok(schedule),
+    }
 }
 
 fn run_name(cron: &CronWorkflow, tick: Timestamp) -> String {

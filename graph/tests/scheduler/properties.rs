@@ -66,7 +66,9 @@ fn check_limits(run: &Driver) {
         );
         for attempt in &status.running {
             assert!(attempt.history.retries <= task.retries.unwrap() && !spec.skip.contains(&task.name));
-            for (name, amount) in task.requires.get(attempt.holds as usize).into_iter().flatten() {
+            let amounts = attempt.holds.map(|set| &status.held[set as usize]);
+            assert!(amounts.map_or(task.requires.is_empty(), |amounts| task.requires.contains(amounts)));
+            for (name, amount) in amounts.into_iter().flatten() {
                 *held.entry(name).or_default() += amount * SHARES / status.parts.unwrap();
             }
         }

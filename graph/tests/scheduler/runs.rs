@@ -3,7 +3,7 @@
 use serde_json::json;
 use sluice_crds::Standing;
 
-use crate::driver::Driver;
+use crate::driver::{Driver, report};
 
 const CHAIN: &str = r#"
 parameters: {n: 3}
@@ -117,6 +117,50 @@ fn the_timeout_of_a_run_fails_its_running_tasks_and_the_hook_tells_of_each_failu
         run.retry(round);
     }
     assert_eq!(run.running(), "a.0#3 a.1#3");
+}
+
+#[test]
+fn the_timeout_of_a_run_in_which_nothing_runs_fails_a_waiting_task_for_the_hook_to_tell_of() {
+    let mut run = Driver::new(
+        "{timeout: 1m, onFailure: {command: 'notify {{ failed.task }} {{ failed.outcome }}'}, tasks: [
+        {name: a, command: a, next: [b]}, {name: b, command: b, waitTime: 1h, next: [c], onFinish: {failed: [d]}},
+        {name: c, command: c}, {name: d, command: d}]}",
+    );
+    run.end("a", "finished");
+    run.wait(3600);
+    assert_eq!(run.work(), [json!(["notify", "b", "timeout"])]);
+    run.end("b.onFailure", "finished");
+    assert_eq!(run.phases(), "Failed: Succeeded Failed Skipped Cancelled");
+    run.retry("1");
+    assert_eq!(run.running(), "b.0#1");
+}
+
+#[test]
+fn a_retry_that_changes_outputs_gives_new_parts_to_a_task_that_has_no_success_to_keep() {
+    for (outcome, phases, running) in
+        [("failed", "Running: Succeeded Running", "b.0#2 b.1#2 b.2#2"), ("finished", "Stalled: Succeeded Waiting", "")]
+    {
+        let mut run = Driver::new(
+            r#"tasks: [{name: a, command: a, retries: 0}, {name: b, waitFor: [a], retries: 0,
+            command: "{% for i in range(tasks.a.outputs.n | default(2)) %}b\n{% endfor %}"}]"#,
+        );
+        [("a", "failed"), ("b.0", outcome), ("b.1", "failed")].iter().for_each(|(unit, end)| run.end(unit, end));
+        run.retry("1");
+        run.send("a", report(json!({"outputs": {"n": 3}})));
+        assert_eq!((run.phases().as_str(), run.running().as_str()), (phases, running));
+    }
+}
+
+#[test]
+fn an_attempt_holds_what_it_took_whatever_is_edited() {
+    let mut run =
+        Driver::new("tasks: [{name: a, command: a, requires: [{db: 1}]}, {name: b, command: b, requires: [{db: 1}]}]");
+    run.edit(|workflow| workflow.spec.tasks[0].requires.clear());
+    assert_eq!(run.running(), "a.0#1");
+    run.edit(|workflow| drop(workflow.spec.tasks.remove(0)));
+    assert_eq!(run.running(), "a.0#1");
+    run.end("a", "finished");
+    assert_eq!(run.running(), "b.0#1");
 }
 
 #[test]

@@ -26,13 +26,53 @@ fn a_value_stays_one_word_wherever_it_is_put() {
         "{% set x %}@{% endset %}{{ x | replace('@', v) }}",
         "{% macro m(x) %}'{{ x }}'{% endmacro %}{{ m(v) }}",
         "{% macro m() %}{{ caller() }}{% endmacro %}{% call m() %}{{ v }}{% endcall %}",
-        "{% filter trim %}{{ v }}{% endfilter %}",
+        "{% filter string %}{{ v }}{% endfilter %}",
         "{% autoescape false %}{{ v }}{% endautoescape %}",
     ] {
         for value in VALUES.into_iter().chain([""]) {
             assert_eq!(commands(&format!("run {form} end"), json!(value)), json!([["run", value, "end"]]), "{form}");
         }
     }
+}
+
+#[test]
+fn a_trimmed_value_stays_one_word() {
+    for value in VALUES.into_iter().chain(["", " a b "]) {
+        let words = commands(
+            "{% filter trim %} run {{ 1 }} {% endfilter %} {% filter trim %}{{ v }}{% endfilter %}",
+            json!(value),
+        );
+        assert_eq!(words, json!([["run", "1", value.trim()]]));
+    }
+}
+
+#[test]
+fn a_filter_reads_what_a_block_or_a_macro_printed_as_it_is() {
+    for (expression, wanted) in [
+        ("x | replace(' ', '_')", "new_\"york\""),
+        ("x.split(' ') | length", "2"),
+        ("x | title", "New \"york\""),
+        ("x | upper", "NEW \"YORK\""),
+        ("m('') | length", "0"),
+        ("[x, m(v)] | join('+')", "new \"york\"+new \"york\""),
+        ("{'a': m(v)} | tojson", r#"{"a": "new \"york\""}"#),
+        ("[x]", r#"["new \"york\""]"#),
+    ] {
+        let blocks = "{% set x %}{{ v }}{% endset %}{% macro m(a) %}{{ a }}{% endmacro %}";
+        let words = commands(&format!("{blocks}run {{{{ {expression} }}}}"), json!("new \"york\""));
+        assert_eq!(words, json!([["run", wanted]]), "{expression}");
+    }
+}
+
+#[test]
+fn a_setting_keeps_its_type_and_an_expression_may_give_a_list() {
+    let settings =
+        json!({"A": [500, "{{ 'x' }}"], "B": {"k": null}, "C": "{{ codes }}", "D": "{{ text }}", "E": false});
+    let parameters = json!({"codes": [500, "a,b"], "text": "[1]"});
+    let spider = json!({"name": "books", "settings": settings});
+    let run = Driver::of(json!({"parameters": parameters, "tasks": [{"name": "a", "spider": spider}]}));
+    let wanted = json!({"A": [500, "x"], "B": {"k": null}, "C": [500, "a,b"], "D": "[1]", "E": false});
+    assert_eq!(run.work()[0]["settings"], wanted);
 }
 
 #[test]
@@ -50,6 +90,7 @@ fn json_in_a_command_is_one_word_that_reads_back() {
 fn the_text_of_a_template_is_split_as_a_shell_would() {
     for (command, wanted) in [
         ("a 'b c' d\\ e # note\r\n\r\n# note\n  f", json!([["a", "b c", "d e"], ["f"]])),
+        ("{% filter upper | indent(2) %}a {{ 'b c' }}\nd{% endfilter %}", json!([["A", "B C"], ["D"]])),
         ("a \\\n  b", json!([["a", "b"]])),
         ("a {{ '-x' if not v }} {{ nothing | default(2) }}", json!([["a", "2"]])),
         ("{% macro m(k) %}a {{ k }}\n{% endmacro %}{% for k in v %}{{ m(k) }}{% endfor %}", json!([["a", "k 1"]])),

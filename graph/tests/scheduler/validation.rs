@@ -33,6 +33,21 @@ fn a_fault_names_its_field_its_cause_and_the_way_out() {
         ("{name: b, command: 'b {{ shard }} {{ tasks.crawl.outcome }}'}", "did you mean \"shards\"?"),
         ("{name: b, command: b, retryArgs: ['{{ tasks.crwal.outcome }}']}", "did you mean \"crawl\"?"),
         ("{name: b, command: 'b {{ tasks.crawl.output.n }}'}", "only outcome and outputs"),
+        ("{name: b, command: 'b --to=default {{ shard }} {{ tasks.crawl.outcome }}'}", "did you mean \"shards\"?"),
+        ("{name: b, command: 'b {{ tasks.crawl.outcome | uper }}'}", "the filter \"uper\""),
+        ("{name: b, command: 'b {{ tasks.crawl is not defnied }}'}", "the test \"defnied\""),
+        ("{name: b, command: 'b {{ tasks[\"crwal\"].outcome }}'}", "did you mean \"crawl\"?"),
+        ("{name: b, command: 'b {{ tasks.crawl.outputs.n | default(1) }}'}", "starts before \"crawl\" has ended"),
+        ("{name: b, command: 'b {{ tasks.crawl.outcome }}', waitTime: 1s, next: [crawl]}", "starts before"),
+        ("{name: b, command: 'b \"{{ tasks.crawl.outcome }}', waitFor: [crawl]}", "quote that is not closed"),
+        ("{name: b, command: 'b {{ [shard] | join }}'}", "did you mean \"shards\"?"),
+        ("{name: b, command: 'b {{ \"%s\" | format(shard) }}'}", "did you mean \"shards\"?"),
+        ("{name: b, command: 'b {{ [{}] | map(attribute=\"typo\") | join }}'}", "undefined"),
+        ("{name: b, command: 'b {{ [{}] | join(attribute=\"typo\") }}'}", "undefined"),
+        ("{name: b, command: '{% set x %}{{ \"a b\" }}{% endset %}b {{ x == \"a b\" }}'}", "use an expression"),
+        ("{name: b, command: b, env: [{name: '', value: x}]}", "tasks[1].env[0].name"),
+        ("{name: b, command: b, env: [{name: A, value: x, valueFrom: {}}]}", "has value and valueFrom"),
+        ("{name: b, command: b, resources: {limits: {cpu: 500m, memory: lots}}}", "resources.limits.memory"),
         ("{name: b, spider: {name: s, each: [1]}}", "list of maps"),
         ("{name: b, spider: {name: s, replicas: 2}}", "add redis"),
         ("{name: b, issuer: {input: {files: {issuer: gone}}, output: {folder: out}}}", "issuer.input.files.issuer"),
@@ -40,6 +55,38 @@ fn a_fault_names_its_field_its_cause_and_the_way_out() {
         let rest = "parameters: {shards: 1}, semaphores: {db: {capacity: 2}}";
         assert_refused(yaml(&format!("{{{rest}, tasks: [{{name: crawl, command: a}}, {task}]}}")), words);
     }
+}
+
+#[test]
+fn the_hook_is_checked_before_it_is_needed() {
+    for (command, words) in
+        [("tell \"{{ failed.task }}", "quote that is not closed"), ("tell {{ failed.tsak }}", "\"task\"?")]
+    {
+        assert_refused(json!({"onFailure": {"command": command}, "tasks": [{"name": "a", "command": "a"}]}), words);
+    }
+}
+
+#[test]
+fn a_template_that_waits_for_results_may_look_for_what_is_not_there() {
+    for words in [
+        "{% if 'x' in cfg %}{{ cfg.x }}{% endif %}",
+        "{{ cfg.x if cfg.get('x') }}",
+        "{{ proxy | default('none') }} {{ cfg.x | d(1) }}",
+        "{% if proxy is defined %}{{ proxy }} {{ login }}{% endif %}",
+        "{{ 'a | b is c' }} {# {{ a | b }} #} {% raw %}{{ a | b }}{% endraw %} c | d",
+        "{% for filter in [1] | map('string') %}{{ filter is not none }}{% endfor %}",
+    ] {
+        let late = json!({"name": "b", "command": format!("b {{{{ tasks.a.outcome }}}} {words}"), "waitFor": ["a"]});
+        let spec = json!({"parameters": {"cfg": {"a": 1}}, "tasks": [{"name": "a", "command": "a"}, late]});
+        assert_eq!(validate(&workflow(spec)).err(), None, "{words}");
+    }
+}
+
+#[test]
+fn parts_that_would_fill_the_memory_are_refused() {
+    let spider = |each: &str| json!({"name": "books", "each": each});
+    let each = format!("[{{% for i in range(501) %}}{}{{% endfor %}}1]", "1,".repeat(1000));
+    assert_refused(json!({"tasks": [{"name": "a", "spider": spider(&each)}]}), "limit of 500000 values");
 }
 
 #[test]
@@ -57,6 +104,12 @@ fn a_template_past_a_limit_is_refused_and_takes_nothing_down() {
         (&format!("{{% if 0 %}}{}{{% endif %}}{{{{ x }}}}", "{% elif 0 %}".repeat(10_000)), "not defined"),
         (&format!("{{{{ x{} }}}}", "+1".repeat(3000)), "not defined"),
         (nest, "64 levels"),
+        ("{{ [[1]] | tojson(indent=10**10) }}", "limit of 8"),
+        ("{{ [[1]] | tojson(10**10) }}", "limit of 8"),
+        ("{{ ([[1] * 99999] * 99999) | string | length }}", "limit of 2000000 steps"),
+        ("{{ [[[1] * 99999] * 99999] | join | length }}", "limit of 2000000 steps"),
+        ("{{ 'a' | indent(10**10, true) }}", "limit of 2000000 steps"),
+        (&format!("{{% for i in range(999) %}}{}{{% endfor %}}", "a ".repeat(999)), "limit of 1 MiB"),
         ("{% set n = namespace(x=1) %}{% set n.x = n %}{{ n | string }}", "not available"),
     ] {
         assert_refused(

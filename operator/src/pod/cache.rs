@@ -133,6 +133,11 @@ pub(crate) fn is_refusal(error: &kube::Error) -> bool {
     matches!(error, kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422))
 }
 
+/// Whether a refusal is for what the pod says, so that waiting will not help.
+pub(crate) fn is_invalid(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if matches!(status.code, 400 | 422))
+}
+
 /// Keeps the cache current, and has the owner of each pod that changes reconciled.
 pub(crate) async fn follow(cx: &Context, listed: CancellationToken) {
     let config = watcher::Config::default().labels(&format!("{MANAGED_BY_LABEL}=sluice,{OWNER_UID_LABEL}"));

@@ -12,7 +12,7 @@ mod state;
 
 pub use build::{job_pod, slot_pod};
 pub use cache::Pods;
-pub(crate) use cache::{follow, is_refusal, slim};
+pub(crate) use cache::{follow, is_invalid, is_refusal, slim};
 pub use names::*;
 pub(crate) use orphans::release_orphans;
 pub use state::*;

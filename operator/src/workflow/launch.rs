@@ -3,13 +3,14 @@
 use std::{collections::HashMap, sync::Arc};
 
 use futures::future::try_join_all;
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, PodSchedulingGate};
 use kube::{
     ResourceExt,
     api::{Patch, PatchParams},
 };
 use serde_json::json;
-use sluice_crds::{Work, Workflow};
+use sluice_crds::{Work, Workflow, WorkflowStatus};
 use sluice_graph::{Job, Plan};
 
 use super::{CALLS_AT_ONCE, observe::PodsByName};
@@ -25,7 +26,9 @@ const GENERATION_ANNOTATION: &str = "sluice.dev/generation";
 
 enum Launch {
     Created(Arc<Pod>),
+    /// It may be taken later, as when a quota has room.
     Refused(String),
+    Invalid(String),
 }
 
 pub(super) fn is_gated(pod: &Pod) -> bool {
@@ -35,6 +38,7 @@ pub(super) fn is_gated(pod: &Pod) -> bool {
 /// Gives each job of the plan a pod in `pods`, or marks it as refused. Tells whether any was refused.
 pub(super) async fn create_gated(
     workflow: &Workflow,
+    before: &WorkflowStatus,
     plan: &mut Plan,
     pods: &mut PodsByName,
     cx: &Context,
@@ -51,6 +55,10 @@ pub(super) async fn create_gated(
             match launch {
                 Launch::Created(pod) => drop(pods.insert(job.spec.key.clone(), pod)),
                 Launch::Refused(reason) => plan.refuse(&job.spec, refusals.entry(&job.spec.task).or_insert(reason)),
+                Launch::Invalid(reason) => {
+                    plan.stall(&job.spec, &reason, before, Timestamp::now());
+                    plan.refuse(&job.spec, refusals.entry(&job.spec.task).or_insert(reason));
+                }
             }
         }
     }
@@ -69,9 +77,12 @@ async fn launch(
         (Some(pod), _) => pod,
         (None, Some(reason)) => return Ok(Launch::Refused(reason)),
         (None, None) => {
-            let mut pod = match build(workflow, job, cx) {
+            if let Err(fault) = check_reader(job, cx) {
+                return Ok(Launch::Refused(fault.to_string()));
+            }
+            let mut pod = match job_pod(&cx.settings, workflow, job) {
                 Ok(pod) => pod,
-                Err(fault) => return Ok(Launch::Refused(fault.to_string())),
+                Err(fault) => return Ok(Launch::Invalid(fault.to_string())),
             };
             pod.annotations_mut().insert(GENERATION_ANNOTATION.into(), generation.to_string());
             pod.spec
@@ -84,6 +95,7 @@ async fn launch(
                 Err(kube::Error::Api(status)) if status.is_already_exists() => {
                     Arc::new(cx.pods.api(workflow).get_opt(&job.spec.key).await?.ok_or(Error::Outdated)?)
                 }
+                Err(error) if pod::is_invalid(&error) => return Ok(Launch::Invalid(describe(&error))),
                 Err(error) if pod::is_refusal(&error) => return Ok(Launch::Refused(describe(&error))),
                 Err(error) => return Err(error.into()),
             }
@@ -98,11 +110,9 @@ async fn launch(
     Ok(Launch::Created(existing))
 }
 
-fn build(workflow: &Workflow, job: &Job, cx: &Context) -> Result<Pod, sluice_crds::Invalid> {
-    if let Work::Issuer(slot) = &job.spec.work {
-        issuer::check_task_reader(slot, &cx.issuers.in_namespace(&slot.namespace), &cx.settings)?;
-    }
-    job_pod(&cx.settings, workflow, job)
+fn check_reader(job: &Job, cx: &Context) -> Result<(), sluice_crds::Invalid> {
+    let Work::Issuer(slot) = &job.spec.work else { return Ok(()) };
+    issuer::check_task_reader(slot, &cx.issuers.in_namespace(&slot.namespace), &cx.settings)
 }
 
 /// Lets this pod, and no later one of its name, be scheduled.

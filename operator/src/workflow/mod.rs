@@ -25,7 +25,7 @@ use kube::{
 use sluice_crds::{TaskPhase, Workflow, WorkflowStatus};
 use sluice_graph::{Change, Event};
 
-pub(crate) use self::memory::Memories;
+pub(crate) use self::{memory::Memories, validate::fault_in};
 use crate::{Context, Error, controller::requeue_at};
 
 /// Calls about one Workflow's pods that are made at once.
@@ -49,7 +49,7 @@ pub(crate) async fn reconcile(workflow: Arc<Workflow>, cx: Arc<Context>) -> Resu
         let namespace = workflow.namespace().unwrap_or_default();
         plan.status.storage = cx.settings.shown_storage(&namespace, workflow.spec.storage.as_ref());
     }
-    let refused = launch::create_gated(&workflow, &mut plan, &mut pods, &cx).await?;
+    let refused = launch::create_gated(&workflow, &before, &mut plan, &mut pods, &cx).await?;
     let version = cx.write_status(&*workflow, &plan.status).await?;
     announce(&workflow, &before, &plan.status, &seen.events, &cx).await;
     tend::pods(&workflow, &plan, &pods, version != workflow.resource_version(), &mut memory, &cx).await?;
@@ -66,7 +66,7 @@ pub(crate) async fn reconcile(workflow: Arc<Workflow>, cx: Arc<Context>) -> Resu
 }
 
 /// Templates may take a second to render, which must not hold up the watches or the lease.
-async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+pub(crate) async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
         Ok(value) => value,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),

@@ -31,6 +31,11 @@ pub(super) fn validate(workflow: &Workflow, cx: &Context) -> Validated {
     Validated { graph: Arc::new(graph), issuers: issuers.into_inner() }
 }
 
+/// What would stall this Workflow if it were created now.
+pub(crate) fn fault_in(workflow: &Workflow, cx: &Context) -> Option<Invalid> {
+    check(workflow, &|name| issuer(workflow, name, cx), cx).err()
+}
+
 fn issuer(workflow: &Workflow, name: &str, cx: &Context) -> Option<IssuerSpec> {
     Some(cx.issuers.stored(&workflow.namespace()?, name)?.decoded()?.spec.clone())
 }

@@ -66,10 +66,11 @@ def crawl(job: Job) -> None:
 
         shared_queue.configure(settings, job, job.redis)
 
+    # As `-s` does, but with their types: Scrapy splits the text of a list at each comma.
+    settings.setdict(job.settings, priority="cmdline")
     sys.argv = ["scrapy", "crawl", job.spider]
-    for option, values in (("-a", job.args), ("-s", job.settings)):
-        for name, value in values.items():
-            sys.argv += [option, f"{name}={value}"]
+    for name, value in job.args.items():
+        sys.argv += ["-a", f"{name}={value}"]
     sys.argv += job.extra_args
     try:
         execute(settings=settings)

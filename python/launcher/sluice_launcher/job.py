@@ -48,7 +48,7 @@ class Job:
     task: str
     spider: str
     args: dict[str, str]
-    settings: dict[str, str]
+    settings: dict[str, Any]
     extra_args: list[str]
     redis: Redis | None
     progress: Progress

@@ -1,12 +1,15 @@
 //! The files through which a job speaks to its runner.
 
 use std::{
+    borrow::Cow,
     env,
     fs::{self, File},
     io::{self, Read},
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
+use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 use sluice_crds::{Counts, Object, Outcome};
 use tempfile::TempDir;
@@ -99,7 +102,7 @@ impl Files {
                 "SLUICE_OUTPUTS_FILE holds more than 2 KiB; store large results as files and output their names".into(),
             )
         };
-        match serde_json::from_str::<Object>(&text) {
+        match serde_json::from_str::<Object>(&quote_long_integers(&text)) {
             Ok(outputs) if serde_json::to_vec(&outputs).is_ok_and(|json| json.len() <= MAX_OUTPUTS_BYTES) => {
                 Ok(outputs)
             }
@@ -110,6 +113,17 @@ impl Files {
             }
         }
     }
+}
+
+/// An integer past 64 bits would lose digits, here or in the API server. As a string it prints the same.
+fn quote_long_integers(json: &str) -> Cow<'_, str> {
+    static STRING_OR_NUMBER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*"#).expect("the pattern is valid"));
+    STRING_OR_NUMBER.replace_all(json, |found: &Captures<'_>| {
+        let token = &found[0];
+        let is_integer = token.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+        if is_integer && token.parse::<i64>().is_err() { format!("\"{token}\"") } else { token.to_owned() }
+    })
 }
 
 /// None for a file that is missing or blank.
@@ -123,4 +137,20 @@ fn read_text(path: &Path) -> io::Result<Option<String>> {
         }
     };
     Ok(Some(text).filter(|text| !text.trim().is_empty()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_integer_in_outputs_keeps_its_digits() {
+        let (files, long) = (Files::create().unwrap(), "123456789012345678901234");
+        let written = format!(r#"{{"a": [{long}, -{long}, -7], "b": "\" {long}", "c": 0.5000000000000000000000}}"#);
+        fs::write(files.outputs_path(), written).unwrap();
+        let wanted = json!({"a": [long, format!("-{long}"), -7], "b": format!("\" {long}"), "c": 0.5});
+        assert_eq!(json!(files.outputs().unwrap()), wanted);
+    }
 }

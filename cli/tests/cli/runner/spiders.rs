@@ -54,6 +54,16 @@ fn a_project_runs_unchanged_and_every_item_that_scrapy_exports_is_stored() {
 }
 
 #[test]
+fn lists_and_maps_in_settings_reach_scrapy_as_written() {
+    let Some(sandbox) = project() else { return };
+    let settings = json!({"RETRY_HTTP_CODES": [500, 503], "SHOPS": ["a,b", "c"], "MAP": {"k": [1]}, "LAST": "task"});
+    let fields = json!({"name": "configured", "settings": settings, "extraArgs": ["-s", "LAST=retry"]});
+    let mut job = spider(&sandbox, "job", fields).start();
+    job.ends("finished", "");
+    assert_eq!(job.lines(), [r#"{"codes": [500, 503], "shops": ["a,b", "c"], "map": {"k": [1]}, "last": "retry"}"#]);
+}
+
+#[test]
 fn a_spider_that_closes_itself_as_banned_is_not_finished() {
     let Some(sandbox) = project() else { return };
     let mut job = spider(&sandbox, "job", json!({"name": "banned", "canonicalName": "given"})).start();

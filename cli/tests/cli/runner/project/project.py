@@ -56,6 +56,14 @@ class Books(Base):
         yield {"bytes": b"\xff"}
 
 
+class Configured(Base):
+    name = "configured"
+
+    def parse(self, response):
+        codes, shops = self.settings.getlist("RETRY_HTTP_CODES"), self.settings.getlist("SHOPS")
+        yield {"codes": codes, "shops": shops, "map": self.settings.getdict("MAP"), "last": self.settings["LAST"]}
+
+
 class Banned(Base):
     name = "banned"
 
