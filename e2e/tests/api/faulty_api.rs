@@ -26,6 +26,10 @@ pub struct Faults {
     pub lose_create_replies: bool,
     /// The watch of Workflows delivers nothing until this is false again.
     pub hold_workflows: bool,
+    /// Each new pod is forbidden, as by a quota that only this operator meets.
+    pub forbid_pods: bool,
+    /// Each status write meets a 409, which `conflicts` does not count.
+    pub freeze_status: bool,
     pub conflicts: usize,
     pub pods_created: usize,
     /// Each request that has been answered, as `METHOD PATH`.
@@ -83,11 +87,19 @@ async fn forward(State(api): State<FaultyApi>, request: Request) -> Response {
         api.faults(|faults| faults.conflicts += 1);
         return failure(409, "Conflict");
     }
+    if line.ends_with("/status") && api.faults(|faults| faults.freeze_status) {
+        return failure(409, "Conflict");
+    }
+    let creates_pod = line.starts_with("POST") && line.ends_with("/pods");
+    if creates_pod && api.faults(|faults| faults.forbid_pods) {
+        api.faults(|faults| faults.requests.push(line));
+        return failure(403, "Forbidden");
+    }
     let Ok(body) = to_bytes(body, usize::MAX).await else { return failure(400, "BadRequest") };
     let Ok(reply) = api.client.send(Request::from_parts(head, body.into())).await else {
         return failure(502, "BadGateway");
     };
-    let created = line.starts_with("POST") && line.ends_with("/pods") && reply.status().is_success();
+    let created = creates_pod && reply.status().is_success();
     let is_lost = api.faults(|faults| {
         faults.requests.push(line);
         faults.conflicts += usize::from(reply.status() == 409);

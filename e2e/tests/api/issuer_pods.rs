@@ -127,7 +127,8 @@ fn a_slip_in_an_edit_leaves_the_pods_running_and_suspend_stops_them_with_their_c
 fn a_pod_that_is_deleted_evicted_or_killed_is_replaced_and_a_row_of_failures_stalls() {
     let Some(namespace) = Namespace::new("failures") else { return };
     let _operator = namespace.operator();
-    create(&namespace, "dedupe", json!({"closeOnNoInputs": true}));
+    // A scheduler with no node would give the next pod a reason to wait, which takes the place of the stall.
+    create(&namespace, "dedupe", json!({"closeOnNoInputs": true, "pod": {"spec": {"schedulerName": "none"}}}));
     let mut pod = pods(&namespace, "dedupe", 1).remove(0);
     namespace.delete("pods", name_of(&pod));
     pod = successor(&namespace, &pod);
@@ -196,7 +197,8 @@ fn a_reader_follows_its_upstream_and_closes_only_after_it() {
     operator.command.env("SLUICE_IMAGE", "localhost/sluice:next");
     operator.start();
     create(&namespace, "witness", json!({"input": {"files": {"folder": "other"}}}));
-    wait_for_message(&namespace, "witness", "Pending", "starting");
+    pods(&namespace, "witness", 1);
+    wait_for_message(&namespace, "witness", "Pending", "");
     assert_eq!(namespace.get("sis", "reader").unwrap(), done);
     assert_eq!(namespace.list("pods", "").len(), 1);
 }

@@ -57,18 +57,16 @@ fn an_old_copy_of_a_workflow_does_not_run_a_cleaned_up_job_again() {
     let Some(namespace) = Namespace::new("stale") else { return };
     let (api, _stale) = FaultyApi::with_operator(&namespace);
     let mut current = namespace.stopped_operator();
-    namespace.create("resourcequotas", &json!({"metadata": {"name": "none"}, "spec": {"hard": {"pods": "0"}}}));
-    namespace.wait_for_object("resourcequotas", "none", "to count", |quota| quota["status"]["used"].is_object());
+    api.faults(|faults| faults.forbid_pods = true);
     create(&namespace, json!({}));
-    wait_for_reason(&namespace, "quota");
+    wait_for_reason(&namespace, "Forbidden");
     let offers = || {
         api.faults(|faults| faults.requests.iter().filter(|r| r.starts_with("POST") && r.ends_with("/pods")).count())
     };
     wait_until("an offer from the stored status", || offers() >= 2);
 
     // From here on this operator believes that the attempt has no pod, while another runs it to its end.
-    api.faults(|faults| faults.hold_workflows = true);
-    namespace.delete("resourcequotas", "none");
+    api.faults(|faults| (faults.hold_workflows, faults.freeze_status) = (true, true));
     current.start();
     let first = attempt(&namespace, 1);
     namespace.finish_pod(&first, "finished");
@@ -82,7 +80,10 @@ fn an_old_copy_of_a_workflow_does_not_run_a_cleaned_up_job_again() {
     let metadata = json!({"name": "nudge", "labels": labels, "ownerReferences": first["metadata"]["ownerReferences"]});
     let mut spec = first["spec"].clone();
     spec["schedulingGates"] = json!([{"name": "example.com/never"}]);
-    let conflicts = api.faults(|faults| faults.conflicts);
+    let conflicts = api.faults(|faults| {
+        (faults.forbid_pods, faults.freeze_status) = (false, false);
+        faults.conflicts
+    });
     namespace.create("pods", &json!({"metadata": metadata, "spec": spec}));
     wait_until("the pod to be made again", || {
         namespace.get("pods", name_of(&first)).is_some() && api.faults(|faults| faults.conflicts) > conflicts
@@ -199,6 +200,8 @@ fn a_holder_that_waits_ten_minutes_to_retry_lets_others_run() {
 fn a_refused_pod_spends_no_retry_and_a_timeout_frees_one_with_no_image() {
     let Some(namespace) = Namespace::new("quota") else { return };
     namespace.create("resourcequotas", &json!({"metadata": {"name": "none"}, "spec": {"hard": {"pods": "0"}}}));
+    // A quota holds only from when its controller has counted.
+    namespace.wait_for_object("resourcequotas", "none", "to count", |quota| quota["status"]["used"].is_object());
     let _operator = namespace.operator();
     create(&namespace, json!({"retries": 0}));
     wait_for_reason(&namespace, "quota");
@@ -241,4 +244,48 @@ fn what_cannot_run_is_refused_before_any_pod_and_a_retry_reruns_a_failure() {
     namespace.patch("swf", "shop", &json!({"metadata": {"annotations": {"sluice.dev/retry": "1"}}}));
     namespace.finish_pod(&attempt(&namespace, 2), "finished");
     ended(&namespace, "True");
+}
+
+#[test]
+fn a_pod_that_the_server_calls_invalid_stalls_the_run_until_it_is_mended() {
+    let Some(namespace) = Namespace::new("invalid") else { return };
+    let (api, _operator) = FaultyApi::with_operator(&namespace);
+    create(&namespace, json!({"retries": 0, "pod": {"spec": {"dnsPolicy": "Never"}}}));
+    let stalled = namespace.wait_for_condition("swf", "shop", "Stalled", "True");
+    assert_eq!(stalled["status"]["phase"], "Stalled");
+    assert!(stalled["status"]["message"].as_str().unwrap().contains("spec.dnsPolicy"), "{stalled}");
+    let offers = || api.faults(|faults| faults.requests.iter().filter(|r| r.ends_with("/pods")).count());
+    let before = offers();
+    wait_until("more offers", || offers() >= before + 2);
+    assert_eq!(namespace.get("swf", "shop").unwrap(), stalled);
+
+    namespace.patch("swf", "shop", &json!({"spec": workflow_spec(json!({"retries": 0}))}));
+    namespace.finish_pod(&attempt(&namespace, 1), "finished");
+    assert_eq!(ended(&namespace, "True")["attempts"], 1);
+}
+
+#[test]
+fn every_image_is_checked_before_any_pod_and_the_hook_borrows_the_failed_tasks() {
+    let Some(namespace) = Namespace::new("images") else { return };
+    let _operator = namespace.operator();
+    let first = json!({"name": "a", "image": "shop", "command": "a", "retries": 0, "next": ["b"]});
+    let spec = |second: Value| json!({"onFailure": {"command": "notify"}, "tasks": [first, second]});
+    let says = |resource: &str, words: &str| {
+        namespace.wait_for_object(resource, "shop", words, |object| {
+            condition(object, "Stalled")["message"].as_str().is_some_and(|message| message.contains(words))
+        });
+    };
+    let late = spec(json!({"name": "b", "command": "b {{ tasks.a.outcome }}"}));
+    namespace.create("swf", &manifest("Workflow", "shop", &late));
+    says("swf", "spec.image: task \"b\": is missing");
+    namespace.create("scwf", &manifest("CronWorkflow", "shop", &json!({"schedule": "@yearly", "workflowSpec": late})));
+    says("scwf", "spec.workflowSpec.image: task \"b\": is missing");
+    namespace.patch("swf", "shop", &json!({"spec": spec(json!({"name": "b", "command": "sluice --version"}))}));
+    says("swf", "task \"b.onFailure\": is missing");
+    assert!(namespace.list("pods", "").is_empty());
+
+    namespace.patch("swf", "shop", &json!({"spec": spec(json!({"name": "b", "command": "b", "image": "other"}))}));
+    namespace.finish_pod(&attempt(&namespace, 1), "failed");
+    let hook = namespace.wait_for_pod("sluice.dev/task=a.onFailure");
+    assert_eq!(hook["spec"]["containers"][0]["image"], "shop");
 }
