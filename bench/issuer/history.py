@@ -77,8 +77,8 @@ def measure(bench: Bench, corpus: Corpus, runs: list[Path]) -> Result:
         (folder / "live").mkdir()
         store_history(bench, folder, runs)
         (folder / "live/first.jl").write_text('{"url": "first"}\n')
-        quiet = subprocess.DEVNULL
-        with subprocess.Popen([*bench.command(), "--watch"], cwd=folder, env=ENV, stdout=quiet, stderr=quiet) as process:
+        command, quiet = [*bench.command(), "--watch"], subprocess.DEVNULL
+        with subprocess.Popen(command, cwd=folder, env=ENV, stdout=quiet, stderr=quiet) as process:
             try:
                 restart = seconds_to_consume(folder / "live", process)
                 (resident,) = re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
