@@ -91,7 +91,8 @@ impl Disk {
     pub(super) fn delete(&self, key: &str, version: Option<&Version>) -> Result<(), Fault> {
         let path = self.path(key)?;
         let Some(folder) = found(File::open(parent(&path)))? else { return Ok(()) };
-        let locked = Locked::wait(folder)?;
+        // No rename may come between the check and the removal. Another deletion may.
+        let locked = Locked::share(folder)?;
         match file_metadata(&path)? {
             Some(metadata) if version.is_some_and(|version| *version != version_of(&metadata)) => {
                 return Err(Fault::Changed);

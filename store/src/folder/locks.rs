@@ -22,6 +22,12 @@ impl Locked {
         Ok(Self(file))
     }
 
+    /// Keeps out only those who call [`Self::wait`].
+    pub(super) fn share(file: File) -> io::Result<Self> {
+        file.lock_shared()?;
+        Ok(Self(file))
+    }
+
     /// The last holder may have removed or replaced the file after it was opened.
     pub(super) fn is_at(&self, path: &Path) -> io::Result<bool> {
         let ours = self.0.metadata()?;
