@@ -121,14 +121,6 @@ impl Slots {
         Ok(latest)
     }
 
-    /// Whether rejects have been handed back that no slot has read yet.
-    pub async fn has_replay(&self) -> anyhow::Result<bool> {
-        let slot = &self.all[0];
-        let state = format!("{}/issuers/{}/", sluice_store::records_folder(&slot.namespace), slot.state_name);
-        let files = self.store.list(&state, None, usize::MAX).await?;
-        Ok(files.iter().any(|file| file.key[state.len()..].split('/').nth(1) == Some("replay")))
-    }
-
     /// When what a command has left in storage takes effect.
     pub fn when_it_acts(&self) -> &'static str {
         match self.all[0].flow_id {

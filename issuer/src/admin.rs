@@ -110,6 +110,16 @@ pub async fn replay_rejects(store: &Arc<dyn Store>, slot: &SlotSpec) -> Result<R
     Ok(replayed)
 }
 
+/// Whether rejects have been handed back that one of these slots has not read yet.
+pub async fn has_replay(store: &Arc<dyn Store>, slots: &[SlotSpec]) -> Result<bool> {
+    for slot in slots {
+        if !store.list(&Paths::new(slot).replay(), None, 1).await?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// Answers a slot that has stalled over batches which may not have been published: make them `again`, or go on
 /// without. Gives false if the slot has no such doubt. The slot acts on it at its next start.
 pub async fn settle_publish(store: &Arc<dyn Store>, slot: &SlotSpec, again: bool) -> Result<bool> {

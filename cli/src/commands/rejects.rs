@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use sluice_issuer::admin::{RejectRecord, replay_rejects};
+use sluice_issuer::admin::{RejectRecord, has_replay, replay_rejects};
 
 use crate::{
     slots::IssuerArgs,
@@ -39,7 +39,7 @@ async fn list(issuer: &IssuerArgs, limit: usize, output: Option<Format>) -> anyh
     let slots = issuer.find().await?;
     let mut records = slots.latest_rejects(limit + 1).await?;
     let left_out = records.drain(..records.len().saturating_sub(limit)).count();
-    let has_replay = slots.has_replay().await?;
+    let has_replay = has_replay(&slots.store, &slots.all).await?;
     match output {
         Some(format) => format.print(&records)?,
         None if records.is_empty() && has_replay => {}
