@@ -111,6 +111,7 @@ impl IssuerSpec {
         self.input.validate().map_err(|e| if e.field == "input" { e } else { e.under("input") })?;
         self.explode_input_items.iter().try_for_each(|text| expression("explodeInputItems", text))?;
         require(self.steps.len() <= MAX_STEPS, "steps", "has more than 100 steps; split them over two issuers")?;
+        crate::validate_container(&self.env, self.resources.as_ref())?;
         crate::validate_pod(&self.pod)?;
         for (index, step) in self.steps.iter().enumerate() {
             step.validate(&format!("steps[{index}]"))?;

@@ -96,7 +96,6 @@ fn check_task(task: &Task) -> Checked {
     if let Some(issuer) = &task.issuer {
         require(task.init_args.is_empty(), "initArgs", "an issuer takes no arguments; drop this")?;
         require(task.retry_args.is_empty(), "retryArgs", "an issuer takes no arguments; drop this")?;
-        validate_container(&issuer.env, issuer.resources.as_ref()).map_err(|e| e.under("issuer"))?;
         issuer.validate().map_err(|e| e.under("issuer"))?;
     }
     Ok(())

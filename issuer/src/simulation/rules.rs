@@ -1,5 +1,6 @@
 //! The rules that depend on time, on restarts or on edits of the spec.
 
+use flate2::read::MultiGzDecoder;
 use serde_json::{Value, json};
 
 use super::{Client, DAY, Faults, World, lines, pass, simulate, slot, slots, try_slots};
@@ -203,6 +204,16 @@ fn folders_that_would_be_read_as_inputs_or_as_batches_are_refused() {
 }
 
 #[test]
+fn a_container_that_the_api_server_would_refuse_is_refused() {
+    for (more, field) in [
+        (json!({"env": [{"name": "DAYS=3"}]}), "env[0].name"),
+        (json!({"resources": {"limits": {"memory": "512MB"}}}), "resources.limits.memory"),
+    ] {
+        assert_eq!(try_slots(&spec(more)).unwrap_err().field, field);
+    }
+}
+
+#[test]
 fn a_batch_waits_for_a_name_that_another_writer_took_first() {
     simulate(async {
         let world = World::new(1);
@@ -368,6 +379,23 @@ fn csv_cells_that_a_spreadsheet_would_run_stay_text() {
         assert_eq!(rows[0], vec!["0", "'=1+1", "true", "shop"]);
         let cells: Vec<_> = rows.iter().map(|row| &row[1]).collect();
         assert_eq!(cells, ["'=1+1", "' @x", "'-2+3", "-2.5", "'+1555", "-3", "a,\"b\"\n", "[1,\"é\"]", ""]);
+    });
+}
+
+#[test]
+fn a_compressed_csv_batch_has_one_header_across_restarts() {
+    simulate(async {
+        let world = World::new(1);
+        let slot = slot(&spec(json!({"output": {"format": "csv.gz", "columns": ["id"], "fileSize": 4}})));
+        world.bucket.put("in/1", items("ab"));
+        let pod = world.start(&slot);
+        pass(10).await;
+        pod.stop().await;
+        world.bucket.put("in/2", items("cde"));
+        world.drain(&slot).await.unwrap();
+        let text = |key: &String| std::io::read_to_string(MultiGzDecoder::new(&*world.bucket.content(key))).unwrap();
+        let batches: Vec<_> = world.bucket.keys("out/").iter().map(text).collect();
+        assert_eq!(batches, ["id\r\na\r\nb\r\nc\r\nd\r\n", "id\r\ne\r\n"]);
     });
 }
 
