@@ -10,6 +10,8 @@ step cargo fmt --all --check
 step cargo clippy --locked --workspace --all-targets -- -D warnings
 step ruff check .
 step mypy --strict --exclude /tests/ python
+# The peers that the benchmarks import are not among the tools.
+step env MYPYPATH=python mypy --strict --ignore-missing-imports bench
 step shellcheck --external-sources --check-sourced "${shell[@]}"
 step helm lint --strict --quiet charts/sluice
 step actionlint
