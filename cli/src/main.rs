@@ -91,7 +91,19 @@ fn main() -> ExitCode {
     exit::code(run(cli.command))
 }
 
+/// glibc keeps up to eight heaps for each core of the node, and what is freed in one cannot be used by another. Blocks
+/// of items pass from thread to thread, so one heap for each usable core takes a third less memory, and no more time.
+#[cfg(target_env = "gnu")]
+#[allow(unsafe_code)]
+fn limit_heaps() {
+    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as i32);
+    // SAFETY: it takes only numbers, and no other thread has started.
+    unsafe { nix::libc::mallopt(nix::libc::M_ARENA_MAX, cores) };
+}
+
 fn run(command: Command) -> anyhow::Result<ExitCode> {
+    #[cfg(target_env = "gnu")]
+    limit_heaps();
     // Tokio starts a worker for each CPU that the standard library finds, which honours a cgroup's CPU limit.
     let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
     let result = runtime.block_on(command.run());
