@@ -91,8 +91,9 @@ impl Engine {
     async fn start(cx: &Arc<Context>, lease: &Arc<Lease>, steps: Steps) -> Result<Self> {
         let memory = Memory::of(&cx.slot)?;
         let mut committer = Committer::recover(cx, lease, &memory).await?;
-        let history = load_history(cx, memory, &mut committer).await?;
+        // The first inputs are fetched while the history loads.
         let (feed, blocks) = input::start(cx, committer.state()).await?;
+        let history = load_history(cx, memory, &mut committer).await?;
         Ok(Self {
             cx: Arc::clone(cx),
             feed,
