@@ -16,7 +16,7 @@ import threading
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -102,6 +102,7 @@ class Run:
         self.created: list[float] = []
         self.runnable: dict[str, float] = {}
         self.ended: dict[str, float] = {}
+        self.succeeded: set[str] = set()
         self.deleted = 0
         self.phases: dict[str, str] = {}
         self.largest_status = 0
@@ -112,6 +113,8 @@ class Run:
         name, now = pod["metadata"]["name"], time.monotonic()
         self.created += [now] * (change == "ADDED")
         self.deleted += change == "DELETED"
+        if pod["status"]["phase"] == "Succeeded":
+            self.succeeded.add(name)
         if pod["status"]["phase"] in ("Succeeded", "Failed") or has_terminated(pod):
             self.ended.setdefault(name, now)
         if not pod["spec"].get("schedulingGates") and name not in self.runnable:
@@ -241,16 +244,21 @@ def real_chain(run: Run, args: argparse.Namespace) -> None:
     main = {"name": "main", "image": args.image, "imagePullPolicy": "Never", "args": ["--version"]}
     spec = {"restartPolicy": "Never", "automountServiceAccountToken": False, "containers": [main]}
 
-    def bare_pod(name: str) -> None:
+    def bare_pod(name: str, done: Container[str]) -> None:
         run.api.call("POST", run.api.pods, {"metadata": {"name": name}, "spec": spec})
-        wait_until(lambda: name in run.ended)
+        wait_until(lambda: name in done)
 
-    bare_pod("warm-up")
-    began = time.monotonic()
-    for index in range(args.chain):
-        bare_pod(f"bare-{index}")
-    bare = time.monotonic() - began
-    show("bare pods", f"{bare:.1f} s")
+    def bare_chain(until: str, done: Container[str]) -> float:
+        began = time.monotonic()
+        for index in range(args.chain):
+            bare_pod(f"{until}-{index}", done)
+        seconds = time.monotonic() - began
+        show(f"bare pods, each after the last has {until}", f"{seconds:.1f} s")
+        return seconds
+
+    bare_pod("warm-up", run.succeeded)
+    # The kubelet reports a container's exit some time before the pod's phase. The operator acts on the exit.
+    bare = [bare_chain("succeeded", run.succeeded), bare_chain("exited", run.ended)]
 
     # A job in any image but Sluice's own also has an init container, which copies the runner.
     images = [("in Sluice's image", args.image), *(("in a user's image", image) for image in args.user_image)]
@@ -260,7 +268,8 @@ def real_chain(run: Run, args: argparse.Namespace) -> None:
         run.api.submit(f"chain-{index}", image, tasks)
         run.wait_for_success(index + 1)
         seconds = time.monotonic() - began
-        show(f"tasks {where}", f"{seconds:.1f} s, {seconds / bare:.2f} times the bare pods'")
+        ratios = " and ".join(f"{seconds / other:.2f}" for other in bare)
+        show(f"tasks {where}", f"{seconds:.1f} s, {ratios} times the bare pods'")
         run.report_delays(args.chain)
 
 

@@ -44,7 +44,8 @@ class Figures:
     out_mb: float = 0
 
     def __str__(self) -> str:
-        return f"{self.wall:7.2f} s wall {self.cpu:7.2f} s CPU {self.peak_mb:6.0f} MB peak {self.out_mb:7.1f} MB out"
+        out = f" {self.out_mb:7.1f} MB out" if self.out_mb else ""
+        return f"{self.wall:7.2f} s wall {self.cpu:7.2f} s CPU {self.peak_mb:6.0f} MB peak{out}"
 
 
 def median(rounds: Sequence[Figures]) -> Figures:

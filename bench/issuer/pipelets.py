@@ -1,6 +1,7 @@
 """Pipelets that block and pipelets that compute."""
 
 import json
+import statistics
 import sys
 from pathlib import Path
 
@@ -24,5 +25,7 @@ def items_a_second(bench: Bench, items: int, pipelet: Spec) -> float:
 def run(bench: Bench) -> None:
     rate = items_a_second(bench, 7500, {"python": str(SUBJECTS / "sleep.py"), "threads": 50})
     print(f"sleeping 100 ms, threads: 50: {rate:.0f} items a second, {rate / 500:.0%} of the ideal")
-    one, two = (items_a_second(bench, 6000, {"python": str(SUBJECTS / "spin.py"), "workers": n}) for n in (1, 2))
+    spinning = [{"python": str(SUBJECTS / "spin.py"), "workers": workers} for workers in (1, 2)]
+    rounds = [[items_a_second(bench, 6000, pipelet) for pipelet in spinning] for _ in range(bench.rounds)]
+    one, two = map(statistics.median, zip(*rounds))
     print(f"CPU-bound: {one:.0f} items a second with one worker, {two:.0f} with two, {two / one:.2f}x")
