@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream::BoxStream};
-use sluice_store::Jobs;
+use sluice_store::{JobRecord, Jobs};
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -85,6 +85,8 @@ struct Engine {
     ended: u64,
     settled: u64,
     sources_checked: Instant,
+    /// As they were at that check.
+    running_jobs: Vec<JobRecord>,
 }
 
 impl Engine {
@@ -105,6 +107,7 @@ impl Engine {
             ended: 0,
             settled: 0,
             sources_checked: Instant::now(),
+            running_jobs: Vec::new(),
         })
     }
 
@@ -243,7 +246,10 @@ impl Engine {
         if self.sequencer().has_open_batches()
             && self.sources_checked.elapsed() >= (quiet / 4).min(Duration::from_secs(15))
         {
-            let running = running_sources(&cx).await?;
+            let jobs = Jobs::new(Arc::clone(&cx.store), &cx.slot.namespace);
+            let earlier = &self.running_jobs;
+            self.running_jobs = cx.retry(|| jobs.running_since(earlier)).await?;
+            let running = sources_of(&cx, &self.running_jobs);
             self.sequencer().flush_stopped_sources(running, quiet);
             self.sources_checked = Instant::now();
         }
@@ -252,14 +258,13 @@ impl Engine {
 }
 
 /// The sources that running jobs will give items to.
-async fn running_sources(cx: &Context) -> Result<Vec<String>> {
-    let jobs = Jobs::new(Arc::clone(&cx.store), &cx.slot.namespace);
+fn sources_of(cx: &Context, running: &[JobRecord]) -> Vec<String> {
     let mut sources = Vec::new();
-    for job in cx.retry(|| jobs.running()).await? {
-        if cx.slot.spec.input.jobs.as_ref().is_some_and(|spec| is_target(spec, &job)) {
+    for job in running {
+        if cx.slot.spec.input.jobs.as_ref().is_some_and(|spec| is_target(spec, job)) {
             sources.push(input::default_source(cx));
         }
-        sources.extend([job.canonical_name, job.spider]);
+        sources.extend([job.canonical_name.clone(), job.spider.clone()]);
     }
-    Ok(sources)
+    sources
 }

@@ -3,12 +3,14 @@
 //! One conditional write of the running record decides how a job ended. Every step after it can be repeated, by
 //! anyone who finds an ended record among the running ones.
 
+use std::collections::HashMap;
+
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 
 use super::{CONCURRENCY, JobRecord, Jobs, Stored, count_items};
-use crate::{Condition, Error, Lock, Result, Version};
+use crate::{Condition, Entry, Error, Lock, Result, Version};
 
 /// A record is stale when it has missed this many heartbeats.
 const MISSED_HEARTBEATS: u32 = 3;
@@ -18,17 +20,28 @@ impl Jobs {
     /// A dead one is closed and numbered first, so a job that had started before this call is in its result or in a
     /// later [`Self::finished_after`]. A call that meets a stale heartbeat takes a little longer than one heartbeat.
     pub async fn running(&self) -> Result<Vec<JobRecord>> {
-        let (mut alive, mut stale) = (Vec::new(), Vec::new());
-        for (stored, version) in self.unclosed().await? {
+        self.running_since(&[]).await
+    }
+
+    /// As [`Self::running`], for a caller that needs no counts or stats. Those of the `earlier` result whose records
+    /// are still being rewritten are given back unread, so a look costs one listing however many jobs run.
+    pub async fn running_since(&self, earlier: &[JobRecord]) -> Result<Vec<JobRecord>> {
+        let known: HashMap<_, _> = earlier.iter().map(|record| (self.running_key(&record.key), record)).collect();
+        let (mut alive, mut stale, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
+        for entry in self.list_unclosed().await? {
+            match known.get(&entry.key).filter(|_| !self.is_stale(entry.modified)) {
+                Some(&record) => alive.push(record.clone()),
+                None => unknown.push(entry),
+            }
+        }
+        for (stored, version) in self.load_all(unknown).await? {
             if stored.record.ended.is_some() {
                 self.conclude(stored).await?;
                 continue;
             }
-            let silence = Timestamp::now().duration_since(stored.record.heartbeat);
-            let is_stale = silence.as_secs_f64() > (self.heartbeat * MISSED_HEARTBEATS).as_secs_f64();
             match self.store.lock(&self.running_key(&stored.record.key)).await? {
                 Lock::Held(_lock) => alive.extend(self.close_lost(stored, version).await?),
-                Lock::Unsupported if is_stale => stale.push((stored, version)),
+                Lock::Unsupported if self.is_stale(stored.record.heartbeat) => stale.push((stored, version)),
                 Lock::Unsupported | Lock::Taken => alive.push(stored.record),
             }
         }
@@ -42,10 +55,18 @@ impl Jobs {
         Ok(alive)
     }
 
-    pub(super) async fn unclosed(&self) -> Result<Vec<(Stored, Version)>> {
-        let entries = self.store.list(&format!("{}/running/", self.folder), None, usize::MAX).await?;
-        let keys: Vec<_> = entries.into_iter().map(|entry| entry.key).filter(|key| key.ends_with(".json")).collect();
-        let loads = stream::iter(keys).map(|key| async move { self.load(&key).await });
+    fn is_stale(&self, heartbeat: Timestamp) -> bool {
+        Timestamp::now().duration_since(heartbeat).as_secs_f64() > (self.heartbeat * MISSED_HEARTBEATS).as_secs_f64()
+    }
+
+    pub(super) async fn list_unclosed(&self) -> Result<Vec<Entry>> {
+        let mut entries = self.store.list(&format!("{}/running/", self.folder), None, usize::MAX).await?;
+        entries.retain(|entry| entry.key.ends_with(".json"));
+        Ok(entries)
+    }
+
+    pub(super) async fn load_all(&self, entries: Vec<Entry>) -> Result<Vec<(Stored, Version)>> {
+        let loads = stream::iter(entries).map(|entry| async move { self.load(&entry.key).await });
         let loaded: Vec<_> = loads.buffered(CONCURRENCY).try_collect().await?;
         Ok(loaded.into_iter().flatten().collect())
     }

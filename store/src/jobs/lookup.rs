@@ -38,7 +38,8 @@ impl Jobs {
     /// The latest `limit` jobs that match, ended or not, the last to start first. A job that died has not ended
     /// until [`Self::running`] has closed it.
     pub async fn find(&self, filter: &JobFilter, limit: usize) -> Result<Vec<JobRecord>> {
-        let mut records: Vec<_> = self.unclosed().await?.into_iter().map(|(stored, _)| stored.record).collect();
+        let unclosed = self.load_all(self.list_unclosed().await?).await?;
+        let mut records: Vec<_> = unclosed.into_iter().map(|(stored, _)| stored.record).collect();
         records.retain(|record| filter.matches(record));
         if *filter == JobFilter::default() {
             let after = self.last_number().await?.saturating_sub(limit as u64);

@@ -131,6 +131,25 @@ async fn finding_new_jobs_reads_no_old_ones() {
 }
 
 #[tokio::test]
+async fn a_second_look_at_running_jobs_reads_only_the_new_and_the_silent() {
+    let Some(s3) = S3::minio() else { return };
+    let proxy = Proxy::to(s3.address());
+    let jobs = Jobs::new(bucket(&s3, proxy.endpoint(), "p").await, "default");
+    let writers = join_all(["a", "b", "c"].map(async |key| jobs.start(record(key)).await.unwrap())).await;
+    let first = jobs.running().await.unwrap();
+    finish(&writers[0]).await.unwrap();
+    let _new = jobs.start(record("d")).await.unwrap();
+
+    let before = proxy.requests().len();
+    let second = jobs.running_since(&first).await.unwrap();
+    assert_eq!(second.iter().map(|job| job.key.as_str()).collect::<Vec<_>>(), ["b", "c", "d"]);
+    assert_eq!(proxy.requests().len() - before, 2, "a listing, and the new record");
+
+    assert_eq!(jobs.clone().with_heartbeat(Duration::ZERO).running_since(&second).await.unwrap(), []);
+    assert_eq!(finished(&jobs).await, ["a", "b", "c", "d"]);
+}
+
+#[tokio::test]
 async fn jobs_are_found_by_workflow_flow_and_task_with_the_newest_first() {
     let root = tempfile::tempdir().unwrap();
     let (jobs, mut writers) = (Jobs::new(folder(root.path()).await, "default"), Vec::new());
