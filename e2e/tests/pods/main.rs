@@ -4,8 +4,8 @@
 
 mod crawl;
 mod frontier;
+mod limits;
 mod logs;
-mod memory;
 mod node_loss;
 mod operator_restarts;
 mod outcomes;

@@ -1,4 +1,4 @@
-//! A batch and a merge that are four times the pod's memory limit.
+//! An issuer under its pod's limits of memory and CPU.
 
 use std::io::{BufRead, BufReader, Write};
 
@@ -51,4 +51,20 @@ fn a_batch_of_two_gigabytes_fits_a_pod_of_512_mib() {
 #[test]
 fn a_merge_of_two_gigabytes_fits_a_pod_of_512_mib() {
     issue_two_gigabytes("merge", "[{merge: {by: id}}]");
+}
+
+#[test]
+fn a_pod_has_as_many_cpu_threads_as_its_limit_has_cores() {
+    let Some(stage) = Stage::new("threads") else { return };
+    // Large enough to be handed to a CPU thread, which starts them all.
+    stage.s3.put(&stage.key("raw/one.jl"), format!("{{\"id\":1,\"body\":\"{}\"}}", "x".repeat(BODY_BYTES)).as_bytes());
+    let spec = "
+  resources: {limits: {cpu: 1}, requests: {cpu: 10m}}
+  input: {files: {folder: raw}}
+  steps: [{pipelet: {python: 'crawler.pipelets:CountThreads'}}]
+  output: {folder: out}
+  closeOnNoInputs: true
+";
+    stage.deploy("Issuer", "count", spec);
+    assert_eq!(stage.wait_for_items("out", 1)[0]["cpu_threads"], 1);
 }
