@@ -1,7 +1,8 @@
-"""Dedupe against a history of 100 million ids, beside an empty history and shub-workflow's restart."""
+"""Dedupe against a large history, beside an empty history and shub-workflow's restart."""
 
 import hashlib
 import json
+import math
 import os
 import re
 import signal
@@ -16,7 +17,7 @@ import numpy
 from . import peers
 from .measure import ENV, STANDARD_JOB, Bench, Corpus, urls_in
 
-RUNS, RUN_IDS = 50, 2_000_000
+RUN_IDS = 2_000_000
 STATE = "_sluice/default/issuers/bench/all"
 
 
@@ -35,11 +36,11 @@ def write_run(path: Path, fingerprints: bytes) -> None:
     path.with_suffix(".tmp").rename(path)
 
 
-def snapshots(bench: Bench, corpus: Corpus) -> tuple[list[Path], Path]:
+def snapshots(bench: Bench, corpus: Corpus, runs: int) -> tuple[list[Path], Path]:
     """Random fingerprints, and those of so many of the corpus's ids that nine items in ten are repeats."""
     folder = bench.data / "history"
     folder.mkdir(exist_ok=True)
-    random, known = [folder / f"{number}.ids" for number in range(RUNS)], folder / "known.ids"
+    random, known = [folder / f"{number}.ids" for number in range(runs)], folder / "known.ids"
     for number, path in enumerate(random):
         if not path.exists():
             write_run(path, numpy.random.default_rng(number).bytes(RUN_IDS * 16))
@@ -91,8 +92,9 @@ def measure(bench: Bench, corpus: Corpus, runs: list[Path]) -> Result:
 
 
 def run(bench: Bench) -> None:
-    corpus, ids = bench.corpus("ten-times"), RUNS * RUN_IDS
-    random, known = snapshots(bench, corpus)
+    corpus = bench.corpus("ten-times")
+    random, known = snapshots(bench, corpus, math.ceil(bench.ids / RUN_IDS))
+    ids = len(random) * RUN_IDS
     empty, full, mostly_known = (measure(bench, corpus, runs) for runs in ([], random, [*random, known]))
     for label, result in [("empty", empty), (f"{ids:,} ids", full), (f"{ids:,} ids", mostly_known)]:
         print(

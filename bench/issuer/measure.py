@@ -78,6 +78,7 @@ class Bench:
     sluice: Path
     data: Path
     rounds: int
+    ids: int
 
     def corpus(self, name: str) -> Corpus:
         facts = self.data / f"{name}.json"
