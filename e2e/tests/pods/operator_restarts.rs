@@ -6,7 +6,7 @@ use serde_json::Value;
 use sluice_crds::WorkflowPhase;
 use sluice_e2e::{name_of, wait_for, wait_within};
 
-use crate::stage::{LONG, Stage, crash};
+use crate::stage::{LONG, Stage, crash, sorted};
 
 /// A task of this many `checkpoint` parts, which may not retry.
 fn task(name: &str, parts: u32, fields: &str) -> String {
@@ -60,17 +60,32 @@ fn leader(stage: &Stage) -> Value {
     })
 }
 
+/// Its one batch closes at the third new id.
+const ISSUER: &str = "
+  input: {files: {folder: raw}, idleBackoff: {max: 1s}}
+  dedupe: {loadDeliveredIdsDays: 1}
+  output: {folder: out, fileSize: 3, flushWhenSourceStopped: 1h}
+";
+
 #[test]
 fn a_run_loses_nothing_to_an_upgrade_or_to_a_killed_leader() {
     let Some(stage) = Stage::without_operator("upgrade", None) else { return };
     stage.install(&["--set=replicas=2"]);
     let tasks = [task("a", 2, "next: [b]"), task("b", 2, "next: [c]"), task("c", 2, "")].concat();
     stage.deploy("Workflow", "run", &format!("  tasks:\n{tasks}"));
+    stage.deploy("Issuer", "unique", ISSUER);
+    stage.s3.put(&stage.key("raw/1.jl"), br#"[{"id": "a"}, {"id": "b"}]"#);
     stage.wait_for_start("a.1.1");
+    wait_within(LONG, "an open batch", || stage.s3.list(&stage.key("raw/")).is_empty().then_some(()));
 
+    // Like a new image, this changes the operator's pods and those that it builds.
     let before = leader(&stage);
-    stage.install(&["--set=replicas=2", "--set=podAnnotations.release=next"]);
+    stage.install(&["--set=replicas=2", "--set=image.pullPolicy=Never"]);
     stage.system.wait_until_gone("pods", name_of(&before));
+    let is_new = |pod: &Value| pod["spec"]["initContainers"][0]["imagePullPolicy"] == "Never";
+    wait_within(LONG, "the slot's pod to roll", || stage.list("pods", "sluice.dev/issuer").pop().filter(is_new));
+    stage.s3.put(&stage.key("raw/2.jl"), br#"[{"id": "b"}, {"id": "c"}]"#);
+    assert_eq!(sorted(&stage.wait_for_items("out", 3), "id"), ["a", "b", "c"]);
     stage.open("a");
     stage.wait_for_start("b.1.1");
 
