@@ -218,7 +218,9 @@ def many_workflows(run: Run, args: argparse.Namespace) -> None:
     task = {"name": "crawl", "command": "crawl"}
     list(run.pool.map(lambda i: run.api.submit(f"run-{i}", NO_IMAGE, [task]), range(args.workflows)))
     wait_until(lambda: len(run.runnable) == args.workflows)
+    paused = time.monotonic()
     run.report_idle("while they all run")
+    began += time.monotonic() - paused
     run.release()
     run.wait_for_success(args.workflows)
     run.report(args.workflows, before, began)

@@ -7,4 +7,4 @@ venv=$cache/bench/venv
 
 [[ -x $venv/bin/python ]] || python3 -m venv "$venv"
 "$venv/bin/pip" install -q -r "$here/requirements.txt"
-PATH=$cache/tools/bin:$PATH PYTHONPATH=$here exec "$venv/bin/python" -P -m issuer --data "$cache/bench" "$@"
+PATH=$cache/tools/bin:$PATH PYTHONPATH=$here exec "$venv/bin/python" -m issuer --data "$cache/bench" "$@"

@@ -1,8 +1,8 @@
 """The standard job through MinIO on loopback, directly and with a delay on each request."""
 
 import asyncio
-import json
 import multiprocessing
+import re
 import shutil
 import socket
 import subprocess
@@ -76,16 +76,18 @@ def proxy(port: int, delay: float) -> Iterator[int]:
 
 
 def once(bench: Bench, corpus: Corpus, port: int, through: int) -> Figures:
-    prefix = f"bench/{time.monotonic_ns()}"
+    name = time.monotonic_ns()
+    prefix = f"bench/{name}"
     for path in corpus.folder.iterdir():
         s3(port, "PUT", f"{prefix}/in/{path.name}", "-T", str(path))
     keys = {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET, "AWS_REGION": "us-east-1"}
     with bench.workplace(STANDARD_JOB, None) as folder:
         env = {**ENV, **keys, "AWS_ENDPOINT_URL": f"http://127.0.0.1:{through}"}
         figures = timed(bench.command(f"s3://{prefix}"), folder, env)
-    head = json.loads(s3(port, "GET", f"{prefix}/_sluice/default/issuers/bench/all/head.json"))
-    if head["state"]["counts"]["issued"] != corpus.distinct or head["state"]["open"]:
-        sys.exit(f"the run through MinIO ended with {head['state']['counts']}")
+        listing = s3(port, "GET", f"bench?list-type=2&prefix={name}%2Fout%2F").decode()
+        for key in re.findall("<Key>(.*?)</Key>", listing):
+            s3(port, "GET", f"bench/{key}", "-o", str(folder / "out" / Path(key).name))
+        corpus.check(folder / "out", "the run through MinIO")
     return figures
 
 

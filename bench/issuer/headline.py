@@ -24,7 +24,7 @@ def run(bench: Bench) -> None:
 
     ours, duckdb, shub = found["sluice"], found["duckdb"], found["shub-workflow"]
     print(f"faster than shub-workflow: {shub.wall / ours.wall:.1f}x; than DuckDB: {duckdb.wall / ours.wall:.1f}x")
-    print(f"of DuckDB's CPU: 1/{duckdb.cpu / ours.cpu:.1f}; of its memory: 1/{duckdb.peak_mb / ours.peak_mb:.1f}")
+    print(f"of DuckDB's CPU: 1/{duckdb.cpu / ours.cpu:.1f}; of its memory: 1/{duckdb.peak_mib / ours.peak_mib:.1f}")
     print(f"output size against DuckDB's: {ours.out_mb / duckdb.out_mb:.2f}x")
     print(f"with a pass-through pipelet, faster than shub-workflow: {shub.wall / found['sluice, pipelet'].wall:.1f}x")
     check_readers(bench)

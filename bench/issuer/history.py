@@ -25,8 +25,8 @@ STATE = "_sluice/default/issuers/bench/all"
 class Result:
     restart: float
     resident_mb: float
+    peak_mb: float
     rate: float
-    repeats: float
 
 
 def write_run(path: Path, fingerprints: bytes) -> None:
@@ -71,36 +71,54 @@ def seconds_to_consume(folder: Path, process: "subprocess.Popen[bytes]") -> floa
     return time.monotonic() - start
 
 
-def measure(bench: Bench, corpus: Corpus, runs: list[Path]) -> Result:
-    """The restart lasts until a first item is committed. Then the corpus is moved in."""
+def memory_mb(pid: int, field: str) -> float:
+    return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
+
+
+def measure(bench: Bench, corpus: Corpus, runs: list[Path], new: int) -> Result:
+    """The restart lasts until a first item is committed. Then the corpus is moved in, and `new` ids must be issued."""
     spec = {**STANDARD_JOB, "input": {"files": {"folder": "live"}, "idleBackoff": {"min": "20ms", "max": "20ms"}}}
     with bench.workplace(spec, corpus) as folder:
         (folder / "live").mkdir()
         store_history(bench, folder, runs)
         (folder / "live/first.jl").write_text('{"url": "first"}\n')
         command, quiet = [*bench.command(), "--watch"], subprocess.DEVNULL
-        with subprocess.Popen(command, cwd=folder, env=ENV, stdout=quiet, stderr=quiet) as process:
+        # The temporary folder may be in memory.
+        env = {**ENV, "SLUICE_SCRATCH_DIR": str(folder)}
+        with subprocess.Popen(command, cwd=folder, env=env, stdout=quiet, stderr=quiet) as process:
             try:
                 restart = seconds_to_consume(folder / "live", process)
-                (resident,) = re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+                resident = memory_mb(process.pid, "VmRSS")
                 (folder / "in").rename(folder / "live/corpus")
                 rate = corpus.items / seconds_to_consume(folder / "live", process)
+                peak = memory_mb(process.pid, "VmHWM")
             finally:
                 process.send_signal(signal.SIGINT)
         counts = json.loads((folder / STATE / "head.json").read_text())["state"]["counts"]
-    return Result(restart, int(resident) * 1024 / 1e6, rate, counts["duplicates"] / corpus.items)
+    if (counts["read"], counts["issued"]) != (corpus.items + 1, new + 1):
+        sys.exit(f"{new} ids were new, and the run ended with {counts}")
+    return Result(restart, resident, peak, rate)
+
+
+def compare(bench: Bench, corpus: Corpus, base: list[Path], more: list[Path], new: int) -> tuple[Result, Result]:
+    small, large = (measure(bench, corpus, runs, new) for runs in (base, [*more, *base]))
+    for label, result in [("without the history", small), ("with it", large)]:
+        print(
+            f"{1 - new / corpus.items:.0%} repeats, {label:20}{result.rate:7.0f} items/s"
+            f" ({result.rate / small.rate:.0%}), restart {result.restart:6.2f} s,"
+            f" {result.resident_mb:4.0f} MB after it, {result.peak_mb:4.0f} MB at the peak",
+            flush=True,
+        )
+    return small, large
 
 
 def run(bench: Bench) -> None:
     corpus = bench.corpus("ten-times")
     random, known = snapshots(bench, corpus, math.ceil(bench.ids / RUN_IDS))
     ids = len(random) * RUN_IDS
-    empty, full, mostly_known = (measure(bench, corpus, runs) for runs in ([], random, [*random, known]))
-    for label, result in [("empty", empty), (f"{ids:,} ids", full), (f"{ids:,} ids", mostly_known)]:
-        print(
-            f"{label:16} {result.repeats:.0%} repeats: {result.rate:7.0f} items/s ({result.rate / empty.rate:.0%}),"
-            f" restart {result.restart:5.2f} s, {result.resident_mb:4.0f} MB resident after it"
-        )
+    print(f"a history of {ids:,} ids", flush=True)
+    empty, full = compare(bench, corpus, [], random, corpus.distinct)
+    compare(bench, corpus, [known], random, corpus.items // 10)
     print(f"memory for each id: {(full.resident_mb - empty.resident_mb) * 1e6 / ids:.2f} bytes", flush=True)
     with bench.workplace(STANDARD_JOB, bench.corpus("standard")) as folder:
         seconds, loaded = map(float, subprocess.check_output(peers.command("shub-restart"), cwd=folder).split())

@@ -35,17 +35,21 @@ class Corpus:
     distinct: int
     digest: int
 
+    def check(self, output: Path, writer: str) -> None:
+        if digest(urls_in(output)) != self.digest:
+            sys.exit(f"{writer} did not write each id exactly once")
+
 
 @dataclass
 class Figures:
     wall: float
     cpu: float
-    peak_mb: float
+    peak_mib: float
     out_mb: float = 0
 
     def __str__(self) -> str:
         out = f" {self.out_mb:7.1f} MB out" if self.out_mb else ""
-        return f"{self.wall:7.2f} s wall {self.cpu:7.2f} s CPU {self.peak_mb:6.0f} MB peak{out}"
+        return f"{self.wall:7.2f} s wall {self.cpu:7.2f} s CPU {self.peak_mib:6.0f} MiB peak{out}"
 
 
 def median(rounds: Sequence[Figures]) -> Figures:
@@ -85,7 +89,7 @@ class Bench:
         if not facts.exists():
             if name != "standard":
                 self.corpus("standard")
-            subprocess.run([sys.executable, "-P", "-m", "issuer.corpus", name, self.data], check=True)
+            subprocess.run([sys.executable, "-m", "issuer.corpus", name, self.data], check=True)
         return Corpus(self.data / name, **json.loads(facts.read_text()))
 
     def command(self, storage: str = ".") -> list[str]:
@@ -108,8 +112,7 @@ class Bench:
         """One run, which must write each of the corpus's ids exactly once."""
         with self.workplace(spec, corpus) as folder:
             figures = timed(command or self.command(), folder)
-            if digest(urls_in(folder / "out")) != corpus.digest:
-                sys.exit(f"{command or spec} did not write each id exactly once")
+            corpus.check(folder / "out", str(command or spec))
             figures.out_mb = sum(path.stat().st_size for path in (folder / "out").rglob("*.jl.gz")) / 1e6
             return figures
 

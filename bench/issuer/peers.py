@@ -86,7 +86,7 @@ def count_rows() -> None:
 
 
 def command(name: str) -> list[str]:
-    return [sys.executable, "-P", "-m", "issuer.peers", name]
+    return [sys.executable, "-m", "issuer.peers", name]
 
 
 if __name__ == "__main__":
