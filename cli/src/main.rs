@@ -96,7 +96,7 @@ fn main() -> ExitCode {
 #[cfg(target_env = "gnu")]
 #[allow(unsafe_code)]
 fn limit_heaps() {
-    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as i32);
+    let cores = sluice_issuer::cpu::threads() as i32;
     // SAFETY: it takes only numbers, and no other thread has started.
     unsafe { nix::libc::mallopt(nix::libc::M_ARENA_MAX, cores) };
 }
