@@ -9,6 +9,7 @@ use sluice_store::{Condition, Entry, Store};
 use crate::{
     Error,
     block::{Blocks, InputInfo},
+    commit::REQUESTS,
     error::Result,
     input::EXPLODED_SUFFIX,
     json::{self, Item},
@@ -112,12 +113,10 @@ pub async fn replay_rejects(store: &Arc<dyn Store>, slot: &SlotSpec) -> Result<R
 
 /// Whether rejects have been handed back that one of these slots has not read yet.
 pub async fn has_replay(store: &Arc<dyn Store>, slots: &[SlotSpec]) -> Result<bool> {
-    for slot in slots {
-        if !store.list(&Paths::new(slot).replay(), None, 1).await?.is_empty() {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+    let folders: Vec<_> = slots.iter().map(|slot| Paths::new(slot).replay()).collect();
+    let first_file = |folder: String| async move { store.list(&folder, None, 1).await };
+    let listings = futures::stream::iter(folders).map(first_file).buffer_unordered(REQUESTS);
+    Ok(listings.try_any(|files| std::future::ready(!files.is_empty())).await?)
 }
 
 /// Answers a slot that has stalled over batches which may not have been published: make them `again`, or go on

@@ -38,8 +38,8 @@ use crate::{
     state::{Lease, Partial, Paths, Pending, Publishing, SeedsFile, State, Target, TaskStart, Ticket, encode},
 };
 
-/// How many small requests a commit makes at once.
-const REQUESTS: usize = 32;
+/// How many small requests are made at once.
+pub(crate) const REQUESTS: usize = 32;
 
 /// All that one commit holds.
 #[derive(Default)]
