@@ -196,9 +196,10 @@ fn a_reader_follows_its_upstream_and_closes_only_after_it() {
     namespace.kubectl(&["delete", "pods", "--all"]);
     operator.command.env("SLUICE_IMAGE", "localhost/sluice:next");
     operator.start();
-    create(&namespace, "witness", json!({"input": {"files": {"folder": "other"}}}));
+    let unscheduled = json!({"spec": {"schedulerName": "none"}});
+    create(&namespace, "witness", json!({"input": {"files": {"folder": "other"}}, "pod": unscheduled}));
     pods(&namespace, "witness", 1);
-    wait_for_message(&namespace, "witness", "Pending", "");
+    wait_for_message(&namespace, "witness", "Pending", "starting");
     assert_eq!(namespace.get("sis", "reader").unwrap(), done);
     assert_eq!(namespace.list("pods", "").len(), 1);
 }
