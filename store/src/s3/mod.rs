@@ -89,6 +89,8 @@ impl Bucket {
         let parts = CompletedMultipartUpload::builder().set_parts(Some(parts.collect())).build();
         let request = self.client.complete_multipart_upload().bucket(&self.name).key(self.full(&upload.key));
         let request = request.upload_id(&upload.id).multipart_upload(parts).set_if_none_match(if_none_match);
+        let request = request.customize();
+        let request = if self.endpoint.is_some() { request.mutate_request(pad) } else { request };
         request.send().await.map(drop).map_err(|error| self.explain(&upload.key, error))
     }
 
@@ -108,6 +110,15 @@ impl Bucket {
             }
         }
     }
+}
+
+/// MinIO gives up a completion halfway when it sees its client go, which spoils the upload or loses it. It looks
+/// for that only once it has read the whole body, and it stops reading at the end of the XML. So white space follows.
+fn pad(request: &mut aws_sdk_s3::config::http::HttpRequest) {
+    let Some(xml) = request.body().bytes() else { return };
+    let padded = [xml, &[b' '; 16 << 10]].concat();
+    request.headers_mut().insert("content-length", padded.len().to_string());
+    *request.body_mut() = padded.into();
 }
 
 fn found<T>(result: Result<T>) -> Result<Option<T>> {

@@ -88,3 +88,19 @@ async fn a_cut_body_is_read_again_and_an_outage_is_unavailable() {
     proxy.refuse("");
     assert!(matches!(store.stat("a").await, Err(Error::Unavailable(why)) if why.contains("503")));
 }
+
+#[tokio::test]
+async fn a_completion_whose_client_goes_away_can_be_repeated() {
+    let Some(s3) = S3::minio() else { return };
+    let store = bucket(&s3, s3.endpoint(), "p").await;
+    for turns in 0..100 {
+        let upload = store.begin_upload(&format!("out/{turns}")).await.unwrap();
+        let tags = [store.put_part(&upload, 1, "abc".into()).await.unwrap()];
+        // Dropping the call closes its connection.
+        let patience = std::time::Duration::from_millis(turns % 10);
+        _ = tokio::time::timeout(patience, store.complete_upload(&upload, &tags)).await;
+        let again = store.complete_upload(&upload, &tags).await;
+        assert!(matches!(again, Ok(()) | Err(Error::NotFound(_))), "{again:?}");
+        assert_eq!(store.get(&upload.key).await.unwrap().unwrap().0, "abc");
+    }
+}

@@ -29,11 +29,11 @@ fn kill_again_and_again(command: impl Fn() -> Command, add_input: impl Fn(usize)
     let (mut whole, mut killed) = (start.elapsed(), 0);
     for round in 1..ROUNDS {
         add_input(round);
-        let mut run = Background::start(command().stdout(Stdio::null()).stderr(Stdio::null()));
+        let mut run = Background::start(command().stdout(Stdio::null()).stderr(Stdio::piped()));
         sleep(whole.mul_f64(0.1 + rng.f64()).max(Duration::from_millis(1)));
         match run.0.try_wait().unwrap() {
             Some(status) => {
-                assert!(status.success());
+                assert!(status.success(), "{:?}", run.0.stderr.take().map(std::io::read_to_string));
                 whole /= 2;
             }
             None => killed += 1,
