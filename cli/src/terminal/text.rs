@@ -24,7 +24,11 @@ pub(super) fn escape(text: &str, kept: &[char]) -> String {
 
 /// `1,234,567`.
 pub fn count(number: impl Into<u64>) -> String {
-    indicatif::HumanCount(number.into()).to_string()
+    let mut text = number.into().to_string();
+    for comma in (1..text.len()).rev().skip(2).step_by(3) {
+        text.insert(comma, ',');
+    }
+    text
 }
 
 /// `1 batch`, or `1,200 batches`.
