@@ -4,7 +4,8 @@ use std::{collections::HashMap, ops::RangeInclusive, str::FromStr};
 
 use anyhow::bail;
 use jiff::Timestamp;
-use sluice_crds::{TaskStatus, WorkflowStatus, did_you_mean};
+use sluice_crds::v1alpha1::{TaskStatus, WorkflowStatus};
+use sluice_model::did_you_mean;
 use sluice_store::{JobRecord, Jobs};
 
 use crate::{
@@ -96,7 +97,8 @@ impl Attempts {
 }
 
 fn highest_attempts(task: &TaskStatus) -> Vec<u32> {
-    let mut highest = vec![task.highest_attempt; task.parts.unwrap_or(0).min(sluice_crds::MAX_PARTS) as usize];
+    let mut highest =
+        vec![task.highest_attempt; task.parts.unwrap_or(0).min(sluice_crds::v1alpha1::MAX_PARTS) as usize];
     let queued =
         task.queued.iter().flat_map(|queued| queued.parts.iter().map(|part| (part, queued.history.attempt() - 1)));
     for (part, attempt) in queued.chain(task.running.iter().map(|running| (running.part, running.history.attempt()))) {

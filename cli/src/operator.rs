@@ -3,7 +3,7 @@
 use std::{net::IpAddr, process::ExitCode};
 
 use anyhow::Context as _;
-use sluice_crds::{Invalid, STATUS_PORT, SecretRef, Storage};
+use sluice_model::{Invalid, SecretRef, Storage, messages::STATUS_PORT};
 use sluice_operator::{Home, Settings};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;

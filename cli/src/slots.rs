@@ -4,9 +4,10 @@ use std::{collections::VecDeque, sync::Arc};
 
 use anyhow::{Context, bail};
 use futures::TryStreamExt;
-use sluice_crds::{IssuerRun, SlotSpec, TaskPhase};
+use sluice_crds::v1alpha1::TaskPhase;
 use sluice_graph::{Graph, Surroundings};
 use sluice_issuer::admin::{RejectRecord, read_rejects, reject_files};
+use sluice_model::{issuer::IssuerRun, messages::SlotSpec};
 use sluice_store::Store;
 
 use crate::{
@@ -61,7 +62,7 @@ impl Slots {
     pub async fn of(place: &Place, object: &Object, task: Option<&str>) -> anyhow::Result<Self> {
         let (storage, issuers) = (place.storage_of(object)?, place.list(Kind::Issuer, Some(object.namespace())).await?);
         // A local run's folder may have been moved since, or be named from another working folder.
-        let localize = |own: &mut Option<sluice_crds::Storage>| drop(own.take_if(|_| place.cluster().is_none()));
+        let localize = |own: &mut Option<sluice_model::Storage>| drop(own.take_if(|_| place.cluster().is_none()));
         let neighbour = |name: &str| {
             let mut spec = issuers.iter().find(|other| other.name() == name)?.issuer()?.spec.clone();
             localize(&mut spec.storage);

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use serde::Serialize;
-use sluice_crds::{IssuerSpec, Task, WorkflowSpec, clean_folder};
+use sluice_crds::v1alpha1::{IssuerSpec, Task, WorkflowSpec};
+use sluice_model::clean_folder;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -1,7 +1,7 @@
 //! Playing the kubelet, on a cluster that has no nodes.
 
 use serde_json::{Value, json};
-use sluice_crds::MESSAGE_VERSION;
+use sluice_model::messages::MESSAGE_VERSION;
 use sluice_testbed::wait_for;
 
 use crate::{Namespace, name_of};
@@ -32,7 +32,7 @@ impl Namespace {
     /// Reports that the pod's runner ended well or badly, as the outcome has it, with a report that says only that.
     #[track_caller]
     pub fn finish_pod(&self, pod: &Value, outcome: &str) {
-        let failed = sluice_crds::Outcome::new(outcome).is_failure(&[]);
+        let failed = sluice_model::Outcome::new(outcome).is_failure(&[]);
         let report = json!({"version": MESSAGE_VERSION, "outcome": outcome});
         self.terminate_pod(pod, &json!({"exitCode": i32::from(failed), "message": report.to_string()}));
     }

@@ -4,7 +4,8 @@ use std::{collections::HashMap, mem};
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use sluice_crds::{Attempt, Duration, History, Object, Outcome, PartResult, Parts, Queued, Task, TaskStatus};
+use sluice_crds::v1alpha1::{Attempt, History, PartResult, Parts, Queued, Task, TaskStatus};
+use sluice_model::{Duration, Object, Outcome};
 
 use crate::{
     Change,

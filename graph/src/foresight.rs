@@ -1,7 +1,8 @@
 //! Finds faults in templates that cannot be rendered until other tasks have ended.
 
 use serde_json::json;
-use sluice_crds::{Object, Outcome, WorkflowSpec};
+use sluice_crds::v1alpha1::WorkflowSpec;
+use sluice_model::{Object, Outcome};
 
 use crate::{
     tags::Tags,

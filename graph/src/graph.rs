@@ -3,10 +3,8 @@
 use std::sync::Mutex;
 
 use jiff::Timestamp;
-use sluice_crds::{
-    Duration, Invalid, IssuerRun, IssuerSpec, Object, RETRY_ANNOTATION, SlotSpec, Storage, Task, Workflow,
-    WorkflowSpec, WorkflowStatus,
-};
+use sluice_crds::v1alpha1::{IssuerSpec, RETRY_ANNOTATION, Task, Workflow, WorkflowSpec, WorkflowStatus};
+use sluice_model::{Duration, Invalid, Object, Storage, issuer::IssuerRun, messages::SlotSpec};
 
 use crate::{
     Event, Plan,

@@ -3,7 +3,11 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::EnvVar;
-use sluice_crds::{History, JobSpec, MESSAGE_VERSION, Outcome, Task, Work};
+use sluice_crds::v1alpha1::{History, Task};
+use sluice_model::{
+    Outcome,
+    messages::{JobSpec, MESSAGE_VERSION, Work},
+};
 
 use crate::{
     Graph, Job,

@@ -1,7 +1,7 @@
 //! Names that are derived, never drawn at random, so that planning twice gives the same ones.
 
 use md5::{Digest, Md5};
-use sluice_crds::WorkflowStatus;
+use sluice_crds::v1alpha1::WorkflowStatus;
 
 /// Twelve letters and digits (60 bits) that stand for `fields`.
 pub(crate) fn digest(fields: &[&str]) -> String {

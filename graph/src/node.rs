@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use sluice_crds::{Invalid, IssuerRun, Object, Outcome, Task};
+use sluice_crds::v1alpha1::Task;
+use sluice_model::{Invalid, Object, Outcome, issuer::IssuerRun};
 
 use crate::{
     rules::RETRY,

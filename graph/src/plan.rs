@@ -2,7 +2,11 @@
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{EnvVar, ResourceRequirements};
-use sluice_crds::{JobSpec, Object, Report, Standing, WorkflowPhase, WorkflowStatus};
+use sluice_crds::v1alpha1::{Standing, WorkflowPhase, WorkflowStatus};
+use sluice_model::{
+    Object,
+    messages::{JobSpec, Report},
+};
 
 use crate::summary::{MAX_STALL_BYTES, cut, shorten};
 

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use sluice_crds::{History, Invalid, Object, Outcome, Parts, Task, TaskPhase, TaskStatus};
+use sluice_crds::v1alpha1::{History, Parts, Task, TaskPhase, TaskStatus};
+use sluice_model::{Invalid, Object, Outcome};
 
 use crate::{
     attempts::{describe, enqueue, one},

@@ -1,9 +1,9 @@
 //! The rules that a Workflow's fields must meet, apart from its routes and templates.
 
-use sluice_crds::{
-    Duration, Invalid, MAX_RETRIES, MAX_RUNNING_JOBS, MAX_TASKS, Outcome, Spider, Task, WorkflowSpec,
-    validate_container, validate_pod,
+use sluice_crds::v1alpha1::{
+    MAX_RETRIES, MAX_RUNNING_JOBS, MAX_TASKS, Spider, Task, WorkflowSpec, validate_container, validate_pod,
 };
+use sluice_model::{Duration, Invalid, Outcome};
 
 const MAX_NAME_BYTES: usize = 63;
 const MAX_REPLICAS: u32 = 1024;

@@ -2,7 +2,8 @@
 
 use std::mem;
 
-use sluice_crds::{History, Outcome, TaskPhase, TaskStatus, WorkflowPhase, WorkflowStatus};
+use sluice_crds::v1alpha1::{History, TaskPhase, TaskStatus, WorkflowPhase, WorkflowStatus};
+use sluice_model::Outcome;
 
 use crate::{
     attempts::enqueue,

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use sluice_crds::{Invalid, Task, WorkflowSpec};
+use sluice_crds::v1alpha1::{Task, WorkflowSpec};
+use sluice_model::Invalid;
 
 type Amounts = BTreeMap<String, u32>;
 

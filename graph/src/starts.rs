@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use sluice_crds::{Attempt, History, Task, TaskPhase};
+use sluice_crds::v1alpha1::{Attempt, History, Task, TaskPhase};
 
 use crate::{
     attempts::enqueue,

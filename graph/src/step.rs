@@ -4,7 +4,8 @@ use std::{collections::HashMap, mem, sync::Arc, time};
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use sluice_crds::{Outcome, TaskStatus, WorkflowStatus};
+use sluice_crds::v1alpha1::{TaskStatus, WorkflowStatus};
+use sluice_model::Outcome;
 
 use crate::{Change, Event, Graph, Job, Plan, node::Node, work::Rendered};
 

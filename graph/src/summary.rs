@@ -1,6 +1,7 @@
 //! The run in a few words: its phase, progress, message and conditions.
 
-use sluice_crds::{Outcome, Standing, TaskPhase, TaskStatus, WorkflowPhase};
+use sluice_crds::v1alpha1::{Standing, TaskPhase, TaskStatus, WorkflowPhase};
+use sluice_model::Outcome;
 
 use crate::step::Step;
 

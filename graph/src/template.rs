@@ -7,7 +7,8 @@ use minijinja::{
     value::{Serde, ValueKind},
 };
 use serde_json::Value as Json;
-use sluice_crds::{MAX_PARTS, Object, did_you_mean, template_variables};
+use sluice_crds::v1alpha1::MAX_PARTS;
+use sluice_model::{Object, did_you_mean, template_variables};
 
 use crate::{
     jinja::{Syntax, environment},

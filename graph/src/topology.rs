@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use sluice_crds::{Invalid, Task, WorkflowSpec, did_you_mean};
+use sluice_crds::v1alpha1::{Task, WorkflowSpec};
+use sluice_model::{Invalid, did_you_mean};
 
 use crate::rules::{RETRY, in_task};
 

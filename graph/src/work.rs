@@ -3,7 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value as Json;
-use sluice_crds::{Invalid, IssuerRun, IssuerSpec, MAX_PARTS, Object, SlotSpec, Spider, SpiderJob, Task, Work};
+use sluice_crds::v1alpha1::{IssuerSpec, MAX_PARTS, Spider, Task};
+use sluice_model::{
+    Invalid, Object,
+    issuer::IssuerRun,
+    messages::{SlotSpec, SpiderJob, Work},
+};
 
 use crate::template::{Scope, too_many_parts};
 

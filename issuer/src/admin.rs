@@ -3,13 +3,13 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
-use sluice_crds::{Format, SlotSpec, clean_folder};
+use sluice_model::{clean_folder, issuer::Format, messages::SlotSpec};
 use sluice_store::{Condition, Entry, Store};
 
 use crate::{
     Error,
     block::{Blocks, InputInfo},
-    commit::REQUESTS,
+    context::REQUESTS,
     error::Result,
     input::EXPLODED_SUFFIX,
     json::{self, Item},
@@ -88,7 +88,7 @@ pub async fn replay_rejects(store: &Arc<dyn Store>, slot: &SlotSpec) -> Result<R
                 continue;
             }
             let (item, source) = (Item { text, members: &members }, json::quoted(&record.source));
-            let lacks_source = InputInfo::default().own_source(item).is_none() && slot.spec.input.jobs.is_some();
+            let lacks_source = InputInfo::default().own_source(item).is_none() && slot.spec.input.jobs().is_some();
             let out = items.entry(record.exploded).or_default();
             item.write_edited(lacks_source.then_some(("source", Some(&*source))).as_slice(), out);
             out.push(b'\n');

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use bytes::Bytes;
 use futures::stream::BoxStream;
-use sluice_crds::Counts;
+use sluice_model::Counts;
 use sluice_store::JobRecord;
 
 use crate::{

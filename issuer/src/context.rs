@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use sluice_crds::{OUTPUT_CREDENTIALS_PREFIX, SlotSpec};
+use sluice_model::{OUTPUT_CREDENTIALS_PREFIX, messages::SlotSpec};
 use sluice_store::{Error as StoreError, Store};
 use tokio::time::{Instant, sleep};
 
@@ -11,6 +11,9 @@ use crate::{Control, block::BLOCK_BYTES, error::Result, redis::Servers};
 
 /// How long a call is tried again before the run gives up, to be started afresh by its driver.
 const PATIENCE: Duration = Duration::from_secs(60);
+
+/// How many small requests are made at once.
+pub(crate) const REQUESTS: usize = 32;
 
 pub(crate) struct Context {
     pub slot: SlotSpec,
@@ -42,8 +45,8 @@ pub(crate) struct Sizes {
     pub commit_count: usize,
     /// Fingerprints that are held in memory before they go to disk.
     pub recent_ids: usize,
-    /// The most fingerprints in one stored run.
-    pub run_ids: u64,
+    /// The most fingerprints in one snapshot.
+    pub snapshot_ids: u64,
 }
 
 impl Sizes {
@@ -57,7 +60,7 @@ impl Sizes {
             commit_bytes: max_memory,
             commit_count: 1000,
             recent_ids: 900_000,
-            run_ids: 2 << 20,
+            snapshot_ids: 2 << 20,
         }
     }
 }
@@ -75,7 +78,7 @@ impl Context {
             scratch: std::env::var_os("SLUICE_SCRATCH_DIR").map_or_else(std::env::temp_dir, PathBuf::from),
             clock: Box::new(Timestamp::now),
             started: *STARTED,
-            sizes: Sizes::new(slot.spec.max_memory()),
+            sizes: Sizes::new(slot.spec.max_memory),
             slot,
             control,
             store,

@@ -13,15 +13,17 @@ use crate::{
     commit::Committer,
     context::Context,
     cpu,
-    dedupe::{Memory, load_history},
+    dedupe::load_history,
     error::Result,
     input::{self, Feed, is_target},
+    layout::check_layout,
     output::{Routed, route},
     read::Input,
     seeds,
     sequencer::Sequencer,
-    state::{Lease, Paths, Ticket, check_layout},
+    state::{Lease, Paths, Ticket},
     steps::Steps,
+    window::Window,
 };
 
 /// While input keeps coming, it is committed at least this often.
@@ -91,11 +93,11 @@ struct Engine {
 
 impl Engine {
     async fn start(cx: &Arc<Context>, lease: &Arc<Lease>, steps: Steps) -> Result<Self> {
-        let memory = Memory::of(&cx.slot)?;
-        let mut committer = Committer::recover(cx, lease, &memory).await?;
+        let window = Window::of(&cx.slot)?;
+        let mut committer = Committer::recover(cx, lease, &window).await?;
         // The first inputs are fetched while the history loads.
         let (feed, blocks) = input::start(cx, committer.state()).await?;
-        let history = load_history(cx, memory, &mut committer).await?;
+        let history = load_history(cx, window, &mut committer).await?;
         Ok(Self {
             cx: Arc::clone(cx),
             feed,
@@ -261,7 +263,7 @@ impl Engine {
 fn sources_of(cx: &Context, running: &[JobRecord]) -> Vec<String> {
     let mut sources = Vec::new();
     for job in running {
-        if cx.slot.spec.input.jobs.as_ref().is_some_and(|spec| is_target(spec, job)) {
+        if cx.slot.spec.input.jobs().is_some_and(|spec| is_target(spec, job)) {
             sources.push(input::default_source(cx));
         }
         sources.extend([job.canonical_name.clone(), job.spider.clone()]);

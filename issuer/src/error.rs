@@ -2,7 +2,7 @@
 
 use std::io;
 
-use sluice_crds::Invalid;
+use sluice_model::Invalid;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

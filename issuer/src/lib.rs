@@ -4,6 +4,7 @@
 
 pub mod admin;
 pub mod block;
+mod chunks;
 mod commit;
 mod context;
 pub mod cpu;
@@ -11,8 +12,10 @@ mod dedupe;
 mod engine;
 mod error;
 pub mod expr;
+mod fingerprint;
 mod input;
 pub mod json;
+mod layout;
 mod output;
 mod read;
 mod redis;
@@ -24,12 +27,13 @@ mod simulation;
 mod state;
 pub mod steps;
 mod template;
+mod window;
 
 use std::sync::Arc;
 
 pub use error::Error;
 use futures::future::BoxFuture;
-use sluice_crds::{Counts, SlotSpec, SlotStatus};
+use sluice_model::{Counts, SlotStatus, messages::SlotSpec};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 

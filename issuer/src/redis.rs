@@ -4,7 +4,7 @@ use ::redis::{
     Client, ErrorKind, IntoConnectionInfo, ProtocolVersion, RedisError, RedisResult, RetryMethod,
     aio::{ConnectionManager, ConnectionManagerConfig},
 };
-use sluice_crds::{IssuerSpec, RedisConnection};
+use sluice_model::{RedisConnection, issuer::Pipeline};
 use sluice_store::Error as StoreError;
 
 use crate::{Error, context::Context, error::Result};
@@ -20,8 +20,8 @@ struct Server {
 }
 
 impl Servers {
-    pub fn new(spec: &IssuerSpec) -> Result<Self> {
-        let input = spec.input.redis.iter().map(|redis| redis.connection());
+    pub fn new(spec: &Pipeline) -> Result<Self> {
+        let input = spec.input.redis().into_iter().map(|redis| redis.connection());
         let mut servers: Vec<Server> = Vec::new();
         for settings in input.chain(spec.seeds.iter().map(|seeds| seeds.redis.connection())) {
             if servers.iter().all(|server| server.settings != settings) {

@@ -1,7 +1,7 @@
 //! The record of a line, an item or a file that was set aside. This is a stored format.
 
 use serde::{Deserialize, Serialize};
-use sluice_crds::IssuerSpec;
+use sluice_model::issuer::Pipeline;
 
 use crate::block::{InputInfo, Reject, Stage};
 
@@ -48,7 +48,7 @@ pub(crate) fn stage_name(stage: Option<Stage>) -> String {
 }
 
 impl RejectRecord {
-    pub(crate) fn new(spec: &IssuerSpec, input: &InputInfo, reject: &Reject) -> Self {
+    pub(crate) fn new(spec: &Pipeline, input: &InputInfo, reject: &Reject) -> Self {
         let hex = || reject.text.iter().map(|byte| format!("{byte:02x}")).collect();
         Self {
             version: REJECTS_VERSION,

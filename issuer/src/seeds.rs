@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use sluice_crds::SeedsKeyType;
+use sluice_model::SeedsKeyType;
 
 use crate::{
     Error,

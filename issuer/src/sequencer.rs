@@ -9,20 +9,22 @@ use std::{
 };
 
 use jiff::Timestamp;
-use sluice_crds::{Output, Slot, clean_folder};
+use sluice_model::{Slot, clean_folder, issuer::Output};
 
 use crate::{
     Error,
     block::{InputInfo, Ledger, Mark, Reject},
-    commit::{Consumed, Position, Work},
+    commit::{Gathered, Position},
     context::Context,
-    dedupe::{Fingerprint, History},
+    dedupe::History,
     error::Result,
+    fingerprint::Fingerprint,
+    input::Consumed,
     json,
     output::{Batches, Routed, Spool, format_time, safe_name},
     read::{Fate, Input},
     rejects::{RejectRecord, stage_name},
-    state::{JobName, Lane, Partial, State, Target, Ticket},
+    state::{Destination, JobName, Lane, Partial, State, Ticket},
 };
 
 /// A commit is due at this many new seeds.
@@ -38,7 +40,7 @@ pub(crate) struct Sequencer {
     slots: Vec<Slot>,
     named_by_job: bool,
     /// All but the batches and the ids of the next commit.
-    work: Work,
+    work: Gathered,
     position: Position,
     /// Whether the last block ended where a commit may follow.
     pub can_commit: bool,
@@ -58,8 +60,8 @@ impl Sequencer {
     pub fn new(cx: &Arc<Context>, state: &State, history: History) -> Self {
         let output = cx.slot.spec.output.as_ref();
         // The other half is for merges.
-        let spool = Spool::new(cx.slot.spec.max_memory() / 2, cx.scratch.clone());
-        let mut batches = Batches::new(cx, &spool, Target::Output, output.map_or(1, |output| output.file_size));
+        let spool = Spool::new(cx.slot.spec.max_memory / 2, cx.scratch.clone());
+        let mut batches = Batches::new(cx, &spool, Destination::Output, output.map_or(1, |output| output.file_size));
         batches.restore(state, output);
         let earlier = state.counts.since(state.counts_at_start());
         let sources = state.open.iter().flat_map(|batch| &batch.sources);
@@ -67,10 +69,10 @@ impl Sequencer {
             cx: Arc::clone(cx),
             history,
             batches,
-            rejects: Batches::new(cx, &spool, Target::Rejects, 10_000),
+            rejects: Batches::new(cx, &spool, Destination::Rejects, 10_000),
             slots: output.map(Output::slots).unwrap_or_default(),
             named_by_job: output.is_some_and(Output::is_named_by_job),
-            work: Work::default(),
+            work: Gathered::default(),
             position: Position { partial: state.partial.clone(), streaks: state.streaks.clone() },
             can_commit: true,
             dirty_since: None,
@@ -239,7 +241,7 @@ impl Sequencer {
         let sizes = &self.cx.sizes;
         self.batches.new_bytes + self.rejects.new_bytes >= sizes.commit_bytes
             || self.work.consumed.len().max(self.batches.closed_len()) >= sizes.commit_count
-            || self.history.fresh_len() >= sizes.run_ids
+            || self.history.fresh_len() >= sizes.snapshot_ids
             || self.work.seeds.len() >= COMMIT_SEEDS
     }
 
@@ -250,7 +252,7 @@ impl Sequencer {
     }
 
     /// Hands over all that has gathered since the last commit.
-    pub fn cut(&mut self) -> Work {
+    pub fn cut(&mut self) -> Gathered {
         self.rejects.flush(|_, _, _| true);
         self.dirty_since = None;
         if !self.batches.has_open() {
@@ -258,7 +260,7 @@ impl Sequencer {
         }
         let mut cuts = self.batches.cut();
         cuts.extend(self.rejects.cut());
-        Work {
+        Gathered {
             cuts,
             ids: self.history.take_fresh(),
             position: Some(self.position.clone()),

@@ -6,7 +6,7 @@ use kube::{
     Client,
     runtime::events::{Recorder, Reporter},
 };
-use sluice_crds::{CronWorkflow, Issuer, Workflow};
+use sluice_crds::v1alpha1::{CronWorkflow, Issuer, Workflow};
 
 use crate::{
     Settings,

@@ -9,9 +9,10 @@ use kube::{
     api::{DeleteParams, PostParams, Preconditions},
     runtime::{controller::Action, events::EventType},
 };
-use sluice_crds::{
-    ConcurrencyPolicy, CronWorkflow, CronWorkflowStatus, Invalid, Schedule, Standing, Workflow, WorkflowPhase,
+use sluice_crds::v1alpha1::{
+    ConcurrencyPolicy, CronWorkflow, CronWorkflowStatus, Schedule, Standing, Workflow, WorkflowPhase,
 };
+use sluice_model::Invalid;
 
 use crate::{
     Context, Error,

@@ -1,6 +1,6 @@
 //! Why a reconciliation ended early, classed by what happens next.
 
-use sluice_crds::Invalid;
+use sluice_model::Invalid;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

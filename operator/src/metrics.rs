@@ -14,7 +14,7 @@ use prometheus_client::{
     },
     registry::Registry,
 };
-use sluice_crds::{CronWorkflow, Issuer, Standing, Workflow, WorkflowPhase};
+use sluice_crds::v1alpha1::{CronWorkflow, Issuer, Standing, Workflow, WorkflowPhase};
 
 use crate::{Context, Error, controller::Kind};
 

@@ -4,7 +4,7 @@ use std::{io, sync::Arc};
 
 use futures::{FutureExt, future::join_all};
 use kube::{Client, Resource, ResourceExt};
-use sluice_crds::{Issuer, Workflow, WorkflowPhase};
+use sluice_crds::v1alpha1::{Issuer, Workflow, WorkflowPhase};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use sluice_crds::{Invalid, Storage};
+use sluice_model::{Invalid, Storage};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {

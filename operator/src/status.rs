@@ -10,7 +10,7 @@ use kube::{
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sluice_crds::Standing;
+use sluice_crds::v1alpha1::Standing;
 
 use crate::{Context, Error, controller::Kind, error::describe, watch::Stored};
 

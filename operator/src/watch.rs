@@ -11,7 +11,7 @@ use kube::{
 };
 use serde::{Deserialize, Deserializer, de::DeserializeOwned, de::Error as _};
 use serde_json::Value;
-use sluice_crds::Invalid;
+use sluice_model::Invalid;
 
 /// A namespace and a name.
 pub(crate) type Key = (String, String);

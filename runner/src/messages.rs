@@ -3,7 +3,7 @@
 use std::{env, fs, path::Path};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use sluice_crds::MESSAGE_VERSION;
+use sluice_model::messages::MESSAGE_VERSION;
 
 use crate::Error;
 

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sluice_crds::Storage;
+use sluice_model::Storage;
 
 use crate::{Error, Result, folder::Folder, s3::Bucket};
 

@@ -9,7 +9,7 @@ use std::{
 use anyhow::bail;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
-use sluice_crds::{RETRY_ANNOTATION, TaskPhase};
+use sluice_crds::v1alpha1::{RETRY_ANNOTATION, TaskPhase};
 
 use super::{status::watch, submit::FIELD_MANAGER};
 use crate::place::{Cluster, ClusterArgs, Kind, NoStorage, Object, Place, PlaceArgs, Reference, decode, status_of};

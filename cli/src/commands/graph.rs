@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, fmt::Write as _, path::Path};
 
-use sluice_crds::{Issuer, WorkflowSpec, WorkflowStatus};
+use sluice_crds::v1alpha1::{Issuer, WorkflowSpec, WorkflowStatus};
 
 use crate::{
     manifests::{Resource, Sources},

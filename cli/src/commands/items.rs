@@ -4,8 +4,8 @@ use std::{path, sync::Arc};
 
 use anyhow::{Context, bail, ensure};
 use futures::{StreamExt, TryStreamExt};
-use sluice_crds::clean_folder;
 use sluice_issuer::admin::{is_input, read_file};
+use sluice_model::clean_folder;
 use sluice_store::{Entry, JobRecord, Jobs, Store};
 
 use super::jobs::{Found, find_job};

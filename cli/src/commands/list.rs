@@ -8,7 +8,7 @@ use std::{
 
 use jiff::Timestamp;
 use serde_json::json;
-use sluice_crds::{Counts, SlotStatus};
+use sluice_model::{Counts, SlotStatus};
 
 use crate::{
     place::{Kind, Object, PlaceArgs},

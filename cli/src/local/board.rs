@@ -10,7 +10,8 @@ use std::{
 };
 
 use console::Term;
-use sluice_crds::{Counts, IssuerPhase, IssuerStatus, TaskPhase, Workflow, WorkflowPhase};
+use sluice_crds::v1alpha1::{IssuerPhase, IssuerStatus, TaskPhase, Workflow, WorkflowPhase};
+use sluice_model::Counts;
 
 use super::{signals::Signals, summary};
 use crate::{

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, env};
 
 use k8s_openapi::api::core::v1::EnvVar;
-use sluice_crds::IssuerSpec;
+use sluice_crds::v1alpha1::IssuerSpec;
 
 /// The variables to add to this process's own. One with `valueFrom` keeps the value that it has here.
 pub fn resolve(variables: &[EnvVar]) -> BTreeMap<String, String> {

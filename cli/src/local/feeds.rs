@@ -2,7 +2,7 @@
 
 use std::path::{self, PathBuf};
 
-use sluice_crds::{SlotSpec, Storage, clean_folder};
+use sluice_model::{Storage, clean_folder, messages::SlotSpec};
 
 use super::plan::PlannedIssuer;
 
@@ -34,12 +34,12 @@ fn waits_for(feeders: &[Vec<usize>], issuer: usize, other: usize) -> bool {
 }
 
 pub fn feeds(writer: &SlotSpec, reader: &SlotSpec) -> bool {
-    if let Some(list) = &reader.spec.input.redis {
+    if let Some(list) = reader.spec.input.redis() {
         return writer.spec.seeds.iter().any(|seeds| seeds.redis.key == list.key);
     }
-    let Some(read) = reader.spec.input.files.as_ref().and_then(|files| files.folder.as_ref()) else { return false };
+    let Some(read) = reader.spec.input.files().and_then(|files| files.folder.as_ref()) else { return false };
     let read = place(url(&reader.storage, read));
-    let processed = writer.spec.input.files.as_ref().and_then(|files| files.processed_folder.clone());
+    let processed = writer.spec.input.files().and_then(|files| files.processed_folder.clone());
     let written = output_url(writer).into_iter().chain(processed.map(|folder| url(&writer.storage, &folder)));
     // A folder is read with its subfolders, and a file's name may put it in one.
     written.map(place).any(|written| written.starts_with(&read) || read.starts_with(&written))

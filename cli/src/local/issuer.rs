@@ -5,8 +5,9 @@ use std::{pin::pin, time::Duration};
 use futures::{FutureExt, future::join_all};
 use jiff::Timestamp;
 use kube::ResourceExt;
-use sluice_crds::{Counts, Issuer, IssuerActivity, IssuerStatus, SlotSpec, SlotStatus};
+use sluice_crds::v1alpha1::{Issuer, IssuerActivity, IssuerStatus};
 use sluice_issuer::{Control, Error};
+use sluice_model::{Counts, SlotStatus, messages::SlotSpec};
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 

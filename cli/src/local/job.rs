@@ -14,8 +14,8 @@ use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
-use sluice_crds::Report;
 use sluice_graph::{Change, Job};
+use sluice_model::messages::Report;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, BufReader},
     net::unix::pipe,

@@ -18,7 +18,8 @@ use std::{
 };
 
 use futures::future::join_all;
-use sluice_crds::{Storage, Workflow};
+use sluice_crds::v1alpha1::Workflow;
+use sluice_model::Storage;
 use tokio_util::sync::CancellationToken;
 
 pub use self::plan::lint;

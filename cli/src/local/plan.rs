@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use anyhow::Context;
 use kube::{ResourceExt, api::ObjectMeta};
-use sluice_crds::{Invalid, Issuer, IssuerRun, IssuerSpec, Object, SlotSpec, Storage, Workflow};
+use sluice_crds::v1alpha1::{Issuer, IssuerSpec, Workflow};
 use sluice_graph::{Graph, Surroundings};
+use sluice_model::{Invalid, Object, Storage, issuer::IssuerRun, messages::SlotSpec};
 
 use super::{DEFAULT_STORAGE, environment, record, workflow::PARAMETERS_ANNOTATION};
 use crate::manifests::{Extent, Fault, Faults, Manifest, Resource};

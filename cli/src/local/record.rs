@@ -14,7 +14,8 @@ use kube::{Resource, ResourceExt};
 use md5::{Digest, Md5};
 use nix::unistd::geteuid;
 use serde::{Serialize, de::DeserializeOwned};
-use sluice_crds::{Issuer, Storage};
+use sluice_crds::v1alpha1::Issuer;
+use sluice_model::Storage;
 use sluice_store::{Condition, Lock, Store, records_folder};
 
 use super::{Run, plan::Plan};

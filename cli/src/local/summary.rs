@@ -1,7 +1,8 @@
 //! A run in tables, and the words that close it.
 
 use kube::ResourceExt;
-use sluice_crds::{Counts, IssuerSpec, WorkflowPhase};
+use sluice_crds::v1alpha1::{IssuerSpec, WorkflowPhase};
+use sluice_model::Counts;
 
 use super::{
     board::{IssuerView, View, WorkflowView},
@@ -192,7 +193,7 @@ fn why_dropped(stage: &Stage) -> String {
         let read = plural(counts.read, "item", "items");
         return format!("{title} read {read} and issued none ({})", not_issued(counts));
     }
-    let days = stage.spec.days_in_env().and_then(|in_env| stage.spec.dedupe.days(in_env)).ok().flatten();
+    let days = stage.spec.validate().and_then(|pipeline| pipeline.days_to_remember()).ok().flatten();
     let when =
         days.map_or_else(|| "before".into(), |days| format!("in the last {}", plural(days.into(), "day", "days")));
     if counts.duplicates == 1 {

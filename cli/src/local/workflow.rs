@@ -6,8 +6,9 @@ use futures::{FutureExt, StreamExt, future::LocalBoxFuture, stream::FuturesUnord
 use jiff::Timestamp;
 use kube::ResourceExt;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use sluice_crds::{Object, RETRY_ANNOTATION, Workflow, WorkflowPhase, WorkflowStatus};
+use sluice_crds::v1alpha1::{RETRY_ANNOTATION, Workflow, WorkflowPhase, WorkflowStatus};
 use sluice_graph::{Change, Event, Job, running_keys};
+use sluice_model::Object;
 use tokio_util::sync::CancellationToken;
 
 use super::{

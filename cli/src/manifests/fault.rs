@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use sluice_crds::Invalid;
+use sluice_model::Invalid;
 
 use super::yaml::Place;
 

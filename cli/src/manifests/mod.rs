@@ -11,7 +11,8 @@ use std::{collections::HashMap, fmt, path::PathBuf};
 
 pub use fault::{Fault, Faults};
 use serde_json::Value;
-use sluice_crds::{CronWorkflow, Invalid, Issuer, Storage, Workflow, did_you_mean};
+use sluice_crds::v1alpha1::{CronWorkflow, Issuer, Workflow};
+use sluice_model::{Invalid, Storage, did_you_mean};
 
 use crate::exit::Usage;
 
@@ -106,7 +107,7 @@ impl Sources {
             if specs.is_empty() {
                 return Err(Usage(format!("--param {name}: only a Workflow has parameters; leave it out")));
             }
-            let tasks = |spec: &&sluice_crds::WorkflowSpec| serde_json::json!([spec.tasks, spec.on_failure]);
+            let tasks = |spec: &&sluice_crds::v1alpha1::WorkflowSpec| serde_json::json!([spec.tasks, spec.on_failure]);
             if !specs.iter().any(|spec| tasks(spec).to_string().contains(name.as_str())) {
                 let others = specs.iter().flat_map(|spec| spec.parameters.keys()).filter(|other| *other != name);
                 let hint = did_you_mean(name, others.map(String::as_str));
@@ -151,7 +152,7 @@ impl Manifest {
     }
 
     /// The graph of a Workflow or a CronWorkflow.
-    pub fn workflow_spec(&self) -> Option<&sluice_crds::WorkflowSpec> {
+    pub fn workflow_spec(&self) -> Option<&sluice_crds::v1alpha1::WorkflowSpec> {
         match &self.resource {
             Resource::Workflow(workflow) => Some(&workflow.spec),
             Resource::CronWorkflow(cron) => Some(&cron.spec.workflow_spec),

@@ -6,7 +6,8 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::JSONSche
 use kube::CustomResourceExt;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use sluice_crds::{CronWorkflow, GROUP, Invalid, Issuer, Workflow, did_you_mean};
+use sluice_crds::v1alpha1::{CronWorkflow, GROUP, Issuer, Workflow};
+use sluice_model::{Invalid, did_you_mean};
 
 use super::{Fault, Manifest, Resource, fault::MOST_SHOWN, files::File, shape, yaml::Place};
 

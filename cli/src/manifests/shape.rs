@@ -4,7 +4,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
 };
 use serde_json::{Map, Value};
-use sluice_crds::{Invalid, did_you_mean};
+use sluice_model::{Invalid, did_you_mean};
 
 /// Also mends what has one likely meaning, so that decoding can find the faults behind it, and drops null fields,
 /// which Kubernetes takes for absent ones.

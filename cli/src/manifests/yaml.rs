@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag, options};
-use sluice_crds::Invalid;
+use sluice_model::Invalid;
 
 use super::scalar;
 

@@ -7,8 +7,8 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use sluice_crds::Object;
 use sluice_issuer::steps::pipelet::{self, Argument, Description};
+use sluice_model::Object;
 
 use super::{Target, validated};
 use crate::terminal::Format;

@@ -6,7 +6,7 @@ mod test;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use sluice_crds::Pipelet;
+use sluice_model::issuer::Pipelet;
 
 use crate::exit::Usage;
 

@@ -10,12 +10,12 @@ use std::{
 
 use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
-use sluice_crds::{Counts, Pipelet, SecretKeyRef, Storage};
 use sluice_issuer::{
     admin,
     block::{Block, Blocks, InputInfo},
     steps::Steps,
 };
+use sluice_model::{Counts, SecretKeyRef, Storage, issuer::Pipelet};
 
 use super::{Target, validated};
 use crate::{exit::Usage, manifests::parse_parameter, terminal::Verbatim};
@@ -45,8 +45,8 @@ pub struct Args {
     #[arg(long, default_value_t = Pipelet::default().batch_size)]
     batch_size: u32,
     /// The time allowed for one call [default: 60s]
-    #[arg(long, value_parser = |text: &str| serde_json::from_value::<sluice_crds::Duration>(text.into()))]
-    timeout: Option<sluice_crds::Duration>,
+    #[arg(long, value_parser = |text: &str| serde_json::from_value::<sluice_model::Duration>(text.into()))]
+    timeout: Option<sluice_model::Duration>,
 }
 
 impl Args {

@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail};
 use futures::{StreamExt, stream::BoxStream};
-use sluice_crds::Storage;
+use sluice_model::Storage;
 use sluice_store::{Store, Version, records_folder};
 
 use super::{Change, Kind, Object};

@@ -14,7 +14,7 @@ use futures::{StreamExt, stream::BoxStream};
 use local::Local;
 pub use object::{Object, status_of};
 pub use reference::{Kind, Reference, Subject, checked_name};
-use sluice_crds::{Storage, did_you_mean};
+use sluice_model::{Storage, did_you_mean};
 
 use crate::exit::Usage;
 

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 use serde::Deserialize;
 use serde_json::Value;
-use sluice_crds::{Issuer, Standing, Storage, Workflow, WorkflowStatus};
+use sluice_crds::v1alpha1::{Issuer, Standing, Workflow, WorkflowStatus};
+use sluice_model::Storage;
 
 use super::Kind;
 use crate::{exit::Usage, manifests::Resource};
@@ -111,7 +112,7 @@ impl Object {
 
     /// Whether the status is not that of an earlier spec, or from before a retry that is due.
     pub fn is_current(&self) -> bool {
-        let retry = self.stored["metadata"]["annotations"][sluice_crds::RETRY_ANNOTATION].as_str();
+        let retry = self.stored["metadata"]["annotations"][sluice_crds::v1alpha1::RETRY_ANNOTATION].as_str();
         self.status::<i64>("observedGeneration") >= self.metadata.generation.unwrap_or_default()
             && (retry.is_none() || retry == self.status("lastRetry") || self.stored["spec"]["cancel"] == true)
     }

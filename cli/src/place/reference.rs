@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use kube::api::ApiResource;
-use sluice_crds::{CronWorkflow, GROUP, Issuer, Workflow};
+use sluice_crds::v1alpha1::{CronWorkflow, GROUP, Issuer, Workflow};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {

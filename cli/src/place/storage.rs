@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, anyhow, bail};
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
-use sluice_crds::Storage;
+use sluice_model::Storage;
 use sluice_store::{Jobs, Store};
 use tokio::sync::Mutex;
 
@@ -55,7 +55,7 @@ impl Place {
     pub async fn open(&self, storage: &Storage, namespace: &str) -> anyhow::Result<Arc<dyn Store>> {
         let cluster = match &self.backend {
             Backend::Local(local) if *storage == local.storage => return Ok(local.store.clone()),
-            Backend::Local(_) => return Ok(sluice_store::open(storage, sluice_crds::OUTPUT_CREDENTIALS_PREFIX).await?),
+            Backend::Local(_) => return Ok(sluice_store::open(storage, sluice_model::OUTPUT_CREDENTIALS_PREFIX).await?),
             Backend::Cluster(cluster) => cluster,
         };
         // Whoever writes to a cluster must not be able to point this command at the user's own files.

@@ -9,7 +9,8 @@ use axum::{
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sluice_crds::{Counts, SlotStatus, TaskStatus};
+use sluice_crds::v1alpha1::TaskStatus;
+use sluice_model::{Counts, SlotStatus};
 
 use super::{Mirror, Reply};
 use crate::{

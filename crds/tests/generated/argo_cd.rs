@@ -4,7 +4,7 @@ use std::{fs, process::Command};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use sluice_crds::Standing;
+use sluice_crds::v1alpha1::Standing;
 use sluice_testbed::{checkout, run, tool};
 
 fn lua(value: &Value) -> String {
@@ -40,7 +40,7 @@ fn argo_cd_reads_the_health_of_every_kind() {
         (status(Standing::Ready, "Suspended", 2), "Suspended: why"),
         (status(Standing::Reconciling, "Suspended", 2), "Suspended: why"),
     ];
-    for definition in sluice_crds::definitions() {
+    for definition in sluice_crds::v1alpha1::definitions() {
         let kind = definition["spec"]["names"]["kind"].as_str().unwrap();
         let check = patch["data"][format!("resource.customizations.health.sluice.dev_{kind}")].as_str().unwrap();
         for (status, expected) in &cases {

@@ -27,7 +27,7 @@ fn nodes<'a>(path: &str, schema: &'a Value) -> Vec<(String, &'a Value)> {
 
 #[test]
 fn every_field_has_a_description() {
-    for definition in sluice_crds::definitions() {
+    for definition in sluice_crds::v1alpha1::definitions() {
         let mut bare = nodes("", schema(&definition));
         bare.retain(|(path, node)| !path.ends_with("[]") && node["description"].as_str().is_none_or(str::is_empty));
         assert_eq!(bare, []);
@@ -36,7 +36,7 @@ fn every_field_has_a_description() {
 
 #[test]
 fn the_only_default_is_an_observed_generation_of_minus_one() {
-    for definition in sluice_crds::definitions() {
+    for definition in sluice_crds::v1alpha1::definitions() {
         let nodes = nodes("", schema(&definition));
         let defaults: Vec<_> = nodes.iter().filter_map(|(path, node)| Some((&**path, node.get("default")?))).collect();
         let expected = [(".status", &json!({"observedGeneration": -1})), (".status.observedGeneration", &json!(-1))];
@@ -46,14 +46,14 @@ fn the_only_default_is_an_observed_generation_of_minus_one() {
 
 #[test]
 fn each_definition_fits_the_annotation_of_a_client_side_apply() {
-    for definition in sluice_crds::definitions() {
+    for definition in sluice_crds::v1alpha1::definitions() {
         assert!(definition.to_string().len() < 262_144);
     }
 }
 
 #[test]
 fn each_printer_column_names_a_field() {
-    for definition in sluice_crds::definitions() {
+    for definition in sluice_crds::v1alpha1::definitions() {
         let nodes = nodes("", schema(&definition));
         for column in definition["spec"]["versions"][0]["additionalPrinterColumns"].as_array().unwrap() {
             let field = column["jsonPath"].as_str().unwrap().split('[').next().unwrap();

@@ -23,7 +23,7 @@ fn assert_current(path: &str, generated: &str) {
 
 #[test]
 fn generated_files_are_current() {
-    for definition in sluice_crds::definitions() {
+    for definition in sluice_crds::v1alpha1::definitions() {
         let plural = definition["spec"]["names"]["plural"].as_str().unwrap();
         assert_current(&format!("charts/sluice/definitions/{plural}.yaml"), &definitions::yaml(&definition));
     }

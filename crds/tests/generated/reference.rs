@@ -19,7 +19,7 @@ const FOREIGN: [&str; 3] = ["env", "resources", "conditions"];
 type Listed<'a> = Vec<(Vec<&'a String>, String)>;
 
 pub fn page() -> String {
-    let [workflow, cron_workflow, issuer] = sluice_crds::definitions();
+    let [workflow, cron_workflow, issuer] = sluice_crds::v1alpha1::definitions();
     let (mut page, mut listed) = (INTRODUCTION.to_owned(), Listed::new());
     for definition in [&issuer, &workflow, &cron_workflow] {
         let (names, schema) = (&definition["spec"]["names"], schema(definition));

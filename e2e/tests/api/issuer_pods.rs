@@ -8,8 +8,8 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use sluice_crds::{STATUS_PORT, SlotSpec};
 use sluice_e2e::{Namespace, condition, name_of, wait_for, wait_until};
+use sluice_model::messages::{STATUS_PORT, SlotSpec};
 
 use crate::admission::{issuer_spec, manifest};
 
@@ -101,7 +101,7 @@ fn an_edit_starts_no_pod_until_the_old_one_is_gone() {
 
     let slot = pods(&namespace, "dedupe", 2).remove(0);
     namespace.patch("sis", "dedupe", &json!({"spec": {"itemId": "url"}}));
-    assert_eq!(slot_spec(&successor(&namespace, &slot)).spec.item_id(), "url");
+    assert_eq!(slot_spec(&successor(&namespace, &slot)).spec.item_id, "url");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use sluice_crds::WorkflowPhase;
+use sluice_crds::v1alpha1::WorkflowPhase;
 use sluice_testbed::skip;
 
 use crate::stage::{Stage, sorted};

@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::json;
-use sluice_crds::WorkflowPhase;
+use sluice_crds::v1alpha1::WorkflowPhase;
 use sluice_testbed::{Redis, RedisOptions};
 
 use crate::stage::{Stage, host, sorted};

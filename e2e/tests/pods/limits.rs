@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 
-use sluice_crds::WorkflowPhase;
+use sluice_crds::v1alpha1::WorkflowPhase;
 
 use crate::stage::Stage;
 

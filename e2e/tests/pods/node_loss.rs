@@ -3,7 +3,7 @@
 use std::env;
 
 use serde_json::json;
-use sluice_crds::WorkflowPhase;
+use sluice_crds::v1alpha1::WorkflowPhase;
 use sluice_e2e::run;
 
 use crate::stage::{Stage, crash};

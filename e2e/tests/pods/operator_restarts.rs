@@ -3,7 +3,7 @@
 use std::{thread::sleep, time::Duration};
 
 use serde_json::Value;
-use sluice_crds::WorkflowPhase;
+use sluice_crds::v1alpha1::WorkflowPhase;
 use sluice_e2e::{name_of, wait_for, wait_within};
 
 use crate::stage::{LONG, Stage, crash, sorted};

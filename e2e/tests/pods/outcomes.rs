@@ -1,7 +1,7 @@
 //! The outcome table, with a real kernel, kubelet and API server as the causes.
 
 use serde_json::json;
-use sluice_crds::WorkflowPhase;
+use sluice_crds::v1alpha1::WorkflowPhase;
 use sluice_e2e::{condition, name_of, sluice_binary, wait_until, with_input};
 
 use crate::stage::{Stage, crash};

@@ -14,7 +14,7 @@ use std::{
 
 use flate2::read::MultiGzDecoder;
 use serde_json::{Value, json};
-use sluice_crds::{IssuerStatus, TaskStatus, WorkflowStatus};
+use sluice_crds::v1alpha1::{IssuerStatus, TaskStatus, WorkflowStatus};
 use sluice_e2e::{Namespace, name_of, run, try_run, wait_until, wait_within, with_input};
 use sluice_testbed::{S3, Site};
 use tempfile::{TempDir, tempdir};

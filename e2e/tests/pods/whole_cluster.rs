@@ -2,7 +2,7 @@
 //!
 //! Tests start in the order of their names, and this one, which waits for all the others to end, comes last.
 
-use sluice_crds::WorkflowPhase;
+use sluice_crds::v1alpha1::WorkflowPhase;
 use sluice_e2e::wait_until;
 
 use crate::stage::Stage;

@@ -2,8 +2,9 @@
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
-use sluice_crds::{Invalid, JobSpec, RETRY_ANNOTATION, Storage, TaskStatus, Workflow, WorkflowStatus};
+use sluice_crds::v1alpha1::{RETRY_ANNOTATION, TaskStatus, Workflow, WorkflowStatus};
 use sluice_graph::{Change, Event, Graph, Plan, Surroundings};
+use sluice_model::{Invalid, Storage, messages::JobSpec};
 
 pub fn workflow(spec: Value) -> Workflow {
     serde_json::from_value(json!({"metadata": {"name": "shop", "uid": "1"}, "spec": spec})).unwrap()

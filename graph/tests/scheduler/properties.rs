@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use sluice_crds::{TaskPhase, WorkflowPhase};
+use sluice_crds::v1alpha1::{TaskPhase, WorkflowPhase};
 use sluice_graph::{Change, Event};
 
 use crate::driver::{Driver, report, validate};

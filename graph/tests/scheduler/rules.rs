@@ -132,7 +132,7 @@ fn status_stays_under_100_kb_with_10000_parts_and_long_errors() {
     while !run.plan.status.phase.is_finished() {
         random.shuffle(&mut run.live);
         let ending = run.live.split_off(run.live.len().saturating_sub(400));
-        let end = |job: sluice_crds::JobSpec| {
+        let end = |job: sluice_model::messages::JobSpec| {
             let outcome = if job.part.is_multiple_of(2) { "failed" } else { "finished" };
             Event { key: job.key, change: report(json!({"outcome": outcome, "message": "x".repeat(3000)})) }
         };

@@ -1,7 +1,7 @@
 //! What a user does to a run: edit, suspend, cancel, retry, and start afresh.
 
 use serde_json::json;
-use sluice_crds::Standing;
+use sluice_crds::v1alpha1::Standing;
 
 use crate::driver::{Driver, report};
 

@@ -6,44 +6,34 @@
 //! 4. Remove the inputs and push the seeds.
 //! 5. Delete the files that the head no longer refers to.
 
-mod consume;
 mod pack;
-mod runs;
 mod settle;
 mod stage;
 
 use std::{
     collections::{BTreeMap, HashSet},
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
+    sync::Arc,
 };
 
-use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt, stream};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-pub(crate) use runs::{read_remembered, read_run};
-use sluice_crds::Counts;
-use sluice_store::{Condition, JobRecord, Store};
+use sluice_model::{Counts, Time};
+use sluice_store::Store;
 
 use crate::{
-    Error,
     block::Seed,
     context::Context,
-    dedupe::{Day, Fingerprint, Memory},
     error::Result,
-    input::job_filter,
+    fingerprint::Fingerprint,
+    input::{Consumed, job_filter, note_consumed},
     output::{Cut, shape},
-    state::{Lease, Partial, Paths, Pending, Publishing, SeedsFile, State, Target, TaskStart, Ticket, encode},
+    state::{
+        Destination, Lease, Partial, Pending, Publishing, SeedsFile, SlotFiles, State, TaskStart, add_snapshots, encode,
+    },
+    window::{Day, Window},
 };
-
-/// How many small requests are made at once.
-pub(crate) const REQUESTS: usize = 32;
 
 /// All that one commit holds.
 #[derive(Default)]
-pub(crate) struct Work {
+pub(crate) struct Gathered {
     pub counts: Counts,
     pub cuts: Vec<Cut>,
     pub ids: BTreeMap<Day, Vec<Fingerprint>>,
@@ -63,69 +53,32 @@ pub(crate) struct Position {
     pub streaks: BTreeMap<String, u32>,
 }
 
-pub(crate) struct Consumed {
-    pub ticket: Ticket,
-    pub job: Option<Arc<JobRecord>>,
-    /// Where a damaged file goes.
-    pub set_aside: Option<String>,
-    pub vanished: bool,
-}
-
 pub(crate) struct Committer {
-    files: Files,
+    files: SlotFiles,
     lease: Arc<Lease>,
-    memory: Memory,
+    window: Window,
     /// The committed state, with the changes that this run's spec makes to it.
     state: State,
     /// The files that the stored head refers to.
     live: HashSet<String>,
 }
 
-/// A slot's immutable files. Each is named by its writer's epoch, so no two writers choose the same name.
-struct Files {
-    cx: Arc<Context>,
-    paths: Paths,
-    epoch: u64,
-    count: AtomicU64,
-}
-
-impl Files {
-    fn new_name(&self, kind: &str) -> String {
-        format!("{:08}-{:08}.{kind}", self.epoch, self.count.fetch_add(1, Relaxed))
-    }
-
-    async fn put(&self, name: &str, data: Bytes) -> Result<()> {
-        let key = self.paths.file(name);
-        self.cx.retry(|| self.cx.store.put(&key, data.clone(), Condition::Always)).await?;
-        Ok(())
-    }
-
-    async fn delete(&self, names: Vec<String>) -> Result<()> {
-        let delete = |name: String| async move {
-            let key = self.paths.file(&name);
-            Ok::<_, Error>(self.cx.retry(|| self.cx.store.delete(&key, None)).await?)
-        };
-        stream::iter(names).map(delete).buffer_unordered(REQUESTS).try_collect().await
-    }
-}
-
 impl Context {
-    fn target(&self, target: Target) -> &dyn Store {
+    fn target(&self, target: Destination) -> &dyn Store {
         match target {
-            Target::Output => &*self.output,
-            Target::Rejects => &*self.store,
+            Destination::Output => &*self.output,
+            Destination::Rejects => &*self.store,
         }
     }
 }
 
 impl Committer {
     /// Finishes what the last owner had committed, and clears away what it had not.
-    pub async fn recover(cx: &Arc<Context>, lease: &Arc<Lease>, memory: &Memory) -> Result<Self> {
+    pub async fn recover(cx: &Arc<Context>, lease: &Arc<Lease>, window: &Window) -> Result<Self> {
         let head = lease.head().await;
-        let files =
-            Files { cx: Arc::clone(cx), paths: Paths::new(&cx.slot), epoch: head.epoch, count: AtomicU64::new(0) };
+        let files = SlotFiles::new(cx, head.epoch);
         let mut committer =
-            Self { files, lease: Arc::clone(lease), memory: memory.clone(), state: head.state, live: HashSet::new() };
+            Self { files, lease: Arc::clone(lease), window: window.clone(), state: head.state, live: HashSet::new() };
         committer.show();
         committer.settle().await?;
         committer.state = lease.head().await.state;
@@ -143,22 +96,20 @@ impl Committer {
     /// Drops from the state what a new day, flow id or job filter has outdated. The next commit stores that.
     fn adapt(&mut self) {
         let (cx, state) = (&self.files.cx, &mut self.state);
-        match &self.memory {
-            Memory::Flow(flow) if state.ids_flow.as_ref() != Some(flow) => {
+        match &self.window {
+            Window::Flow(flow) if state.ids_flow.as_ref() != Some(flow) => {
                 (state.ids, state.ids_flow, state.loaded_own_output) = (Vec::new(), Some(flow.clone()), false);
             }
-            Memory::Days(_) => state.ids_flow = None,
-            Memory::Flow(_) | Memory::Process => {}
+            Window::Days(_) => state.ids_flow = None,
+            Window::Flow(_) | Window::Process => {}
         }
         state.task = cx.slot.flow_id.clone().map(|flow_id| {
             let begun = state.task.take().filter(|task| task.flow_id == flow_id && task.name == cx.slot.name);
             begun.unwrap_or_else(|| TaskStart { flow_id, name: cx.slot.name.clone(), counts: state.counts })
         });
-        let oldest = self.memory.oldest(cx.now());
-        state.ids.retain(|run| run.day >= oldest);
-        if let Some(filter) =
-            cx.slot.spec.input.jobs.as_ref().map(job_filter).filter(|filter| *filter != state.jobs.filter)
-        {
+        let oldest = self.window.oldest(cx.now());
+        state.ids.retain(|snapshot| snapshot.day >= oldest);
+        if let Some(filter) = cx.slot.spec.input.jobs().map(job_filter).filter(|filter| *filter != state.jobs.filter) {
             let highest = state.jobs.done.values().next_back().copied().unwrap_or(0);
             state.jobs.recheck_to = state.jobs.recheck_to.max(highest);
             (state.jobs.filter, state.jobs.done) = (filter, BTreeMap::new());
@@ -175,7 +126,7 @@ impl Committer {
         });
     }
 
-    pub async fn commit(&mut self, work: Work) -> Result<()> {
+    pub async fn commit(&mut self, work: Gathered) -> Result<()> {
         self.adapt();
         let (files, cx) = (&self.files, Arc::clone(&self.files.cx));
         let mut state = self.state.clone();
@@ -188,7 +139,7 @@ impl Committer {
         }
         let (closed, grown) = pack::sort_cuts(work.cuts, &mut state.open).await?;
         let named = stage::name(&cx, closed, &mut state).await?;
-        let (removals, remembered) = consume::consume(&cx, work.consumed, &mut state);
+        let (removals, remembered) = note_consumed(&cx, work.consumed, &mut state);
 
         let seeds = (!work.seeds.is_empty()).then(|| files.new_name("seeds"));
         let put_seeds = async {
@@ -201,8 +152,8 @@ impl Committer {
             biased;
             stage::stage(files, named),
             pack::pack(files, grown, &mut state.open),
-            runs::add(files, work.ids, &mut state.ids),
-            runs::add(files, BTreeMap::from([(Day(0), remembered)]), &mut state.inputs),
+            add_snapshots(files, work.ids, &mut state.ids),
+            add_snapshots(files, BTreeMap::from([(Day(0), remembered)]), &mut state.inputs),
             put_seeds,
         )?;
 

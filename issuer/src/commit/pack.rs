@@ -4,11 +4,11 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream, stream::FuturesUnordered};
 use indexmap::IndexMap;
 
-use super::Files;
 use crate::{
+    context::REQUESTS,
     error::Result,
     output::{Cut, Piece},
-    state::{Extent, Lane, OpenBatch, Target},
+    state::{Destination, Extent, Lane, OpenBatch, SlotFiles},
 };
 
 /// A batch's short tail is written again with its new bytes, up to this size, so that a trickle leaves few extents.
@@ -16,7 +16,7 @@ const MAX_REWRITTEN_BYTES: u64 = 1 << 20;
 
 /// A batch, with the bytes that follow its extents.
 pub(super) struct Batch {
-    pub target: Target,
+    pub target: Destination,
     pub stored: OpenBatch,
     pub pieces: Vec<Piece>,
 }
@@ -26,7 +26,7 @@ pub(super) async fn sort_cuts(cuts: Vec<Cut>, open: &mut Vec<OpenBatch>) -> Resu
     let mut untouched: IndexMap<Lane, OpenBatch> = open.drain(..).map(|batch| (batch.lane.clone(), batch)).collect();
     let (mut closed, mut grown) = (Vec::new(), Vec::new());
     for Cut { target, mut batch, pieces, closes } in cuts {
-        if let Some(earlier) = (target == Target::Output).then(|| untouched.swap_remove(&batch.lane)).flatten() {
+        if let Some(earlier) = (target == Destination::Output).then(|| untouched.swap_remove(&batch.lane)).flatten() {
             batch.extents = earlier.extents;
         }
         let pieces = stream::iter(pieces).then(|piece| piece).try_collect().await?;
@@ -36,13 +36,13 @@ pub(super) async fn sort_cuts(cuts: Vec<Cut>, open: &mut Vec<OpenBatch>) -> Resu
     Ok((closed, grown))
 }
 
-pub(super) async fn read_extent(files: &Files, extent: &Extent) -> Result<Bytes> {
+pub(super) async fn read_extent(files: &SlotFiles, extent: &Extent) -> Result<Bytes> {
     let (cx, key) = (&files.cx, files.paths.file(&extent.file));
     Ok(cx.retry(|| cx.store.read(&key, None, extent.start..extent.start + extent.length)).await?)
 }
 
 /// Writes the batches' new bytes to packs, and puts the batches back in `open`.
-pub(super) async fn pack(files: &Files, mut grown: Vec<Batch>, open: &mut Vec<OpenBatch>) -> Result<()> {
+pub(super) async fn pack(files: &SlotFiles, mut grown: Vec<Batch>, open: &mut Vec<OpenBatch>) -> Result<()> {
     let tails: Vec<_> = grown.iter_mut().map(take_tail).collect();
     let read_tail = |tail: Vec<Extent>| async move {
         let mut data = Vec::new();
@@ -51,7 +51,7 @@ pub(super) async fn pack(files: &Files, mut grown: Vec<Batch>, open: &mut Vec<Op
         }
         Ok::<_, crate::Error>(data)
     };
-    let mut tails = stream::iter(tails).map(read_tail).buffered(super::REQUESTS).boxed();
+    let mut tails = stream::iter(tails).map(read_tail).buffered(REQUESTS).boxed();
     let mut puts = FuturesUnordered::new();
     let put = |name: String, data: Vec<u8>| async move { files.put(&name, data.into()).await };
     let mut current: Option<(String, Vec<u8>)> = None;

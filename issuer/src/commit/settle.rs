@@ -1,18 +1,16 @@
 //! What follows a commit. Every step here may be repeated, by a restart or by a zombie, with no second effect.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use jiff::Timestamp;
-use sluice_crds::clean_folder;
-use sluice_store::{Entry, Error as StoreError};
+use sluice_store::Error as StoreError;
 
-use super::{Committer, REQUESTS, stage};
+use super::{Committer, stage};
 use crate::{
     Error,
-    context::Context,
+    context::{Context, REQUESTS},
     error::Result,
-    input::{input_folder, remove_chunk},
+    input::remove,
     seeds,
-    state::{Decision, FileTicket, Head, Paths, Pending, Publishing, Removal, SeedsFile, Staged, UploadsFile, decode},
+    state::{Decision, Head, Pending, Publishing, SeedsFile, Staged, UploadsFile, decode},
 };
 
 impl Committer {
@@ -132,35 +130,5 @@ async fn was_published(cx: &Context, batch: &Staged, witnesses: &[Staged]) -> Re
     match witnesses.iter().find(|witness| witness.target == batch.target) {
         Some(witness) => Ok(cx.retry(|| store.upload_exists(&witness.upload)).await?),
         None => Ok(false),
-    }
-}
-
-/// Not stored with the commit, so that a `processedFolder` which cannot be written can be corrected in the spec.
-fn processed_key(cx: &Context, key: &str) -> Option<String> {
-    let spec = cx.slot.spec.input.files.as_ref().filter(|_| !key.starts_with(&Paths::new(&cx.slot).replay()))?;
-    let path = key.strip_prefix(&input_folder(spec)).unwrap_or(key);
-    Some(format!("{}/{path}", clean_folder(spec.processed_folder.as_deref()?)))
-}
-
-async fn remove(cx: &Context, removal: Removal) -> Result<()> {
-    let (FileTicket { key, size, version }, copy_to, delete) = match removal {
-        Removal::File { file, copy_to, delete } => (file, copy_to, delete),
-        Removal::Chunk(chunk) => return remove_chunk(cx, &chunk).await,
-    };
-    let copy_to = copy_to.or_else(|| processed_key(cx, &key));
-    let entry = Entry { key, size, version, modified: Timestamp::default() };
-    let moved = async {
-        if let Some(to) = &copy_to {
-            cx.retry(|| cx.store.copy(&entry, to)).await?;
-        }
-        if delete {
-            cx.retry(|| cx.store.delete(&entry.key, Some(&entry.version))).await?;
-        }
-        Ok(())
-    };
-    match moved.await {
-        // It was removed before a restart, or it has new content, which is a new input.
-        Err(StoreError::NotFound(_) | StoreError::Changed(_)) => Ok(()),
-        result => Ok(result?),
     }
 }

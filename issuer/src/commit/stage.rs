@@ -6,19 +6,16 @@ use bytes::Buf;
 use futures::{StreamExt, TryStreamExt, stream};
 use indexmap::{IndexMap, IndexSet};
 use jiff::SignedDuration;
-use sluice_crds::clean_folder;
+use sluice_model::clean_folder;
 use tokio::sync::Semaphore;
 
-use super::{
-    Files, REQUESTS,
-    pack::{Batch, read_extent},
-};
+use super::pack::{Batch, read_extent};
 use crate::{
     Error,
-    context::Context,
+    context::{Context, REQUESTS},
     error::Result,
     output::{Namer, Piece, format_time, frame},
-    state::{Staged, State, Target, UploadsFile, encode},
+    state::{Destination, SlotFiles, Staged, State, UploadsFile, encode},
 };
 
 /// S3 takes 10,000 parts.
@@ -35,9 +32,9 @@ pub(super) struct Uploads {
     pub witnesses: Vec<Staged>,
 }
 
-fn folder(cx: &Context, target: Target) -> String {
+fn folder(cx: &Context, target: Destination) -> String {
     match (target, &cx.slot.spec.output) {
-        (Target::Output, Some(output)) => clean_folder(&output.folder),
+        (Destination::Output, Some(output)) => clean_folder(&output.folder),
         _ => clean_folder(&cx.slot.rejects_folder()),
     }
 }
@@ -48,7 +45,7 @@ pub(super) async fn name(cx: &Context, closed: Vec<Batch>, state: &mut State) ->
     for batch in closed {
         let time = cx.now().max(state.last_name_time + SignedDuration::from_micros(1));
         state.last_name_time = time;
-        if batch.target == Target::Rejects {
+        if batch.target == Destination::Rejects {
             let slot = cx.slot.slot.as_ref().map_or_else(String::new, |slot| format!("_{slot}"));
             named.push((format!("{}/{}{slot}.jl.gz", folder(cx, batch.target), format_time(time)), batch));
             continue;
@@ -79,13 +76,13 @@ pub(super) async fn name(cx: &Context, closed: Vec<Batch>, state: &mut State) ->
     Ok(named)
 }
 
-pub(super) async fn stage(files: &Files, named: Vec<(String, Batch)>) -> Result<Option<Uploads>> {
+pub(super) async fn stage(files: &SlotFiles, named: Vec<(String, Batch)>) -> Result<Option<Uploads>> {
     if named.is_empty() {
         return Ok(None);
     }
     let cx = &*files.cx;
-    let begin_all = |keys: Vec<(Target, String)>| {
-        let begin = move |(target, key): (Target, String)| async move {
+    let begin_all = |keys: Vec<(Destination, String)>| {
+        let begin = move |(target, key): (Destination, String)| async move {
             let upload = cx.retry(|| cx.target(target).begin_upload(&key)).await?;
             Ok::<_, Error>(Staged { target, upload, tags: Vec::new() })
         };
@@ -114,7 +111,7 @@ pub(super) async fn stage(files: &Files, named: Vec<(String, Batch)>) -> Result<
     Ok(Some(Uploads { list, lanes: lanes.into_values().collect(), witnesses }))
 }
 
-async fn send_parts(files: &Files, staged: &Staged, batch: Batch, memory: &Semaphore) -> Result<Vec<String>> {
+async fn send_parts(files: &SlotFiles, staged: &Staged, batch: Batch, memory: &Semaphore) -> Result<Vec<String>> {
     let (cx, frame) = (&files.cx, frame(&batch.stored.lane)?);
     let size =
         batch.stored.extents.iter().map(|extent| extent.length).chain(batch.pieces.iter().map(Piece::len)).sum::<u64>()

@@ -4,43 +4,48 @@ use std::{collections::BTreeMap, io::Write, sync::Arc};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use regex::Regex;
-use sluice_crds::{AlsoLoad, Stamp, clean_folder};
+use sluice_model::{
+    clean_folder,
+    issuer::{AlsoLoad, Stamp},
+};
 use sluice_store::{Entry, Store};
 
-use super::{Day, Fingerprint, History, Memory, Seen, segment::Sorted};
+use super::{History, Seen, segment::Sorted};
 use crate::{
     Error,
     block::{Block, InputInfo},
-    commit::{Committer, Work, read_run},
+    commit::{Committer, Gathered},
     context::Context,
     cpu,
     error::Result,
     expr::Expr,
+    fingerprint::Fingerprint,
     input::is_input,
     output::{find_time, fingerprint},
     read::{self, Input, eagerly},
-    state::{FileTicket, Run, Ticket},
+    state::{FileTicket, Snapshot, Ticket, read_snapshot},
+    window::{Day, Window},
 };
 
 const PAGE: usize = 1000;
 
-pub(crate) async fn load_history(cx: &Arc<Context>, memory: Memory, committer: &mut Committer) -> Result<History> {
+pub(crate) async fn load_history(cx: &Arc<Context>, window: Window, committer: &mut Committer) -> Result<History> {
     // At under two bytes an id, this takes about a fifth of maxMemory.
-    let capacity = if memory == Memory::Process { cx.slot.spec.max_memory() as usize / 8 } else { usize::MAX };
+    let capacity = if window == Window::Process { cx.slot.spec.max_memory as usize / 8 } else { usize::MAX };
     let seen = Seen::new(cx.scratch.clone(), cx.sizes.recent_ids.min(capacity / 4), capacity);
-    let mut history = History { memory, seen, today: Day(0), fresh: BTreeMap::new() };
+    let mut history = History { window, seen, today: Day(0), fresh: BTreeMap::new() };
     history.set_time(cx.now())?;
-    if history.memory != Memory::Process && !committer.state().ids.is_empty() {
-        let runs = download(cx, committer.state().ids.clone()).await?;
-        let size = committer.state().ids.iter().map(|run| run.count as usize * 16).sum();
-        history = cpu::spawn(size, move || history.seen.load(runs).map(|()| history)).await?;
+    if history.window != Window::Process && !committer.state().ids.is_empty() {
+        let snapshots = download(cx, committer.state().ids.clone()).await?;
+        let size = committer.state().ids.iter().map(|snapshot| snapshot.count as usize * 16).sum();
+        history = cpu::spawn(size, move || history.seen.load(snapshots).map(|()| history)).await?;
     }
 
     let spec = &cx.slot.spec;
     let first_start =
-        spec.dedupe.enabled && matches!(history.memory, Memory::Days(_)) && !committer.state().loaded_own_output;
+        spec.dedupe.enabled && matches!(history.window, Window::Days(_)) && !committer.state().loaded_own_output;
     if let Some(output) = spec.output.as_ref().filter(|output| first_start && !output.format.is_csv()) {
-        let id = if output.stamp.contains(&Stamp::Id) { "id" } else { spec.item_id() };
+        let id = if output.stamp.contains(&Stamp::Id) { "id" } else { &spec.item_id };
         let own =
             AlsoLoad { folder: output.folder.clone(), prefix: String::new(), name_regex: None, id_fields: Vec::new() };
         history = load_folder(cx, &cx.output, &own, vec![id.to_owned()], history, committer).await?;
@@ -52,19 +57,21 @@ pub(crate) async fn load_history(cx: &Arc<Context>, memory: Memory, committer: &
         history = load_folder(cx, &cx.store, also, ids, history, committer).await?;
     }
     if first_start || history.fresh_len() > 0 {
-        committer.commit(Work { ids: history.take_fresh(), loaded_own_output: first_start, ..Work::default() }).await?;
+        committer
+            .commit(Gathered { ids: history.take_fresh(), loaded_own_output: first_start, ..Gathered::default() })
+            .await?;
     }
     Ok(history)
 }
 
-/// Copies the stored runs into one scratch file.
-async fn download(cx: &Arc<Context>, runs: Vec<Run>) -> Result<Vec<Sorted>> {
+/// Copies the stored snapshots into one scratch file.
+async fn download(cx: &Arc<Context>, snapshots: Vec<Snapshot>) -> Result<Vec<Sorted>> {
     let file = Arc::new(tempfile::tempfile_in(&cx.scratch)?);
-    let fetch = |run: Run| {
+    let fetch = |snapshot: Snapshot| {
         let cx = Arc::clone(cx);
-        eagerly(async move { Ok::<_, Error>((read_run(&cx, &run).await?, run.day)) })
+        eagerly(async move { Ok::<_, Error>((read_snapshot(&cx, &snapshot).await?, snapshot.day)) })
     };
-    let (mut fetched, mut sorted, mut end) = (stream::iter(runs).map(fetch).buffered(2).boxed(), Vec::new(), 0);
+    let (mut fetched, mut sorted, mut end) = (stream::iter(snapshots).map(fetch).buffered(2).boxed(), Vec::new(), 0);
     while let Some((data, day)) = fetched.try_next().await? {
         let (start, mut writer) = (end, Arc::clone(&file));
         end += data.len() as u64;
@@ -100,7 +107,7 @@ async fn load_folder(
                 is_input(&entry.key[folder.len()..]) && names.as_ref().is_none_or(|names| names.is_match(name));
             let (day, file) = (day_of(&entry).min(history.today), FileTicket::from(entry));
             if wanted
-                && day >= history.memory.oldest(cx.now())
+                && day >= history.window.oldest(cx.now())
                 && !history.seen.contains(Fingerprint::of_loaded(&file, &id_texts), Day(0))?
             {
                 files.push((day, file));
@@ -122,8 +129,8 @@ async fn load_folder(
             let record =
                 move || found.iter().try_for_each(|id| history.record(*id, day, day).map(drop)).map(|()| history);
             history = cpu::spawn(size, record).await?;
-            if history.fresh_len() >= cx.sizes.run_ids {
-                committer.commit(Work { ids: history.take_fresh(), ..Work::default() }).await?;
+            if history.fresh_len() >= cx.sizes.snapshot_ids {
+                committer.commit(Gathered { ids: history.take_fresh(), ..Gathered::default() }).await?;
             }
         }
         if after.is_none() {

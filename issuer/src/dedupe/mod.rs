@@ -1,51 +1,23 @@
-//! Which ids have been issued, and for how long that counts.
+//! Which ids have been issued. The sequencer asks [`History::admit`] of each item, and drops it if its id is not new.
 
-mod fingerprint;
 mod load;
 mod seen;
 mod segment;
 
 use std::{collections::BTreeMap, io, mem};
 
-pub(crate) use fingerprint::{Day, Fingerprint};
 use jiff::Timestamp;
 pub(crate) use load::load_history;
 use seen::Seen;
-use sluice_crds::SlotSpec;
 
-use crate::error::Result;
-
-/// How long a slot remembers ids.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Memory {
-    Days(u16),
-    /// An issuer task with no window remembers for its run.
-    Flow(String),
-    /// Nothing is stored.
-    Process,
-}
-
-impl Memory {
-    pub fn of(slot: &SlotSpec) -> Result<Self> {
-        Ok(match (slot.spec.dedupe.days(slot.spec.days_in_env()?)?, &slot.flow_id) {
-            (Some(days), _) => Self::Days(days as u16),
-            (None, Some(flow)) => Self::Flow(flow.clone()),
-            (None, None) => Self::Process,
-        })
-    }
-
-    /// The first day whose ids are still duplicates. An id's window runs to the end of its last day.
-    pub fn oldest(&self, now: Timestamp) -> Day {
-        match self {
-            Self::Days(days) => Day(Day::of(now).0.saturating_sub(*days)),
-            Self::Flow(_) | Self::Process => Day(0),
-        }
-    }
-}
+use crate::{
+    fingerprint::Fingerprint,
+    window::{Day, Window},
+};
 
 /// The ids seen so far, and those of them that the next commit must store.
 pub(crate) struct History {
-    memory: Memory,
+    window: Window,
     seen: Seen,
     today: Day,
     fresh: BTreeMap<Day, Vec<Fingerprint>>,
@@ -54,7 +26,7 @@ pub(crate) struct History {
 impl History {
     pub fn set_time(&mut self, now: Timestamp) -> io::Result<()> {
         self.today = Day::of(now);
-        self.seen.slide(self.memory.oldest(now))
+        self.seen.slide(self.window.oldest(now))
     }
 
     /// Whether the id is new, in which case it is issued today.
@@ -68,7 +40,7 @@ impl History {
             return Ok(false);
         }
         self.seen.insert(fingerprint, day)?;
-        if self.memory != Memory::Process {
+        if self.window != Window::Process {
             self.fresh.entry(day).or_default().push(fingerprint);
         }
         Ok(true)

@@ -2,10 +2,10 @@
 
 use std::{collections::HashMap, hash::BuildHasherDefault, io, mem, path::PathBuf};
 
-use super::{
-    Day, Fingerprint,
-    fingerprint::Unhashed,
-    segment::{Segment, Sorted, merge},
+use super::segment::{Segment, Sorted, merge};
+use crate::{
+    fingerprint::{Fingerprint, Unhashed},
+    window::Day,
 };
 
 pub(crate) struct Seen {

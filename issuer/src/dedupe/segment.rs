@@ -13,7 +13,7 @@ use std::{
 
 use bloomfilter::Bloom;
 
-use super::{Day, Fingerprint};
+use crate::{fingerprint::Fingerprint, window::Day};
 
 /// A fingerprint and its day.
 const RECORD: usize = 18;

@@ -2,14 +2,14 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use sluice_crds::{FilesInput, clean_folder};
+use sluice_model::{clean_folder, issuer::FilesInput};
 
 use super::{Source, Taken, turns::Turns};
 use crate::{
     block::InputInfo,
     context::Context,
-    dedupe::Fingerprint,
     error::Result,
+    fingerprint::Fingerprint,
     output::find_time,
     read::Input,
     state::{FileTicket, Paths, Ticket},

@@ -6,7 +6,7 @@ use std::{
 };
 
 use jiff::SignedDuration;
-use sluice_crds::{JobsInput, Target};
+use sluice_model::issuer::{JobTarget, JobsInput};
 use sluice_store::{JobRecord, Jobs};
 use tokio::sync::mpsc;
 
@@ -14,8 +14,8 @@ use super::{Source, Taken, turns::Turns};
 use crate::{
     block::InputInfo,
     context::Context,
-    dedupe::Fingerprint,
     error::Result,
+    fingerprint::Fingerprint,
     read::Input,
     state::{JobsCursor, Ticket},
 };
@@ -53,10 +53,10 @@ pub(crate) fn job_filter(spec: &JobsInput) -> String {
 }
 
 pub(crate) fn is_target(spec: &JobsInput, job: &JobRecord) -> bool {
-    match Target::parse(&spec.target) {
-        Some(Target::Spider(name)) => job.spider == name,
-        Some(Target::Canonical(name)) => job.canonical_name == name,
-        Some(Target::Class(name)) => job
+    match JobTarget::parse(&spec.target) {
+        Some(JobTarget::Spider(name)) => job.spider == name,
+        Some(JobTarget::Canonical(name)) => job.canonical_name == name,
+        Some(JobTarget::Class(name)) => job
             .classes
             .iter()
             .any(|class| class.strip_suffix(name).is_some_and(|module| module.is_empty() || module.ends_with('.'))),

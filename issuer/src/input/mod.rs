@@ -1,5 +1,6 @@
 //! Finds inputs and feeds them to readers, as far ahead of the pipeline as memory allows.
 
+mod acknowledge;
 mod files;
 mod jobs;
 mod redis;
@@ -7,6 +8,7 @@ mod turns;
 
 use std::{collections::HashSet, sync::Arc};
 
+pub(crate) use acknowledge::{Consumed, note_consumed, remove};
 use files::Files;
 pub use files::is_input;
 pub(crate) use files::{EXPLODED_SUFFIX, input_folder};
@@ -15,20 +17,19 @@ use futures::{
     stream::{self, BoxStream},
 };
 pub(crate) use jobs::{is_target, job_filter};
+use sluice_model::issuer::InputKind;
 use tokio::{
     sync::{Semaphore, mpsc, watch},
     time::sleep,
 };
 use tokio_util::task::AbortOnDropHandle;
 
-pub(crate) use self::redis::{read_chunk, remove_chunk};
 use crate::{
     block::Blocks,
-    commit::read_remembered,
     context::Context,
     error::Result,
     read::{self, Input, Unscanned},
-    state::{Partial, State, Ticket},
+    state::{Partial, State, Ticket, read_remembered},
 };
 
 /// What is read ahead, in shares: a tiny input takes one, and a large one a quarter of them all.
@@ -101,18 +102,17 @@ pub(crate) fn default_source(cx: &Context) -> String {
 /// Starts the feeder. The blocks end when the run is draining and its input is drained.
 pub(crate) async fn start(cx: &Arc<Context>, state: &State) -> Result<(Feed, Blocks)> {
     let (pass_over, passed_over) = mpsc::unbounded_channel();
-    let spec = &cx.slot.spec.input;
-    let source: Box<dyn Source> = match (&spec.files, &spec.jobs, &spec.redis) {
-        (Some(files), ..) => {
+    let source: Box<dyn Source> = match &cx.slot.spec.input.kind {
+        InputKind::Files(files) => {
             let kept = if files.keep { Some(read_remembered(cx, &state.inputs).await?) } else { None };
             Box::new(Files::new(cx, files, kept))
         }
-        (_, Some(jobs), _) => {
+        InputKind::Jobs(jobs) => {
             let rechecking = state.jobs.done_to() < state.jobs.recheck_to;
             let consumed = read_remembered(cx, if rechecking { &state.inputs } else { &[] }).await?;
             Box::new(jobs::JobSource::new(cx, jobs, &state.jobs, consumed, pass_over))
         }
-        (.., redis) => Box::new(redis::RedisSource::new(cx, redis.as_ref().expect("a valid spec has an input"))),
+        InputKind::Redis(redis) => Box::new(redis::RedisSource::new(cx, redis)),
     };
     let (settle, settled) = mpsc::unbounded_channel();
     let (announce, inputs) = mpsc::unbounded_channel();

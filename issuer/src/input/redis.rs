@@ -3,13 +3,13 @@
 
 use std::sync::{Arc, LazyLock};
 
-use redis::{AsyncCommands, Script};
-use sluice_crds::{RedisInput, Slot};
+use redis::Script;
+use sluice_model::{RedisInput, Slot};
 
 use super::{Source, Taken};
 use crate::{
-    Error,
     block::InputInfo,
+    chunks::register,
     context::Context,
     error::Result,
     read::Input,
@@ -49,26 +49,6 @@ impl RedisSource {
         is_of(slot.slot.as_ref())
             || (slot.slot.as_ref() == slot.slots.first() && !slot.slots.iter().map(Some).any(is_of))
     }
-}
-
-fn register(cx: &Context, spec: &RedisInput) -> String {
-    format!("{}:sluice:{}:{}", spec.key, cx.slot.namespace, cx.slot.state_name)
-}
-
-fn spec(cx: &Context) -> Result<&RedisInput> {
-    let message = "input: a committed chunk has yet to be removed from Redis; go back to input.redis for one start";
-    cx.slot.spec.input.redis.as_ref().ok_or_else(|| Error::Stalled(message.into()))
-}
-
-pub(crate) async fn read_chunk(cx: &Context, chunk: &str) -> Result<Vec<Vec<u8>>> {
-    cx.ask_redis(&spec(cx)?.connection(), |mut redis| async move { redis.lrange(chunk, 0, -1).await }).await
-}
-
-pub(crate) async fn remove_chunk(cx: &Context, chunk: &str) -> Result<()> {
-    let spec = spec(cx)?;
-    let mut pipeline = redis::pipe();
-    let pipeline = &*pipeline.atomic().del(chunk).lrem(register(cx, spec), 0, chunk);
-    cx.ask_redis(&spec.connection(), |mut redis| async move { pipeline.exec_async(&mut redis).await }).await
 }
 
 #[async_trait::async_trait]

@@ -4,13 +4,13 @@ use std::{collections::BTreeSet, io, mem, sync::Arc};
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use sluice_crds::Output;
+use sluice_model::issuer::Output;
 
 use super::{Piece, Spool, encode_piece};
 use crate::{
     context::Context,
     cpu::{self, Task},
-    state::{Lane, OpenBatch, State, Target},
+    state::{Destination, Lane, OpenBatch, State},
 };
 
 /// Past this many open batches the oldest are flushed, so that a `source` with endless values cannot swell the head.
@@ -21,7 +21,7 @@ const MAX_SOURCES: usize = 64;
 
 /// What a commit adds to one batch.
 pub(crate) struct Cut {
-    pub target: Target,
+    pub target: Destination,
     /// The batch with these pieces in it. The committer has its earlier bytes.
     pub batch: OpenBatch,
     pub pieces: Vec<Task<io::Result<Piece>>>,
@@ -47,7 +47,7 @@ struct Filling {
 }
 
 pub(crate) struct Batches {
-    target: Target,
+    target: Destination,
     open: IndexMap<Lane, Filling>,
     closed: Vec<Cut>,
     spool: Arc<Spool>,
@@ -61,7 +61,7 @@ pub(crate) struct Batches {
 }
 
 impl Batches {
-    pub fn new(cx: &Context, spool: &Arc<Spool>, target: Target, file_size: u64) -> Self {
+    pub fn new(cx: &Context, spool: &Arc<Spool>, target: Destination, file_size: u64) -> Self {
         Self {
             target,
             open: IndexMap::new(),
@@ -70,7 +70,7 @@ impl Batches {
             file_size,
             piece_bytes: cx.sizes.piece,
             loose_bytes: 0,
-            max_loose_bytes: cx.slot.spec.max_memory() as usize / 16,
+            max_loose_bytes: cx.slot.spec.max_memory as usize / 16,
             new_bytes: 0,
         }
     }

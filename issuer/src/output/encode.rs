@@ -3,7 +3,7 @@
 use std::{cell::RefCell, io};
 
 use libdeflater::{CompressionLvl, Compressor};
-use sluice_crds::Format;
+use sluice_model::issuer::Format;
 
 use crate::state::Lane;
 

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use regex::Regex;
-use sluice_crds::{Output, SlotSpec, clean_folder};
+use sluice_model::{clean_folder, issuer::Output, messages::SlotSpec};
 
 use crate::{Error, error::Result, state::Lane, template};
 

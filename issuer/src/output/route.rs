@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use futures::stream::BoxStream;
 use indexmap::IndexSet;
-use sluice_crds::{Format, IssuerSpec, Output, Stamp};
+use sluice_model::issuer::{Format, Output, Pipeline, Stamp};
 
 use crate::{
     Error,
     block::{Block, Blocks, InputInfo, Ledger, Mark, Origin, Stage},
     cpu,
-    dedupe::Fingerprint,
     error::Result,
     expr::Expr,
+    fingerprint::Fingerprint,
     json::{self, Edit, Item, Member},
 };
 
@@ -37,12 +37,12 @@ pub(crate) struct Row {
     pub end: usize,
 }
 
-pub(crate) fn route(spec: &IssuerSpec, blocks: Blocks) -> Result<BoxStream<'static, Result<Routed>>> {
+pub(crate) fn route(spec: &Pipeline, blocks: Blocks) -> Result<BoxStream<'static, Result<Routed>>> {
     let compile = |text: &str| Expr::new(text).map_err(Error::Stalled);
     let routes = spec.output.as_ref().filter(|output| output.parallel_outputs > 1);
     let router = Router {
-        id: compile(spec.item_id())?,
-        id_text: spec.item_id().to_owned(),
+        id: compile(&spec.item_id)?,
+        id_text: spec.item_id.clone(),
         dedupes: spec.dedupe.enabled,
         routes_by_id: routes.is_some_and(|output| output.route_by == "id"),
         route_by: routes

@@ -132,7 +132,7 @@ impl Reader {
                 }
             }
             (Ticket::Chunk(key), Some(cx)) => {
-                let entries = crate::input::read_chunk(cx, key).await?;
+                let entries = crate::chunks::read_chunk(cx, key).await?;
                 return self.end(one_record_each(&entries), Fate::Read).await;
             }
             (_, None) => unreachable!("only files are read outside a slot"),

@@ -18,7 +18,7 @@ use sluice_store::{Condition, Entry, Error, Lock, Result, Store, Upload, Version
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use crate::dedupe::Fingerprint;
+use crate::fingerprint::Fingerprint;
 
 #[derive(Debug)]
 pub struct Bucket(Mutex<Contents>);

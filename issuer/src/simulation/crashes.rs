@@ -8,13 +8,13 @@ use std::{
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use sluice_crds::{Format, Outcome, SlotSpec};
+use sluice_model::{Outcome, issuer::Format, messages::SlotSpec};
 use sluice_store::{JobRecord, Jobs};
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Client, Faults, World, pass, simulate, slot};
-use crate::{Error, dedupe::Fingerprint, output::encode_piece, state::Paths};
+use crate::{Error, fingerprint::Fingerprint, output::encode_piece, state::Paths};
 
 /// An issuer and its inputs. `None` is a bad line.
 struct Case {
@@ -56,7 +56,7 @@ impl Case {
         };
         let gzip = |items| encode_piece(Format::LinesGzip, text(items)).unwrap();
         for (number, items) in self.inputs.iter().enumerate() {
-            if self.slot.spec.input.files.is_some() {
+            if self.slot.spec.input.files().is_some() {
                 world.bucket.put(&format!("in/{number}"), if number % 2 == 0 { text(items) } else { gzip(items) });
             } else {
                 let record = JobRecord { key: format!("job-{number}"), spider: "books".into(), ..JobRecord::default() };
@@ -102,7 +102,7 @@ impl Case {
         assert_eq!(published.len(), published.iter().collect::<HashSet<_>>().len(), "a name was published twice");
         let rejects = world.bucket.take("rejected/shop/2").into_iter().flat_map(|file| file.1);
         assert_eq!(rejects.filter(|reject| reject["text"] == "{bad").count(), bad);
-        if let Some(files) = &spec.input.files {
+        if let Some(files) = spec.input.files() {
             let left = |folder| world.bucket.keys(folder).len();
             assert_eq!(left("in/"), if files.keep { self.inputs.len() } else { 0 });
             assert_eq!(left("done/"), if files.processed_folder.is_some() { self.inputs.len() } else { 0 });

@@ -1,7 +1,7 @@
 //! Which files and jobs are read, in what order, and what becomes of files as people really have them.
 
 use serde_json::{Value, json};
-use sluice_crds::{Counts, Format, Outcome};
+use sluice_model::{Counts, Outcome, issuer::Format};
 use sluice_store::{JobRecord, JobWriter, Jobs};
 
 use super::{Client, Faults, World, lines, pass, simulate, slot};
@@ -135,7 +135,7 @@ fn with_max_inputs_per_loop_the_sources_of_files_take_turns() {
     });
 }
 
-fn jobs(input: Value, output: Value) -> sluice_crds::SlotSpec {
+fn jobs(input: Value, output: Value) -> sluice_model::messages::SlotSpec {
     let mut spec = json!({"input": {"jobs": input}, "output": output});
     spec["output"]["folder"] = "out".into();
     slot(&spec)

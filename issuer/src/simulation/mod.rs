@@ -10,7 +10,11 @@ use std::{sync::Arc, time::Duration};
 use bucket::{Bucket, Client, Faults};
 use jiff::Timestamp;
 use serde_json::Value;
-use sluice_crds::{Invalid, IssuerRun, IssuerSpec, SlotSpec, Storage};
+use sluice_model::{
+    Invalid, Storage,
+    issuer::{IssuerRun, PipelineSpec},
+    messages::SlotSpec,
+};
 use sluice_store::Store;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
@@ -35,7 +39,7 @@ const SIZES: Sizes = Sizes {
     commit_bytes: 700,
     commit_count: 3,
     recent_ids: 12,
-    run_ids: 16,
+    snapshot_ids: 16,
 };
 
 fn simulate<T>(test: impl Future<Output = T>) -> T {
@@ -51,7 +55,7 @@ fn try_slots(spec: &Value) -> Result<Vec<SlotSpec>, Invalid> {
         run: "first".into(),
         flow_id: None,
     };
-    serde_json::from_value::<IssuerSpec>(spec.clone()).unwrap().slots(&run, None)
+    serde_json::from_value::<PipelineSpec>(spec.clone()).unwrap().slots(&run, None)
 }
 
 fn slots(spec: &Value) -> Vec<SlotSpec> {

@@ -275,7 +275,7 @@ fn a_second_live_run_waits_until_the_first_is_gone() {
         let (world, slot) = (World::new(1), slot(&spec(json!({}))));
         let first = world.start(&slot);
         pass(1).await;
-        let second = world.start(&sluice_crds::SlotSpec { run: "second".into(), ..slot.clone() });
+        let second = world.start(&sluice_model::messages::SlotSpec { run: "second".into(), ..slot.clone() });
         pass(120).await;
         assert!(second.control.status.borrow().waiting.as_ref().unwrap().contains("another live run"));
         assert_eq!(world.head(&slot).owner.run, "first");

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use sluice_crds::{Counts, Format, Slot};
+use sluice_model::{Counts, Slot, issuer::Format};
 use sluice_store::{Entry, Upload, Version};
 
-use crate::{Error, dedupe::Day, error::Result};
+use crate::{Error, error::Result, window::Day};
 
 /// It covers the head, the files that the head refers to, the layout and a decision.
 pub(crate) const FORMAT_VERSION: u32 = 1;
@@ -76,12 +76,12 @@ pub(crate) struct State {
     /// The output settings under which the open batches were filled.
     pub shape: String,
     pub open: Vec<OpenBatch>,
-    pub ids: Vec<Run>,
+    pub ids: Vec<Snapshot>,
     /// The flow id that the ids are remembered for, where there is no window of days.
     pub ids_flow: Option<String>,
     pub loaded_own_output: bool,
     /// Fingerprints of consumed inputs that stay in place: kept files, and jobs.
-    pub inputs: Vec<Run>,
+    pub inputs: Vec<Snapshot>,
     pub partial: Option<Partial>,
     pub jobs: JobsCursor,
 }
@@ -146,7 +146,7 @@ pub(crate) struct Extent {
 
 /// A file of sorted 16-byte fingerprints, all of one UTC day.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Run {
+pub(crate) struct Snapshot {
     pub file: String,
     pub day: Day,
     pub count: u64,
@@ -247,14 +247,14 @@ pub(crate) struct Publishing {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Staged {
-    pub target: Target,
+    pub target: Destination,
     pub upload: Upload,
     pub tags: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) enum Target {
+pub(crate) enum Destination {
     Output,
     Rejects,
 }

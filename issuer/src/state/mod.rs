@@ -1,13 +1,15 @@
 //! A slot's stored state: one head, replaced only by compare-and-swap, and immutable files that it refers to.
 
+mod files;
 mod format;
-mod layout;
 mod lease;
+mod snapshots;
 
+pub(crate) use files::SlotFiles;
 pub(crate) use format::*;
-pub(crate) use layout::check_layout;
 pub(crate) use lease::Lease;
-use sluice_crds::{Slot, SlotSpec};
+use sluice_model::{Slot, messages::SlotSpec};
+pub(crate) use snapshots::{add_snapshots, read_remembered, read_snapshot};
 
 /// The keys of one slot's state.
 #[derive(Clone, Debug)]
@@ -60,7 +62,7 @@ impl Paths {
 pub(crate) fn slot_folder(spec: &SlotSpec, slot: Option<&Slot>) -> String {
     match slot {
         Some(slot) => format!("slot-{slot}"),
-        None if spec.spec.input.redis.is_some() => "slot-0".into(),
+        None if spec.spec.input.redis().is_some() => "slot-0".into(),
         None => "all".into(),
     }
 }

@@ -1,8 +1,6 @@
 //! The steps that look at one item at a time: `filter`, `set` and `remove`, and the stamping of `source` before them.
 
-use std::collections::BTreeSet;
-
-use sluice_crds::Step;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::compile;
 use crate::{
@@ -20,13 +18,7 @@ pub enum Edit {
 }
 
 impl Edit {
-    pub fn new(index: usize, step: &Step) -> Result<Self, Error> {
-        if let Some(text) = &step.filter {
-            return Ok(Self::Filter(index, compile(&format!("steps[{index}].filter"), text)?));
-        }
-        let Some(fields) = &step.set else {
-            return Ok(Self::Remove(index, step.remove.iter().flatten().cloned().collect()));
-        };
+    pub fn set(index: usize, fields: &BTreeMap<String, String>) -> Result<Self, Error> {
         let field = |(name, text): (&String, &String)| {
             Ok((name.clone(), compile(&format!("steps[{index}].set.{name}"), text)?))
         };

@@ -12,7 +12,11 @@ mod tests;
 use std::path::Path;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use sluice_crds::{IssuerSpec, Pipelet, SlotSpec, Storage};
+use sluice_model::{
+    Storage,
+    issuer::{Pipelet, Pipeline, Step},
+    messages::SlotSpec,
+};
 
 use self::{edit::Edit, explode::Explode, merge::Merge, pipelet::Pool};
 use crate::{
@@ -47,7 +51,7 @@ impl Steps {
     }
 
     /// Of `storage`, only the way to reach S3 is used, for a pipelet's files.
-    async fn of(spec: &IssuerSpec, storage: &Storage, scratch: &Path) -> Result<Self, Error> {
+    async fn of(spec: &Pipeline, storage: &Storage, scratch: &Path) -> Result<Self, Error> {
         let mut links = Vec::new();
         if let Some(text) = &spec.explode_input_items {
             links.push(Link::Explode(Explode(compile("explodeInputItems", text)?)));
@@ -55,20 +59,27 @@ impl Steps {
         if !spec.steps.is_empty() {
             links.push(Link::Edits(vec![Edit::Source]));
         }
-        let merges = spec.steps.iter().filter(|step| step.merge.is_some()).count() as u64;
+        let merges = spec.steps.iter().filter(|step| matches!(step, Step::Merge(_))).count() as u64;
         for (index, step) in spec.steps.iter().enumerate() {
-            if let Some(merge) = &step.merge {
-                let memory = usize::try_from(spec.max_memory() / 2 / merges).unwrap_or(usize::MAX);
-                links.push(Link::Merge(Box::new(Merge::new(index, merge, memory, scratch)?)));
-            } else if let Some(pipelet) = &step.pipelet {
-                let env = spec.env.iter().filter_map(|set| Some((set.name.clone(), set.value.clone()?))).collect();
-                let pool =
-                    Pool::start(index, format!("steps[{index}].pipelet"), pipelet, env, storage, scratch).await?;
-                links.push(Link::Pipelet(Box::new(pool)));
-            } else if let Some(Link::Edits(edits)) = links.last_mut() {
-                edits.push(Edit::new(index, step)?);
-            } else {
-                links.push(Link::Edits(vec![Edit::new(index, step)?]));
+            let link = match step {
+                Step::Filter(text) => {
+                    Link::Edits(vec![Edit::Filter(index, compile(&format!("steps[{index}].filter"), text)?)])
+                }
+                Step::Set(fields) => Link::Edits(vec![Edit::set(index, fields)?]),
+                Step::Remove(names) => Link::Edits(vec![Edit::Remove(index, names.iter().cloned().collect())]),
+                Step::Merge(merge) => {
+                    let memory = usize::try_from(spec.max_memory / 2 / merges).unwrap_or(usize::MAX);
+                    Link::Merge(Box::new(Merge::new(index, merge, memory, scratch)?))
+                }
+                Step::Pipelet(pipelet) => {
+                    let env = spec.env.iter().map(|set| (set.name.clone(), set.value.clone())).collect();
+                    let field = format!("steps[{index}].pipelet");
+                    Link::Pipelet(Box::new(Pool::start(index, field, pipelet, env, storage, scratch).await?))
+                }
+            };
+            match (links.last_mut(), link) {
+                (Some(Link::Edits(edits)), Link::Edits(more)) => edits.extend(more),
+                (_, link) => links.push(link),
             }
         }
         Ok(Self(links))

@@ -10,7 +10,8 @@ use futures::{StreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use sluice_crds::{Issuer, SlotStatus};
+use sluice_crds::v1alpha1::Issuer;
+use sluice_model::SlotStatus;
 
 use super::poll::Poller;
 use crate::{controller::lock, pod};

@@ -10,7 +10,8 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{ResourceExt, runtime::controller::Action, runtime::events::EventType};
-use sluice_crds::{Issuer, IssuerActivity, IssuerStatus, SlotStatus};
+use sluice_crds::v1alpha1::{Issuer, IssuerActivity, IssuerStatus};
+use sluice_model::SlotStatus;
 
 pub(crate) use self::{memory::Memories, wanted::check_task_reader};
 use self::{

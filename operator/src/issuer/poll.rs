@@ -13,7 +13,7 @@ use hyper_util::{
     rt::TokioExecutor,
 };
 use k8s_openapi::api::core::v1::Pod;
-use sluice_crds::{STATUS_PORT, SlotStatus};
+use sluice_model::{SlotStatus, messages::STATUS_PORT};
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_REPLY_BYTES: usize = 1 << 20;

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use sluice_crds::{Counts, STATUS_PORT, SlotStatus};
+use sluice_model::{Counts, SlotStatus, messages::STATUS_PORT};
 
 use super::{
     memory::{Setback, SlotMemory},

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::json;
-use sluice_crds::{Invalid, Issuer, IssuerPhase, IssuerRun, SlotSpec, clean_folder};
+use sluice_crds::v1alpha1::{Issuer, IssuerPhase};
+use sluice_model::{Invalid, clean_folder, issuer::IssuerRun, messages::SlotSpec};
 
 use crate::{Settings, error::INVALID_SPEC, pod};
 

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::{EnvVar, Pod, ResourceRequirements};
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
-use sluice_crds::{
-    Invalid, Issuer, OUTPUT_CREDENTIALS_PREFIX, Object, STATUS_PORT, SecretKeyRef, SlotSpec, Storage, Work, Workflow,
-    validate_pod,
-};
+use sluice_crds::v1alpha1::{Issuer, Workflow, validate_pod};
 use sluice_graph::Job;
+use sluice_model::{
+    Invalid, OUTPUT_CREDENTIALS_PREFIX, Object, SecretKeyRef, Storage,
+    messages::{STATUS_PORT, SlotSpec, Work},
+};
 
 use super::{merge::merge, names::*, security::own_container};
 use crate::{Settings, settings::require_bucket};
@@ -90,7 +91,7 @@ pub fn slot_pod(settings: &Settings, issuer: &Issuer, slot: &SlotSpec) -> Result
 }
 
 fn has_pipelet(slot: &SlotSpec) -> bool {
-    slot.spec.steps.iter().any(|step| step.pipelet.is_some())
+    slot.spec.steps.iter().any(|step| step.pipelet().is_some())
 }
 
 fn main_container(fields: Value) -> Value {

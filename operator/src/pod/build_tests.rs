@@ -2,8 +2,9 @@
 
 use kube::ResourceExt;
 use serde_json::{Value, from_value, json};
-use sluice_crds::{Invalid, Issuer, IssuerRun, JobSpec, Storage, Workflow};
+use sluice_crds::v1alpha1::{Issuer, Workflow};
 use sluice_graph::Job;
+use sluice_model::{Invalid, Storage, issuer::IssuerRun, messages::JobSpec};
 
 use super::*;
 use crate::Settings;

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, Resource, ResourceExt, core::ObjectMeta};
-use sluice_crds::Workflow;
+use sluice_crds::v1alpha1::Workflow;
 use tokio::time::{sleep, timeout};
 
 use super::cache::owner_key;

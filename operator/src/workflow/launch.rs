@@ -10,8 +10,9 @@ use kube::{
     api::{Patch, PatchParams},
 };
 use serde_json::json;
-use sluice_crds::{Work, Workflow, WorkflowStatus};
+use sluice_crds::v1alpha1::{Workflow, WorkflowStatus};
 use sluice_graph::{Job, Plan};
+use sluice_model::messages::Work;
 
 use super::{CALLS_AT_ONCE, observe::PodsByName};
 use crate::{
@@ -110,7 +111,7 @@ async fn launch(
     Ok(Launch::Created(existing))
 }
 
-fn check_reader(job: &Job, cx: &Context) -> Result<(), sluice_crds::Invalid> {
+fn check_reader(job: &Job, cx: &Context) -> Result<(), sluice_model::Invalid> {
     let Work::Issuer(slot) = &job.spec.work else { return Ok(()) };
     issuer::check_task_reader(slot, &cx.issuers.in_namespace(&slot.namespace), &cx.settings)
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use kube::{Resource, ResourceExt};
-use sluice_crds::{RETRY_ANNOTATION, Workflow};
+use sluice_crds::v1alpha1::{RETRY_ANNOTATION, Workflow};
 use sluice_graph::Graph;
 
 use super::{

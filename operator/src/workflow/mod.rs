@@ -22,7 +22,7 @@ use kube::{
     ResourceExt,
     runtime::{controller::Action, events::EventType},
 };
-use sluice_crds::{TaskPhase, Workflow, WorkflowStatus};
+use sluice_crds::v1alpha1::{TaskPhase, Workflow, WorkflowStatus};
 use sluice_graph::{Change, Event};
 
 pub(crate) use self::{memory::Memories, validate::fault_in};

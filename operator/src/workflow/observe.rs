@@ -6,8 +6,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, Pod};
 use kube::ResourceExt;
-use sluice_crds::{Outcome, Report, Workflow, WorkflowStatus};
+use sluice_crds::v1alpha1::{Workflow, WorkflowStatus};
 use sluice_graph::{Change, Event, running_keys};
+use sluice_model::{Outcome, messages::Report};
 
 use super::CALLS_AT_ONCE;
 use crate::{

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, ResourceExt};
-use sluice_crds::Workflow;
+use sluice_crds::v1alpha1::Workflow;
 use sluice_graph::{Plan, running_keys};
 
 use super::{

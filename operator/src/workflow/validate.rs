@@ -3,8 +3,9 @@
 use std::{cell::RefCell, sync::Arc};
 
 use kube::ResourceExt;
-use sluice_crds::{Invalid, IssuerSpec, Workflow};
+use sluice_crds::v1alpha1::{IssuerSpec, Workflow};
 use sluice_graph::{Graph, Surroundings};
+use sluice_model::Invalid;
 
 use crate::{Context, pod::job_pod};
 

@@ -1,7 +1,10 @@
 //! The outcome table: from how a program ended to the attempt's report.
 
 use nix::sys::signal::Signal;
-use sluice_crds::{JobSpec, MESSAGE_VERSION, Object, Outcome, Report, Work};
+use sluice_model::{
+    Object, Outcome,
+    messages::{JobSpec, MESSAGE_VERSION, Report, Work},
+};
 
 use super::files::Files;
 use crate::Error;

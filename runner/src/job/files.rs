@@ -11,7 +11,7 @@ use std::{
 
 use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
-use sluice_crds::{Counts, Object, Outcome};
+use sluice_model::{Counts, Object, Outcome};
 use tempfile::TempDir;
 
 use crate::Error;

@@ -2,8 +2,8 @@
 
 use std::{env, fs, path::Path, process::Command};
 
-use sluice_crds::{Counts, Outcome, SlotSpec};
 use sluice_issuer::{Control, Ending};
+use sluice_model::{Counts, Outcome, messages::SlotSpec};
 
 use super::files::{Files, Progress};
 use crate::{Error, messages::read_spec, stop::Stop};

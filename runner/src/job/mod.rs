@@ -13,7 +13,7 @@ mod spider;
 use std::{env, path::Path, process::Command, time::Duration};
 
 use futures::FutureExt;
-use sluice_crds::{JobSpec, Report, Work};
+use sluice_model::messages::{JobSpec, Report, Work};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
@@ -148,6 +148,6 @@ fn command(spec: &JobSpec, files: &Files) -> Result<Command, Error> {
 
 fn grace() -> Result<Duration, Error> {
     let Ok(text) = env::var(GRACE_VARIABLE) else { return Ok(DEFAULT_GRACE) };
-    let grace = serde_json::from_value::<sluice_crds::Duration>(text.into());
+    let grace = serde_json::from_value::<sluice_model::Duration>(text.into());
     grace.map(|grace| grace.0).map_err(Error::during(GRACE_VARIABLE))
 }

@@ -9,7 +9,10 @@ use std::{
 use bytes::Bytes;
 use flate2::{Compression, write::GzEncoder};
 use jiff::Timestamp;
-use sluice_crds::{JobSpec, Object, Report, Work};
+use sluice_model::{
+    Object,
+    messages::{JobSpec, Report, Work},
+};
 use sluice_store::{Error as StoreError, JobRecord, JobWriter, Jobs, count_items};
 use tokio::{
     sync::{Notify, OnceCell},

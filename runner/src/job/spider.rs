@@ -11,7 +11,7 @@ use std::{
 };
 
 use serde_json::json;
-use sluice_crds::{JobSpec, SpiderJob};
+use sluice_model::messages::{JobSpec, SpiderJob};
 
 use super::files::Files;
 use crate::Error;

@@ -9,7 +9,7 @@ use prometheus_client::{
     },
     registry::Registry,
 };
-use sluice_crds::SlotStatus;
+use sluice_model::SlotStatus;
 
 pub(super) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 

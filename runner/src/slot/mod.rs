@@ -10,8 +10,11 @@ use std::{
 };
 
 use axum::{Json, Router, extract::State, http::header::CONTENT_TYPE, routing::get};
-use sluice_crds::{STATUS_PORT, SlotSpec, SlotStatus};
 use sluice_issuer::{Control, Ending, Error as Problem};
+use sluice_model::{
+    SlotStatus,
+    messages::{STATUS_PORT, SlotSpec},
+};
 use tokio::{net::TcpListener, sync::watch, time::sleep};
 
 use crate::{

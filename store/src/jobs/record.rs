@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sluice_crds::{Object, Outcome};
+use sluice_model::{Object, Outcome};
 
 use crate::{Error, Result};
 

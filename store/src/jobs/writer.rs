@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use jiff::Timestamp;
-use sluice_crds::{Object, Outcome};
+use sluice_model::{Object, Outcome};
 use tokio::sync::Mutex;
 
 use super::{JOB_FORMAT, JobRecord, Jobs, Stored};

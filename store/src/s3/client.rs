@@ -10,7 +10,7 @@ use aws_sdk_s3::{
         retry::RetryConfig, timeout::TimeoutConfig,
     },
 };
-use sluice_crds::Storage;
+use sluice_model::Storage;
 
 use crate::Variables;
 

@@ -47,7 +47,7 @@ impl Bucket {
 mod tests {
     use std::collections::HashMap;
 
-    use sluice_crds::Storage;
+    use sluice_model::Storage;
     use sluice_testbed::S3;
 
     use super::*;

@@ -14,7 +14,7 @@ use aws_sdk_s3::{
 };
 use bytes::Bytes;
 use jiff::Timestamp;
-use sluice_crds::Storage;
+use sluice_model::Storage;
 
 use crate::{
     Condition, Entry, Error, Lock, Result, Store, Upload, Version,

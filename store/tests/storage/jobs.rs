@@ -6,7 +6,7 @@ use bytes::Bytes;
 use flate2::{Compression, write::GzEncoder};
 use futures::future::join_all;
 use jiff::Timestamp;
-use sluice_crds::{Object, Outcome};
+use sluice_model::{Object, Outcome};
 use sluice_store::{Condition, Error, JobFilter, JobRecord, JobWriter, Jobs, Result};
 use sluice_testbed::{Proxy, S3};
 

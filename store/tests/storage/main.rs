@@ -8,7 +8,7 @@ mod jobs;
 
 use std::{collections::HashMap, path::Path, sync::Arc};
 
-use sluice_crds::Storage;
+use sluice_model::Storage;
 use sluice_store::{Store, open_with};
 use sluice_testbed::S3;
 

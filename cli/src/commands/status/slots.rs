@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use sluice_crds::{Counts, IssuerStatus, SlotStatus};
+use sluice_crds::v1alpha1::IssuerStatus;
+use sluice_model::{Counts, SlotStatus};
 
 use crate::terminal::{Cell, Table, age, count};
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use sluice_crds::{TaskPhase, TaskStatus, Workflow, WorkflowSpec, WorkflowStatus};
+use sluice_crds::v1alpha1::{TaskPhase, TaskStatus, Workflow, WorkflowSpec, WorkflowStatus};
 
 use crate::{
     place::status_of,

@@ -64,7 +64,7 @@ pub fn redraw(term: &Term, drawn: usize, text: &str) -> io::Result<usize> {
 fn tell(object: &Object, told: &mut HashMap<String, String>) -> io::Result<()> {
     let tasks =
         object.workflow().into_iter().map(status_of).flat_map(|status| status.tasks.iter().chain(&status.hooks));
-    let tasks = tasks.filter(|task| task.phase != sluice_crds::TaskPhase::Pending);
+    let tasks = tasks.filter(|task| task.phase != sluice_crds::v1alpha1::TaskPhase::Pending);
     let tasks = tasks.map(|task| (format!("{object} {}", task.name), task.phase.to_string(), tasks::detail(task)));
     let message = if object.phase() == "Running" { String::new() } else { object.message() };
     for (subject, phase, detail) in tasks.chain([(object.to_string(), object.phase().to_owned(), message)]) {

@@ -9,7 +9,7 @@ use std::{
 
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
-use sluice_crds::SlotStatus;
+use sluice_model::SlotStatus;
 use sluice_testbed::{Port, wait_for, wait_until};
 
 use super::{Job, shell, signal};

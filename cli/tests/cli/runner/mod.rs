@@ -18,7 +18,7 @@ use nix::{
     unistd::Pid,
 };
 use serde_json::{Value, json};
-use sluice_crds::{Report, Storage};
+use sluice_model::{Storage, messages::Report};
 use sluice_store::{JobRecord, Jobs};
 use sluice_testbed::{wait_for, wait_until};
 

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, cmp::Ordering, collections::BTreeMap};
 
 use indexmap::IndexMap;
-use sluice_crds::Reducer;
+use sluice_model::issuer::Reducer;
 
 use crate::{
     expr::{self, Number},

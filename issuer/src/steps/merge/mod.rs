@@ -39,7 +39,7 @@ pub struct Merge {
 }
 
 impl Merge {
-    pub fn new(index: usize, spec: &sluice_crds::Merge, memory: usize, scratch: &Path) -> Result<Self, Error> {
+    pub fn new(index: usize, spec: &sluice_model::issuer::Merge, memory: usize, scratch: &Path) -> Result<Self, Error> {
         Ok(Self {
             index,
             by: compile(&format!("steps[{index}].merge.by"), &spec.by)?,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::Value;
-use sluice_crds::{Invalid, Object, did_you_mean};
+use sluice_model::{Invalid, Object, did_you_mean};
 
 /// The reply to `describe`.
 #[derive(Clone, Debug, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::path::{self, Component, Path, PathBuf};
 
-use sluice_crds::Storage;
+use sluice_model::Storage;
 use tokio::{fs, io::AsyncWriteExt};
 
 use crate::Error;

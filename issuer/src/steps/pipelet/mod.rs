@@ -14,7 +14,7 @@ mod worker;
 
 use std::path::Path;
 
-use sluice_crds::Pipelet;
+use sluice_model::issuer::Pipelet;
 
 pub use self::arguments::{Argument, Description};
 pub(super) use self::pool::Pool;

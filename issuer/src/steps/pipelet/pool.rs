@@ -10,7 +10,10 @@ use std::{
 };
 
 use futures::{StreamExt, future};
-use sluice_crds::{OnError, Pipelet, Storage};
+use sluice_model::{
+    Storage,
+    issuer::{OnError, Pipelet},
+};
 use tokio::sync::mpsc;
 
 use super::{

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, ffi::OsString, fs, io, path::Path, process::Command, time::Duration};
 
 use serde_json::{Value, json};
-use sluice_crds::{Pipelet, Storage};
+use sluice_model::{Storage, issuer::Pipelet};
 use tempfile::TempDir;
 
 use super::{

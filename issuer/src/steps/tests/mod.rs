@@ -8,7 +8,7 @@ use std::{fs, sync::Arc};
 
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
-use sluice_crds::{Counts, IssuerSpec, Storage};
+use sluice_model::{Counts, Storage, issuer::PipelineSpec};
 use tempfile::TempDir;
 
 use super::Steps;
@@ -69,9 +69,9 @@ impl Rig {
     }
 
     async fn start(&self, mut fields: Value) -> Result<Steps, Error> {
-        fields["input"] = json!({});
-        let spec: IssuerSpec = serde_json::from_value(fields).unwrap();
-        Steps::of(&spec, &Storage::default(), self.0.path()).await
+        fields["input"] = json!({"files": {"folder": "in"}});
+        let spec: PipelineSpec = serde_json::from_value(fields).unwrap();
+        Steps::of(&spec.try_into().unwrap(), &Storage::default(), self.0.path()).await
     }
 
     async fn stream(&self, fields: Value, blocks: Vec<Block>) -> Blocks {

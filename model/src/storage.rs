@@ -33,6 +33,11 @@ impl Storage {
         Some((bucket, prefix.trim_matches('/')))
     }
 
+    /// Whether both name one folder of one store, whatever their credentials.
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        self.url.trim_end_matches('/') == other.url.trim_end_matches('/') && self.endpoint == other.endpoint
+    }
+
     /// The part of the chart's default storage that the objects of one namespace get.
     pub fn for_namespace(&self, namespace: &str) -> Self {
         Self { url: format!("{}/{namespace}", self.url.trim_end_matches('/')), ..self.clone() }
@@ -54,6 +59,11 @@ impl Storage {
             _ => Ok(()),
         }
     }
+}
+
+/// A folder as part of a key: no `.` segments, and no slash at either end.
+pub fn clean_folder(folder: &str) -> String {
+    folder.split('/').filter(|segment| !matches!(*segment, "" | ".")).collect::<Vec<_>>().join("/")
 }
 
 /// A Secret in the same namespace.

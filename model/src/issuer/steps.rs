@@ -5,12 +5,16 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Duration, Object, SecretKeyRef, any_object};
+use super::{
+    expression::expression,
+    rules::{Checked, exactly_one, in_range, require},
+};
+use crate::{Duration, Invalid, Object, SecretKeyRef, any_object};
 
 /// Exactly one of `filter`, `set`, `remove`, `pipelet` and `merge`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Step {
+pub struct StepSpec {
     /// A JMESPath expression. Items for which it is true are kept.
     pub filter: Option<String>,
     /// Fields to write, each with a JMESPath expression over the item as it was before this step.
@@ -21,6 +25,48 @@ pub struct Step {
     pub pipelet: Option<Pipelet>,
     /// Accumulates one input, and issues one item for each group at its end.
     pub merge: Option<Merge>,
+}
+
+/// A [`StepSpec`] that has exactly one kind.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Step {
+    Filter(String),
+    Set(BTreeMap<String, String>),
+    Remove(Vec<String>),
+    Pipelet(Pipelet),
+    Merge(Merge),
+}
+
+impl Step {
+    /// Faults are named as `field`, which is the step's own.
+    pub(super) fn of(field: &str, spec: StepSpec) -> Result<Self, Invalid> {
+        let StepSpec { filter, set, remove, pipelet, merge } = spec;
+        let kinds = [
+            ("filter", filter.map(Self::Filter)),
+            ("set", set.map(Self::Set)),
+            ("remove", remove.map(Self::Remove)),
+            ("pipelet", pipelet.map(Self::Pipelet)),
+            ("merge", merge.map(Self::Merge)),
+        ];
+        exactly_one(field, kinds)
+    }
+
+    pub fn pipelet(&self) -> Option<&Pipelet> {
+        if let Self::Pipelet(pipelet) = self { Some(pipelet) } else { None }
+    }
+
+    pub(super) fn validate(&self, field: &str) -> Checked {
+        match self {
+            Self::Filter(text) => expression(&format!("{field}.filter"), text),
+            Self::Set(fields) => {
+                fields.iter().try_for_each(|(name, text)| expression(&format!("{field}.set.{name}"), text))
+            }
+            Self::Remove(_) => Ok(()),
+            Self::Pipelet(pipelet) => pipelet.validate(&format!("{field}.pipelet")),
+            Self::Merge(merge) => expression(&format!("{field}.merge.by"), &merge.by),
+        }
+    }
 }
 
 /// Joins the items of one input that have the same key.
@@ -100,4 +146,23 @@ impl Default for Pipelet {
 pub enum OnError {
     Reject,
     Stall,
+}
+
+impl Pipelet {
+    /// Faults are named from `field`, which is the pipelet's own.
+    pub fn validate(&self, field: &str) -> Checked {
+        let at = |name| format!("{field}.{name}");
+        exactly_one(field, [("python", self.python.as_ref().map(drop)), ("command", self.command.as_ref().map(drop))])?;
+        let named = self.python.as_ref().is_none_or(|text| text.contains(':') || text.ends_with(".py"));
+        require(named, &at("python"), "names no class; write module:Class or path/to/file.py")?;
+        require(
+            self.command.as_ref().is_none_or(|words| !words.is_empty()),
+            &at("command"),
+            "is empty; name a program",
+        )?;
+        in_range(&at("workers"), self.workers, 256_u32)?;
+        in_range(&at("threads"), self.threads, 4096_u32)?;
+        in_range(&at("batchSize"), self.batch_size, 1_000_000_u32)?;
+        require(!self.timeout.0.is_zero(), &at("timeout"), "is 0s; allow some time, such as 60s")
+    }
 }

@@ -1,54 +1,10 @@
 //! From an issuer's spec to its slots, each of which gets a runner.
 
-use std::{borrow::Cow, fmt};
-
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
-
-use crate::{Invalid, IssuerSpec, MESSAGE_VERSION, Object, SlotSpec, Storage, units::text_or_number};
-
-/// The text before the first `_` in a batch's name.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub struct Slot(String);
-
-impl Slot {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl From<u32> for Slot {
-    fn from(number: u32) -> Self {
-        Self(number.to_string())
-    }
-}
-
-impl fmt::Display for Slot {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
-
-impl<'de> Deserialize<'de> for Slot {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = text_or_number(deserializer)?;
-        if (1..=32).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
-            Ok(Self(text))
-        } else {
-            Err(D::Error::custom(format!("{text:?} is not a slot; use 1 to 32 letters, digits and dashes")))
-        }
-    }
-}
-
-impl JsonSchema for Slot {
-    fn schema_name() -> Cow<'static, str> {
-        "Slot".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"x-kubernetes-int-or-string": true})
-    }
-}
+use super::{InputKind, PipelineSpec, rules::MAX_SLOTS};
+use crate::{
+    Invalid, Slot, Storage, clean_folder,
+    messages::{MESSAGE_VERSION, SlotSpec},
+};
 
 /// Who runs an issuer: an Issuer object, or a task of a Workflow.
 #[derive(Clone, Debug)]
@@ -64,23 +20,16 @@ pub struct IssuerRun {
     pub flow_id: Option<String>,
 }
 
-impl IssuerSpec {
-    /// The name in `input.files.issuer`.
-    pub fn upstream(&self) -> Option<&str> {
-        self.input.files.as_ref()?.issuer.as_deref()
-    }
-
+impl PipelineSpec {
     /// Validates the spec and gives one [`SlotSpec`] for each pod. `upstream` is the spec of the issuer that
-    /// [`Self::upstream`] names, if that exists. Faults are named from inside the spec, as `input.files`.
-    pub fn slots(&self, run: &IssuerRun, upstream: Option<&IssuerSpec>) -> Result<Vec<SlotSpec>, Invalid> {
-        self.validate()?;
+    /// `input.files.issuer` names, if that exists. Faults are named from inside the spec, as `input.files`.
+    pub fn slots(&self, run: &IssuerRun, upstream: Option<&PipelineSpec>) -> Result<Vec<SlotSpec>, Invalid> {
+        let mut spec = self.validate()?;
         let storage = self.storage.as_ref().unwrap_or(&run.default_storage);
-        let mut spec = Self { storage: None, image: None, resources: None, pod: Object::new(), ..self.clone() };
         spec.close_on_no_inputs |= run.flow_id.is_some();
-        spec.env.retain(|variable| variable.value.is_some());
 
         let mut slots = Vec::new();
-        if let Some(files) = &mut spec.input.files {
+        if let InputKind::Files(files) = &mut spec.input.kind {
             if let Some(name) = &files.issuer {
                 let (folder, written) = read_from(name, upstream, storage, &run.default_storage)?;
                 let chosen: Vec<_> = (0..files.slots.unwrap_or(0)).map(Slot::from).collect();
@@ -99,7 +48,7 @@ impl IssuerSpec {
             } else if let Some(count) = files.slots {
                 slots = (0..count).map(Slot::from).collect();
             }
-        } else if let Some(replicas @ 2..) = spec.input.redis.as_ref().and_then(|redis| redis.replicas) {
+        } else if let Some(replicas @ 2..) = spec.input.redis().and_then(|redis| redis.replicas) {
             slots = (0..replicas).map(Slot::from).collect();
         }
         spec.validate_layout(&run.name, storage, slots.len())?;
@@ -127,7 +76,7 @@ impl IssuerSpec {
 /// The folder that the issuer `name` writes, and its slots.
 fn read_from(
     name: &str,
-    upstream: Option<&IssuerSpec>,
+    upstream: Option<&PipelineSpec>,
     storage: &Storage,
     default_storage: &Storage,
 ) -> Result<(String, Vec<Slot>), Invalid> {
@@ -139,11 +88,11 @@ fn read_from(
     if output.format.is_csv() {
         return Err(invalid(format!("{name:?} writes CSV, which is no input; have it write jl.gz")));
     }
-    if output.parallel_outputs > crate::issuer_validation::MAX_SLOTS {
+    if output.parallel_outputs > MAX_SLOTS {
         return Err(invalid(format!("{name:?} has too many parallelOutputs; correct it first")));
     }
     let written = output.storage.as_ref().or(upstream.storage.as_ref()).unwrap_or(default_storage);
-    if !same_place(written, storage) {
+    if !written.is_same_place(storage) {
         return Err(invalid(format!("{name:?} writes to {}; set storage to that here too", written.url)));
     }
     let slots = output.slots();
@@ -154,15 +103,6 @@ fn read_from(
     Ok((output.folder.clone(), slots))
 }
 
-pub(crate) fn same_place(a: &Storage, b: &Storage) -> bool {
-    a.url.trim_end_matches('/') == b.url.trim_end_matches('/') && a.endpoint == b.endpoint
-}
-
-/// A folder as part of a key: no `.` segments, and no slash at either end.
-pub fn clean_folder(folder: &str) -> String {
-    folder.split('/').filter(|segment| !matches!(*segment, "" | ".")).collect::<Vec<_>>().join("/")
-}
-
 impl SlotSpec {
     /// Refuses this slot if it would read files that `first` reads too, while either of them removes its inputs, or
     /// if both are Issuers with one state. A driver asks this of each pair of issuers that run at the same time, with
@@ -170,17 +110,17 @@ impl SlotSpec {
     pub fn check_second_reader(&self, first: &SlotSpec) -> Result<(), Invalid> {
         let are_issuers = self.flow_id.is_none() && first.flow_id.is_none();
         let same_name = (&self.namespace, &self.state_name) == (&first.namespace, &first.state_name);
-        if are_issuers && same_name && same_place(&self.storage, &first.storage) {
+        if are_issuers && same_name && self.storage.is_same_place(&first.storage) {
             let message = format!("{:?} already has the state {:?}; choose another", first.name, self.state_name);
             return Err(Invalid::new("stateName", message));
         }
-        let (Some(ours), Some(theirs)) = (&self.spec.input.files, &first.spec.input.files) else { return Ok(()) };
+        let (Some(ours), Some(theirs)) = (self.spec.input.files(), first.spec.input.files()) else { return Ok(()) };
         let prefix = |slot: &SlotSpec, folder: &Option<String>| {
             let slot = slot.slot.as_ref().map_or_else(String::new, |slot| format!("{slot}_"));
             format!("{}/{slot}", clean_folder(folder.as_deref().unwrap_or_default()))
         };
         let (a, b) = (prefix(self, &ours.folder), prefix(first, &theirs.folder));
-        if same_place(&self.storage, &first.storage)
+        if self.storage.is_same_place(&first.storage)
             && (a.starts_with(&b) || b.starts_with(&a))
             && !(ours.keep && theirs.keep)
         {

@@ -5,8 +5,7 @@ use std::sync::LazyLock;
 use k8s_openapi::api::core::v1::{EnvVar, PodTemplateSpec, ResourceRequirements};
 use regex::Regex;
 use serde_json::{Value, json};
-
-use crate::{Invalid, Object};
+use sluice_model::{Invalid, Object};
 
 static QUANTITY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$")

@@ -5,8 +5,9 @@ use std::{collections::BTreeMap, fmt};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use sluice_model::{Counts, Object, Outcome, Storage, any_object};
 
-use crate::{Counts, Object, Outcome, Parts, Storage, any_object};
+use crate::v1alpha1::Parts;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

@@ -1,9 +1,16 @@
 //! What an Issuer writes.
 
+use std::collections::HashSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Duration, Slot, Storage};
+use super::{
+    Input,
+    expression::expression,
+    rules::{Checked, MAX_SLOTS, folder, in_range, require, template},
+};
+use crate::{Duration, Invalid, Slot, Storage};
 
 /// Batches of items, in a folder.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -111,4 +118,39 @@ pub enum Stamp {
     Id,
     InputSource,
     Source,
+}
+
+pub(super) fn file_name_variables(text: &str) -> Result<HashSet<String>, Invalid> {
+    template("fileName", text, &["slot", "source", "time", "input_slot", "flow_id", "job"])
+}
+
+impl Output {
+    /// Whether batches are named after their job, and so never hold the items of two.
+    pub fn is_named_by_job(&self) -> bool {
+        self.file_name.as_deref().is_some_and(|text| file_name_variables(text).is_ok_and(|used| used.contains("job")))
+    }
+
+    pub(super) fn validate(&self, input: &Input) -> Checked {
+        folder("folder", &self.folder)?;
+        self.storage.iter().try_for_each(|storage| storage.validate().map_err(|e| e.under("storage")))?;
+        in_range("fileSize", self.file_size, u32::MAX)?;
+        in_range("parallelOutputs", self.parallel_outputs, MAX_SLOTS)?;
+        expression("routeBy", &self.route_by)?;
+        let one_way = self.slot.is_none() || self.parallel_outputs == 1;
+        require(one_way, "slot", "parallelOutputs is set too; choose one fixed slot or several")?;
+        match (self.format.is_csv(), self.columns.as_deref()) {
+            (true, None | Some([])) => require(false, "columns", "is missing; list the fields that the CSV has")?,
+            (false, Some(_)) => require(false, "columns", "only CSV has columns; set format: csv, or drop this")?,
+            _ => {}
+        }
+        let Some(text) = &self.file_name else { return Ok(()) };
+        let used = file_name_variables(text)?;
+        let uses = |name| used.contains(name);
+        require(uses("time") || uses("job"), "fileName", "every batch would get one name; add {{ time }}")?;
+        require(!uses("job") || input.jobs().is_some(), "fileName", "uses job, which only input.jobs has; use time")?;
+        require(uses("slot") || self.parallel_outputs == 1, "fileName", "does not tell slots apart; add {{ slot }}")?;
+        let one_source = input.jobs().is_some_and(|jobs| jobs.set_item_source != Some(false));
+        let apart = uses("source") || !self.separate_by_source || (uses("job") && one_source);
+        require(apart, "fileName", "does not tell sources apart; add {{ source }}, or set separateBySource: false")
+    }
 }

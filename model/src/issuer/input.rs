@@ -1,15 +1,15 @@
 //! What an Issuer reads.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Duration, RedisInput, Slot};
+use super::rules::{Checked, MAX_SLOTS, exactly_one, folder, in_range, require};
+use crate::{Duration, Invalid, RedisInput, Slot, Time};
 
 /// Exactly one of `files`, `jobs` and `redis`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Input {
+pub struct InputSpec {
     /// Batch files in a folder: JSON Lines or one JSON array; plain, gzip or zstd.
     pub files: Option<FilesInput>,
     /// The items of finished jobs. Each issuer consumes each job once, on its own account.
@@ -22,6 +22,46 @@ pub struct Input {
     pub max_inputs_per_loop: Option<u32>,
     /// How long to wait before looking again when there is no input.
     pub idle_backoff: IdleBackoff,
+}
+
+impl InputSpec {
+    /// The name in `input.files.issuer`.
+    pub fn upstream(&self) -> Option<&str> {
+        self.files.as_ref()?.issuer.as_deref()
+    }
+}
+
+/// An [`InputSpec`] that has exactly one kind.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Input {
+    #[serde(flatten)]
+    pub kind: InputKind,
+    pub source: Option<String>,
+    pub max_inputs_per_loop: Option<u32>,
+    pub idle_backoff: IdleBackoff,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum InputKind {
+    Files(FilesInput),
+    Jobs(JobsInput),
+    Redis(RedisInput),
+}
+
+impl TryFrom<InputSpec> for Input {
+    type Error = Invalid;
+
+    fn try_from(spec: InputSpec) -> Result<Self, Invalid> {
+        let InputSpec { files, jobs, redis, source, max_inputs_per_loop, idle_backoff } = spec;
+        let kinds = [
+            ("files", files.map(InputKind::Files)),
+            ("jobs", jobs.map(InputKind::Jobs)),
+            ("redis", redis.map(InputKind::Redis)),
+        ];
+        Ok(Self { kind: exactly_one("input", kinds)?, source, max_inputs_per_loop, idle_backoff })
+    }
 }
 
 /// A folder, read in name order with its subfolders. Names that start with `.` or `_`, or end in `.tmp`, are left alone.
@@ -67,13 +107,13 @@ pub struct JobsInput {
 
 /// What `jobs.target` selects by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target<'a> {
+pub enum JobTarget<'a> {
     Spider(&'a str),
     Canonical(&'a str),
     Class(&'a str),
 }
 
-impl<'a> Target<'a> {
+impl<'a> JobTarget<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         match text.split_once(':').map(|(kind, name)| (kind.trim(), name.trim()))? {
             (_, "") => None,
@@ -100,5 +140,51 @@ pub struct IdleBackoff {
 impl Default for IdleBackoff {
     fn default() -> Self {
         Self { min: Duration::from_secs(1), max: Duration::from_secs(30), factor: 2.0 }
+    }
+}
+
+impl Input {
+    pub fn files(&self) -> Option<&FilesInput> {
+        if let InputKind::Files(files) = &self.kind { Some(files) } else { None }
+    }
+
+    pub fn jobs(&self) -> Option<&JobsInput> {
+        if let InputKind::Jobs(jobs) = &self.kind { Some(jobs) } else { None }
+    }
+
+    pub fn redis(&self) -> Option<&RedisInput> {
+        if let InputKind::Redis(redis) = &self.kind { Some(redis) } else { None }
+    }
+
+    pub(super) fn validate(&self) -> Checked {
+        self.files().into_iter().try_for_each(FilesInput::validate)?;
+        if let Some(jobs) = self.jobs() {
+            let message = format!("{:?} is no target; write spider:NAME, canonical:NAME or class:NAME", jobs.target);
+            require(JobTarget::parse(&jobs.target).is_some(), "jobs.target", &message)?;
+            let message = "a running job may yet be retried; drop this or includeRunning";
+            require(!(jobs.skip_retried && jobs.include_running), "jobs.skipRetried", message)?;
+        }
+        if let Some(redis) = self.redis() {
+            require(!redis.key.is_empty(), "redis.key", "is missing; name the list, such as books:items")?;
+            in_range("redis.replicas", redis.replicas.unwrap_or(1), MAX_SLOTS)?;
+            redis.connection().validate().map_err(|e| e.under("redis"))?;
+        }
+        require(self.source.as_deref() != Some(""), "source", "is empty; name it, or leave it out")?;
+        in_range("maxInputsPerLoop", self.max_inputs_per_loop.unwrap_or(1), u32::MAX)?;
+        let backoff = &self.idle_backoff;
+        require(!backoff.min.0.is_zero(), "idleBackoff.min", "is 0s; wait a little, such as 100ms")?;
+        require((1.0..=100.0).contains(&backoff.factor), "idleBackoff.factor", "choose a number from 1 to 100")
+    }
+}
+
+impl FilesInput {
+    fn validate(&self) -> Checked {
+        exactly_one("files", [("folder", self.folder.as_ref()), ("issuer", self.issuer.as_ref())])?;
+        self.folder.iter().try_for_each(|text| folder("files.folder", text))?;
+        self.processed_folder.iter().try_for_each(|text| folder("files.processedFolder", text))?;
+        in_range("files.slots", self.slots.unwrap_or(1), MAX_SLOTS)?;
+        require(self.slots.is_none() || self.slot.is_none(), "files.slot", "slots is set too; keep one of them")?;
+        let clear = !self.keep || self.processed_folder.is_none();
+        require(clear, "files.keep", "processedFolder is set too; either leave inputs in place or move them")
     }
 }

@@ -3,7 +3,7 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::{CronWorkflow, Issuer, Workflow, admission_rules};
+use crate::v1alpha1::{CronWorkflow, Issuer, Workflow, admission_rules};
 
 /// A printer column: its name, type, JSON path, and whether it needs `-o wide`.
 type Column = (&'static str, &'static str, &'static str, bool);

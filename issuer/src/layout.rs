@@ -1,15 +1,15 @@
 //! Guards against a change of an issuer's input slots that would strand items or ids in the old slots' state.
 
 use serde::{Deserialize, Serialize};
-use sluice_crds::Slot;
+use sluice_model::Slot;
 use sluice_store::{Condition, Error as StoreError};
 
-use super::{Paths, decode, encode, slot_folder};
 use crate::{
     Error,
     context::Context,
     error::Result,
     input::{input_folder, is_input},
+    state::{Paths, decode, encode, slot_folder},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -55,7 +55,7 @@ async fn check_change(cx: &Context, old: &[Slot]) -> Result<()> {
         let stays = states(&spec.slots).any(|new| slot_folder(spec, new) == slot_folder(spec, slot));
         let state = &head.state;
         let remembers_ids = !state.ids.is_empty() && (state.ids_flow.is_none() || state.ids_flow == spec.flow_id);
-        if spec.spec.input.files.is_some() && (remembers_ids || !state.inputs.is_empty()) {
+        if spec.spec.input.files().is_some() && (remembers_ids || !state.inputs.is_empty()) {
             return refuse(
                 "each old slot remembers only its own ids and inputs",
                 "go back to the old slots until their input is drained and flushed, then change the slots together \
@@ -82,7 +82,7 @@ async fn check_change(cx: &Context, old: &[Slot]) -> Result<()> {
 }
 
 async fn stranded_input(cx: &Context, old: &[Slot]) -> Result<Option<String>> {
-    let Some(folder) = cx.slot.spec.input.files.as_ref().map(input_folder) else { return Ok(None) };
+    let Some(folder) = cx.slot.spec.input.files().map(input_folder) else { return Ok(None) };
     let reads = |slots: &[Slot], path: &str| {
         slots.is_empty() || path.split_once('_').is_some_and(|(name, _)| slots.iter().any(|slot| slot.as_str() == name))
     };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Counts, IssuerSpec, Object, Outcome, Slot, SpiderRedis, Storage};
+use crate::{Counts, Object, Outcome, Slot, SpiderRedis, Storage, issuer::Pipeline};
 
 /// The version of every message here. A runner refuses a newer one.
 pub const MESSAGE_VERSION: u32 = 1;
@@ -101,8 +101,8 @@ pub struct SlotSpec {
     pub slot: Option<Slot>,
     /// Every input slot of the issuer, this one included.
     pub slots: Vec<Slot>,
-    /// With `input.files.folder` filled in, and without the fields that only shape the pod.
-    pub spec: IssuerSpec,
+    /// With `input.files.folder` filled in.
+    pub spec: Pipeline,
 }
 
 impl SlotSpec {

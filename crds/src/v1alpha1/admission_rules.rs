@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::issuer_validation::{MAX_DAYS, MAX_SLOTS, MAX_STEPS};
+use sluice_model::issuer::{MAX_DAYS, MAX_SLOTS, MAX_STEPS};
 
 /// Limits of a Workflow that both the API server and the scheduler check.
 pub const MAX_TASKS: usize = 2000;
@@ -189,6 +189,6 @@ pub(crate) fn workflow(spec: &mut Value) {
 
 pub(crate) fn cron_workflow(spec: &mut Value) {
     let mut spec = Node(spec);
-    spec.at("workflowSpec.flowId").require("self == ''", crate::cron_schedule::SHARED_FLOW_ID);
+    spec.at("workflowSpec.flowId").require("self == ''", super::cron::schedule::SHARED_FLOW_ID);
     workflow(spec.at("workflowSpec").0);
 }

@@ -1,11 +1,13 @@
 //! A CronWorkflow: Workflows on a schedule.
 
+pub(super) mod schedule;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::WorkflowSpec;
+use crate::v1alpha1::WorkflowSpec;
 
 /// Creates a Workflow at each tick of a schedule.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]

@@ -10,8 +10,9 @@ use jiff::{
     SignedDuration, Timestamp, Zoned, civil,
     tz::{self, AmbiguousOffset},
 };
+use sluice_model::{Invalid, did_you_mean};
 
-use crate::{CronWorkflowSpec, Invalid, did_you_mean};
+use crate::v1alpha1::CronWorkflowSpec;
 
 pub(crate) const SHARED_FLOW_ID: &str = "every run would have this one flow id; leave it out";
 

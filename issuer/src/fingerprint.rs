@@ -1,10 +1,8 @@
-//! What is remembered of an id, and for which day.
+//! What is remembered of an id.
 
 use std::hash::{Hash, Hasher};
 
-use jiff::Timestamp;
 use md5::{Digest, Md5};
-use serde::{Deserialize, Serialize};
 
 use crate::{block::Seed, state::FileTicket};
 
@@ -86,15 +84,5 @@ impl Hasher for Unhashed {
 
     fn write_u64(&mut self, hash: u64) {
         self.0 = hash;
-    }
-}
-
-/// A UTC day, counted from 1970-01-01.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Day(pub u16);
-
-impl Day {
-    pub fn of(time: Timestamp) -> Self {
-        Self((time.as_second() / 86_400).clamp(0, u16::MAX.into()) as u16)
     }
 }

@@ -1,13 +1,17 @@
 //! The spec of a Workflow: one run of a graph of tasks.
 
+pub(super) mod parts;
+pub(super) mod status;
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{EnvVar, ResourceRequirements};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use sluice_model::{Duration, Object, SpiderRedis, Storage, any_object, any_value};
 
-use crate::{Duration, IssuerSpec, Object, SpiderRedis, Storage, WorkflowStatus, any_object, any_value};
+use crate::v1alpha1::{IssuerSpec, WorkflowStatus};
 
 /// One run of a graph of spiders, scripts and issuers, with a pod for each part of each task.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]

@@ -1,0 +1,49 @@
+//! Writes and deletes the files that a head refers to.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use sluice_store::Condition;
+
+use super::Paths;
+use crate::{
+    Error,
+    context::{Context, REQUESTS},
+    error::Result,
+};
+
+/// A slot's immutable files. Each is named by its writer's epoch, so no two writers choose the same name.
+pub(crate) struct SlotFiles {
+    pub cx: Arc<Context>,
+    pub paths: Paths,
+    pub epoch: u64,
+    count: AtomicU64,
+}
+
+impl SlotFiles {
+    pub fn new(cx: &Arc<Context>, epoch: u64) -> Self {
+        Self { cx: Arc::clone(cx), paths: Paths::new(&cx.slot), epoch, count: AtomicU64::new(0) }
+    }
+
+    pub fn new_name(&self, kind: &str) -> String {
+        format!("{:08}-{:08}.{kind}", self.epoch, self.count.fetch_add(1, Relaxed))
+    }
+
+    pub async fn put(&self, name: &str, data: Bytes) -> Result<()> {
+        let key = self.paths.file(name);
+        self.cx.retry(|| self.cx.store.put(&key, data.clone(), Condition::Always)).await?;
+        Ok(())
+    }
+
+    pub async fn delete(&self, names: Vec<String>) -> Result<()> {
+        let delete = |name: String| async move {
+            let key = self.paths.file(&name);
+            Ok::<_, Error>(self.cx.retry(|| self.cx.store.delete(&key, None)).await?)
+        };
+        stream::iter(names).map(delete).buffer_unordered(REQUESTS).try_collect().await
+    }
+}

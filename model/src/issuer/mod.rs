@@ -1,0 +1,26 @@
+//! An issuer's settings. A [`PipelineSpec`] is what a user wrote, validating it gives a [`Pipeline`], and
+//! [`PipelineSpec::slots`] gives what each pod runs.
+//!
+//! The sections that leave no choice open, such as [`Output`], are the same types in the API and in the engine. Their
+//! doc comments are the field reference, and their fields are released.
+
+mod dedupe;
+mod expression;
+mod input;
+mod output;
+mod pipeline;
+mod rejects;
+mod rules;
+mod seeds;
+mod slots;
+mod steps;
+
+pub use dedupe::{AlsoLoad, DAYS_VARIABLE, Dedupe};
+pub use input::{FilesInput, IdleBackoff, Input, InputKind, InputSpec, JobTarget, JobsInput};
+pub use output::{Format, Output, Stamp};
+pub use pipeline::{Pipeline, PipelineSpec, Variable};
+pub use rejects::Rejects;
+pub use rules::{MAX_DAYS, MAX_SLOTS, MAX_STEPS};
+pub use seeds::Seeds;
+pub use slots::IssuerRun;
+pub use steps::{Merge, OnError, Pipelet, Reducer, Step, StepSpec};

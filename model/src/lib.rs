@@ -1,0 +1,28 @@
+//! What every part of Sluice agrees on, with no Kubernetes and no storage in it: plain values such as [`Counts`] and
+//! [`Storage`], an issuer's settings and their validation, and the messages between a driver and a runner.
+//!
+//! Start at [`issuer::Pipeline`], and at [`messages::JobSpec`].
+
+mod counts;
+mod free_form;
+mod invalid;
+pub mod issuer;
+pub mod messages;
+mod outcome;
+mod redis;
+mod slot;
+mod slot_status;
+mod storage;
+mod template_variables;
+mod units;
+
+pub use counts::Counts;
+pub use free_form::{Object, any_object, any_value};
+pub use invalid::{Invalid, did_you_mean};
+pub use outcome::Outcome;
+pub use redis::{RedisConnection, RedisInput, SeedsKeyType, SeedsRedis, SpiderRedis};
+pub use slot::Slot;
+pub use slot_status::SlotStatus;
+pub use storage::{OUTPUT_CREDENTIALS_PREFIX, SecretKeyRef, SecretRef, Storage, clean_folder};
+pub use template_variables::template_variables;
+pub use units::{ByteSize, Duration, Time};
