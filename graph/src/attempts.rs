@@ -28,18 +28,18 @@ impl Step<'_> {
     /// Takes in the events, and stops the attempts that must stop.
     pub(crate) fn follow_attempts(&mut self, events: &HashMap<&str, &Change>) {
         let (graph, removed) = (self.graph, Task::default());
-        for place in 0..self.tasks.len() {
-            let name = self.tasks[place].name.clone();
+        for index in 0..self.tasks.len() {
+            let name = self.tasks[index].name.clone();
             let node = if name.ends_with(HOOK_SUFFIX) { graph.hook.as_ref() } else { graph.node(&name) };
             let rules = node.map_or(&removed, |node| &node.task);
-            let stopped = self.stop_reason(&self.tasks[place]).is_some();
-            let refusal = self.tasks[place].waiting.take();
-            for mut attempt in mem::take(&mut self.tasks[place].running) {
+            let stopped = self.stop_reason(&self.tasks[index]).is_some();
+            let refusal = self.tasks[index].waiting.take();
+            for mut attempt in mem::take(&mut self.tasks[index].running) {
                 let key = key(&graph.name, &self.status.run_id, &name, attempt.part, attempt.history.attempt());
                 let pending = match events.get(key.as_str()) {
                     Some(Change::Pending(reason)) => Some(reason),
                     Some(change) => {
-                        self.end_attempt(place, rules, &attempt, change);
+                        self.end_attempt(index, rules, &attempt, change);
                         continue;
                     }
                     None => refusal.as_ref().filter(|_| attempt.refused),
@@ -48,17 +48,17 @@ impl Step<'_> {
                     && self.has_come(after(attempt.started.0, timeout.0))
                 {
                     attempt.overdue = true;
-                    self.tasks[place].message = Some(shorten(&match pending {
+                    self.tasks[index].message = Some(shorten(&match pending {
                         Some(reason) => format!("it had not started after {timeout}: {reason}"),
                         None => format!("it ran past its timeout of {timeout}"),
                     }));
                 }
                 let must_stop = stopped || attempt.overdue;
                 if attempt.refused && (must_stop || node.is_none()) {
-                    self.end_attempt(place, rules, &attempt, &Change::Lost("it never had a pod".to_owned()));
+                    self.end_attempt(index, rules, &attempt, &Change::Lost("it never had a pod".to_owned()));
                     continue;
                 }
-                let task = &mut self.tasks[place];
+                let task = &mut self.tasks[index];
                 if must_stop {
                     self.stop.push(key);
                     task.waiting = Some("for its jobs to stop".to_owned());
@@ -70,7 +70,7 @@ impl Step<'_> {
         }
     }
 
-    fn end_attempt(&mut self, place: usize, rules: &Task, attempt: &Attempt, change: &Change) {
+    fn end_attempt(&mut self, index: usize, rules: &Task, attempt: &Attempt, change: &Change) {
         let ended = |outcome: &str, message: Option<&str>| PartResult {
             part: attempt.part,
             attempt: attempt.history.attempt(),
@@ -78,8 +78,8 @@ impl Step<'_> {
             message: message.map(shorten),
             outputs: Object::new(),
         };
-        let stopped = self.stop_reason(&self.tasks[place]).is_some();
-        let task = &mut self.tasks[place];
+        let stopped = self.stop_reason(&self.tasks[index]).is_some();
+        let task = &mut self.tasks[index];
         if let Change::Ended(report) = change {
             task.items = task.items.saturating_add(report.items);
             report.counts.into_iter().for_each(|counts| *task.counts.get_or_insert_default() += counts);
@@ -112,7 +112,7 @@ impl Step<'_> {
                 ended(Outcome::FAILED, Some(&format!("it was lost more than {MAX_LOST} times: {reason}")))
             }
         };
-        self.settle_part(place, rules, attempt.history, result);
+        self.settle_part(index, rules, attempt.history, result);
     }
 
     fn has_room_for(&self, outputs: &Object) -> bool {
@@ -121,8 +121,8 @@ impl Step<'_> {
         outputs.is_empty() || bytes(outputs) + kept.map(|kept| bytes(&kept.outputs)).sum::<usize>() <= MAX_OUTPUTS_BYTES
     }
 
-    fn settle_part(&mut self, place: usize, rules: &Task, history: History, result: PartResult) {
-        let (task, failed_outcomes) = (&mut self.tasks[place], &self.graph.spec.failed_outcomes);
+    fn settle_part(&mut self, index: usize, rules: &Task, history: History, result: PartResult) {
+        let (task, failed_outcomes) = (&mut self.tasks[index], &self.graph.spec.failed_outcomes);
         let retry = wants_retry(rules, &result.outcome, failed_outcomes);
         let lowest = if retry || result.outcome.is_failure(failed_outcomes) {
             task.message = Some(describe(&result, task.parts));

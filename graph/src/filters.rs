@@ -1,4 +1,4 @@
-//! The engine's filters that make text, wrapped so that they pay before they work and read the real characters.
+//! The engine's filters that make text, wrapped so that they use fuel before they work and see hidden characters.
 
 use std::sync::LazyLock;
 
@@ -97,7 +97,7 @@ fn built_in(name: &str, args: &[Value], state: &State<'_, '_>) -> Result<Value, 
     Ok(made)
 }
 
-/// A value that has been paid for, with the real characters in each of its strings.
+/// The value with the real characters in each of its strings. The caller charges fuel for it first.
 pub(crate) fn reveal(value: &Value, marks: Marks) -> Result<Value, Error> {
     match value.kind() {
         ValueKind::String => Ok(marks.reveal(value.as_str().unwrap_or_default()).into()),
@@ -110,7 +110,7 @@ pub(crate) fn reveal(value: &Value, marks: Marks) -> Result<Value, Error> {
     }
 }
 
-/// Pays for a value before it is made into text. A lazy or shared list may be far larger than the fuel that made it.
+/// Uses fuel for a value before it is made into text. A lazy or shared list may be far larger than the fuel that made it.
 pub(crate) fn charge_for(value: &Value, state: &State<'_, '_>) -> Result<(), Error> {
     charge_at(0, value, state)
 }

@@ -8,15 +8,15 @@ use sluice_model::{Duration, Invalid, Object, Storage, issuer::IssuerRun, messag
 
 use crate::{
     Event, Plan,
-    foresight::Foresight,
     keys::{digest, label},
+    late_templates::LateTemplates,
     node::Node,
+    rendered::{self, Upstream},
     rules::{self, in_task},
     semaphores::Semaphores,
     step::Step,
     template::{self, FUEL, Scope},
     topology::Topology,
-    work::{self, Upstream},
 };
 
 /// The work that all the templates that are rendered before a run may do together.
@@ -97,7 +97,7 @@ impl Graph {
     }
 
     pub(crate) fn node(&self, name: &str) -> Option<&Node> {
-        self.topology.places.get(name).map(|place| &self.nodes[*place])
+        self.topology.indexes.get(name).map(|index| &self.nodes[*index])
     }
 
     fn without_tasks(workflow: &Workflow) -> Self {
@@ -137,11 +137,11 @@ impl Graph {
         self.storage.validate().map_err(|fault| fault.under("storage"))?;
 
         let scope = Scope::new(&self.variables);
-        let foresight = Foresight::of_tasks(spec, &self.topology, &self.variables);
+        let late = LateTemplates::of_tasks(spec, &self.topology, &self.variables);
         let (mut fuel, mut bytes) = (0, 0);
-        for (place, task) in spec.tasks.iter().enumerate() {
+        for (index, task) in spec.tasks.iter().enumerate() {
             let mut node = self.new_node(task.clone(), spec, surroundings);
-            self.prepare(place, &mut node, &scope, &foresight).map_err(|fault| in_task(place, task, fault))?;
+            self.prepare(index, &mut node, &scope, &late).map_err(|fault| in_task(index, task, fault))?;
             bytes += node.fixed.as_ref().map_or(0, |parts| parts.bytes());
             if bytes > TOTAL_BYTES {
                 return Err(Invalid::new(
@@ -160,10 +160,9 @@ impl Graph {
         if let Some(hook) = &spec.on_failure {
             let timeout = hook.timeout.or(Some(Duration::from_secs(600)));
             let task = Task { command: Some(hook.command.clone()), retries: Some(0), timeout, ..Task::default() };
-            let foresight = Foresight::of_hook(spec, &self.topology, &self.variables);
-            foresight
-                .check_names(&hook.command, None)
-                .and_then(|()| foresight.check_quotes(&hook.command))
+            let late = LateTemplates::of_hook(spec, &self.topology, &self.variables);
+            late.check_names(&hook.command, None)
+                .and_then(|()| late.check_quotes(&hook.command))
                 .map_err(|message| Invalid::new("onFailure.command", message))?;
             self.hook = Some(self.new_node(task, spec, surroundings));
         }
@@ -171,7 +170,7 @@ impl Graph {
     }
 
     fn new_node(&self, task: Task, spec: &WorkflowSpec, surroundings: Surroundings<'_>) -> Node {
-        let sibling = self.topology.upstream(spec, &task).and_then(|place| spec.tasks[place].issuer.clone());
+        let sibling = self.topology.upstream(spec, &task).and_then(|index| spec.tasks[index].issuer.clone());
         let upstream = sibling.map(|issuer| Upstream::Task(Box::new(issuer))).or_else(|| {
             let mut issuer = (surroundings.issuers)(task.issuer.as_ref()?.upstream()?)?;
             issuer.storage = issuer.storage.or_else(|| surroundings.default_storage.cloned());
@@ -193,8 +192,8 @@ impl Graph {
     }
 
     /// Renders the task's parts now if it can, and otherwise checks what its templates will read.
-    fn prepare(&self, place: usize, node: &mut Node, scope: &Scope, foresight: &Foresight<'_>) -> Result<(), Invalid> {
-        let mut templates = work::templates(&node.task);
+    fn prepare(&self, index: usize, node: &mut Node, scope: &Scope, late: &LateTemplates<'_>) -> Result<(), Invalid> {
+        let mut templates = rendered::templates(&node.task);
         if let Some(Upstream::Task(upstream)) = &node.upstream {
             let folder = upstream.output.iter().map(|output| output.folder.clone());
             templates.extend(folder.map(|folder| ("issuer.input.files.issuer".to_owned(), folder)));
@@ -209,11 +208,9 @@ impl Graph {
             return Ok(());
         }
         for (field, source) in &templates {
-            foresight.check_names(source, Some(place)).map_err(|message| Invalid::new(field, message))?;
+            late.check_names(source, Some(index)).map_err(|message| Invalid::new(field, message))?;
         }
         let mut command = node.task.command.iter();
-        command
-            .try_for_each(|command| foresight.check_quotes(command))
-            .map_err(|message| Invalid::new("command", message))
+        command.try_for_each(|command| late.check_quotes(command)).map_err(|message| Invalid::new("command", message))
     }
 }

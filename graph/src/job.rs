@@ -13,8 +13,8 @@ use crate::{
     Graph, Job,
     keys::key,
     node::{Node, retries, wants_retry},
+    rendered::Rendered,
     step::HOOK_SUFFIX,
-    work::Rendered,
 };
 
 impl Graph {

@@ -13,15 +13,16 @@
 
 mod attempts;
 mod filters;
-mod foresight;
 mod graph;
 mod jinja;
 mod job;
 mod keys;
+mod late_templates;
 mod marks;
 mod methods;
 mod node;
 mod plan;
+mod rendered;
 mod routes;
 mod rules;
 mod run;
@@ -32,7 +33,6 @@ mod summary;
 mod tags;
 mod template;
 mod topology;
-mod work;
 
 pub use graph::{Graph, Surroundings};
 pub use keys::{job_key, running_keys};

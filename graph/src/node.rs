@@ -6,10 +6,10 @@ use sluice_crds::v1alpha1::Task;
 use sluice_model::{Invalid, Object, Outcome, issuer::IssuerRun};
 
 use crate::{
+    rendered::{Rendered, Upstream},
     rules::RETRY,
     semaphores::Semaphores,
     template::Scope,
-    work::{Rendered, Upstream},
 };
 
 #[derive(Debug)]

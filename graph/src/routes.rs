@@ -9,10 +9,10 @@ use sluice_model::{Invalid, Object, Outcome};
 use crate::{
     attempts::{describe, enqueue, one},
     node::{Node, route},
+    rendered::Rendered,
     run::was_cut_short,
     step::{HOOK_SUFFIX, Step, after},
     summary::{list, shorten},
-    work::Rendered,
 };
 
 /// The outcome of a task whose templates could not be rendered.
@@ -42,19 +42,19 @@ impl<'a> Step<'a> {
         let edges = &graph.topology.edges;
         let mut activated: Vec<_> = edges.iter().map(|edges| edges.starting).collect();
         let mut blocked_by: Vec<Option<usize>> = vec![None; edges.len()];
-        for &place in &graph.topology.order {
-            if !has_ended(&self.tasks[place]) {
-                self.place_task(place, activated[place], blocked_by[place]);
+        for &index in &graph.topology.order {
+            if !has_ended(&self.tasks[index]) {
+                self.set_phase(index, activated[index], blocked_by[index]);
             }
-            for name in self.route_of(place) {
-                activated[graph.topology.places[name]] = true;
+            for name in self.route_of(index) {
+                activated[graph.topology.indexes[name]] = true;
             }
-            if let Some(failed) = self.is_unhandled(place).then_some(place).or(blocked_by[place]) {
-                edges[place].next.iter().for_each(|next| blocked_by[*next] = Some(failed));
+            if let Some(failed) = self.is_unhandled(index).then_some(index).or(blocked_by[index]) {
+                edges[index].next.iter().for_each(|next| blocked_by[*next] = Some(failed));
             }
         }
-        for place in edges.len()..self.tasks.len() {
-            let task = &mut self.tasks[place];
+        for index in edges.len()..self.tasks.len() {
+            let task = &mut self.tasks[index];
             if !task.name.ends_with(HOOK_SUFFIX) && !task.phase.is_over() && task.running.is_empty() {
                 task.phase = if graph.fault.is_some() { TaskPhase::Cancelled } else { TaskPhase::Skipped };
             }
@@ -70,28 +70,28 @@ impl<'a> Step<'a> {
         if own.iter().any(|task| task.phase == TaskPhase::Running || was_cut_short(task)) {
             return;
         }
-        let waited = |place: &&usize| own[**place].phase == TaskPhase::Cancelled && own[**place].activated.is_some();
-        if let Some(&place) = self.graph.topology.order.iter().find(waited) {
-            self.end_task(place, TaskPhase::Failed, timeout, Some(PAST_TIMEOUT.to_owned()));
+        let waited = |index: &&usize| own[**index].phase == TaskPhase::Cancelled && own[**index].activated.is_some();
+        if let Some(&index) = self.graph.topology.order.iter().find(waited) {
+            self.end_task(index, TaskPhase::Failed, timeout, Some(PAST_TIMEOUT.to_owned()));
             self.follow_routes();
         }
     }
 
-    fn route_of(&self, place: usize) -> Vec<&'a String> {
-        let task = &self.tasks[place];
+    fn route_of(&self, index: usize) -> Vec<&'a String> {
+        let task = &self.tasks[index];
         match task.outcome.as_ref().filter(|_| has_ended(task) && !self.graph.spec.only_starting) {
-            Some(outcome) => route(&self.graph.nodes[place].task, outcome, task.phase == TaskPhase::Failed),
+            Some(outcome) => route(&self.graph.nodes[index].task, outcome, task.phase == TaskPhase::Failed),
             None => Vec::new(),
         }
     }
 
-    pub(crate) fn is_unhandled(&self, place: usize) -> bool {
-        self.tasks[place].phase == TaskPhase::Failed && self.route_of(place).is_empty()
+    pub(crate) fn is_unhandled(&self, index: usize) -> bool {
+        self.tasks[index].phase == TaskPhase::Failed && self.route_of(index).is_empty()
     }
 
-    fn place_task(&mut self, place: usize, activated: bool, blocked_by: Option<usize>) {
+    fn set_phase(&mut self, index: usize, activated: bool, blocked_by: Option<usize>) {
         let (graph, time) = (self.graph, self.time());
-        let (node, edges) = (&graph.nodes[place], &graph.topology.edges[place]);
+        let (node, edges) = (&graph.nodes[index], &graph.topology.edges[index]);
         // A cancelled task counts as one that may yet run, because a retry will run it.
         let may_run =
             |other: &&usize| !self.tasks[**other].phase.is_over() || self.tasks[**other].phase == TaskPhase::Cancelled;
@@ -101,7 +101,7 @@ impl<'a> Step<'a> {
         let reachable = !graph.spec.only_starting && edges.parents.iter().any(|parent| may_run(&parent));
         let stopped = self.status.stopped.is_some();
 
-        let task = &mut self.tasks[place];
+        let task = &mut self.tasks[index];
         let started = task.phase == TaskPhase::Running;
         let activated = activated || task.attempts > 0;
         if edges.skipped {
@@ -115,7 +115,7 @@ impl<'a> Step<'a> {
             return;
         }
         if started {
-            return self.run_task(place, node, None);
+            return self.run_task(index, node, None);
         }
         (task.outcome, task.finished, task.end_order) = match task.phase {
             TaskPhase::Cancelled if stopped => (task.outcome.take(), task.finished.take(), task.end_order),
@@ -132,18 +132,18 @@ impl<'a> Step<'a> {
         };
         let (TaskPhase::Waiting, Some(since)) = (task.phase, &task.activated) else { return };
         let due = after(since.0, node.task.wait_time.0);
-        self.tasks[place].waiting = match awaited {
+        self.tasks[index].waiting = match awaited {
             Some(awaited) => Some(awaited),
             None if !self.has_come(due) => Some(format!("for its waitTime, until {due:.0}")),
             None if graph.spec.suspend => Some("for the Workflow to be resumed".to_owned()),
-            None => return self.run_task(place, node, None),
+            None => return self.run_task(index, node, None),
         };
     }
 
     pub(crate) fn run_hooks(&mut self) {
         let graph = self.graph;
-        for place in 0..graph.nodes.len() {
-            let task = &self.tasks[place];
+        for index in 0..graph.nodes.len() {
+            let task = &self.tasks[index];
             let (TaskPhase::Failed, Some(hook)) = (task.phase, &graph.hook) else { continue };
             let name = format!("{}{HOOK_SUFFIX}", task.name);
             let failed =
@@ -157,8 +157,8 @@ impl<'a> Step<'a> {
             }
         }
         // An edit may have removed the hook, or the task that it reports.
-        for (place, task) in self.tasks.iter_mut().enumerate().skip(graph.nodes.len()) {
-            let is_ready = self.ready.iter().any(|ready| ready.0 == place);
+        for (index, task) in self.tasks.iter_mut().enumerate().skip(graph.nodes.len()) {
+            let is_ready = self.ready.iter().any(|ready| ready.0 == index);
             if !is_ready && !task.phase.is_over() && task.running.is_empty() {
                 task.phase = TaskPhase::Skipped;
             }
@@ -166,18 +166,18 @@ impl<'a> Step<'a> {
     }
 
     /// Follows a task that nothing holds back: renders its parts, and ends it or offers it for starting.
-    fn run_task(&mut self, place: usize, node: &'a Node, failed: Option<serde_json::Value>) {
-        let stopped = self.stop_reason(&self.tasks[place]);
-        let task = &self.tasks[place];
+    fn run_task(&mut self, index: usize, node: &'a Node, failed: Option<serde_json::Value>) {
+        let stopped = self.stop_reason(&self.tasks[index]);
+        let task = &self.tasks[index];
         let started = task.phase == TaskPhase::Running;
         let is_done = task.parts.is_some() && task.queued.is_empty() && task.running.is_empty();
         if let Some(reason) = stopped {
             if is_done {
-                self.conclude(place, &node.task);
+                self.conclude(index, &node.task);
             } else if task.running.is_empty() && reason.as_str() == Outcome::TIMEOUT {
-                self.end_task(place, TaskPhase::Failed, reason, Some(PAST_TIMEOUT.to_owned()));
+                self.end_task(index, TaskPhase::Failed, reason, Some(PAST_TIMEOUT.to_owned()));
             } else if task.running.is_empty() {
-                self.end_task(place, TaskPhase::Cancelled, reason, None);
+                self.end_task(index, TaskPhase::Cancelled, reason, None);
             }
             return;
         }
@@ -197,12 +197,12 @@ impl<'a> Step<'a> {
             _ if started => Ok(parts),
             _ => self.check_readers(&parts).map(|()| parts),
         });
-        let task = &mut self.tasks[place];
+        let task = &mut self.tasks[index];
         let parts = match parts {
             Ok(parts) => parts,
             Err(fault) if task.attempts == 0 || task.name.ends_with(HOOK_SUFFIX) && task.running.is_empty() => {
                 (task.parts, task.queued) = (None, Vec::new());
-                return self.end_task(place, TaskPhase::Failed, Outcome::new(START_ERROR), Some(fault.to_string()));
+                return self.end_task(index, TaskPhase::Failed, Outcome::new(START_ERROR), Some(fault.to_string()));
             }
             Err(fault) => {
                 task.waiting = Some(shorten(&fault.to_string()));
@@ -220,13 +220,13 @@ impl<'a> Step<'a> {
             );
         }
         if task.queued.is_empty() && task.running.is_empty() {
-            return self.conclude(place, &node.task);
+            return self.conclude(index, &node.task);
         }
         task.sees = if node.fixed.is_some() { 0 } else { sees };
         if !started {
             task.phase = TaskPhase::Waiting;
         }
-        self.ready.push((place, node, parts));
+        self.ready.push((index, node, parts));
     }
 
     /// Refuses an issuer task that would take the files of another that runs at the same time.
@@ -254,8 +254,8 @@ impl<'a> Step<'a> {
     }
 
     /// Ends a task whose parts are all over.
-    fn conclude(&mut self, place: usize, rules: &Task) {
-        let task = &self.tasks[place];
+    fn conclude(&mut self, index: usize, rules: &Task) {
+        let task = &self.tasks[index];
         let message = task.lowest_failure.as_ref().map(|result| describe(result, task.parts));
         let (phase, deciding) = if task.failed.len() > rules.tolerate_failed_parts {
             (TaskPhase::Failed, &task.lowest_failure)
@@ -263,13 +263,13 @@ impl<'a> Step<'a> {
             (TaskPhase::Succeeded, &task.lowest_success)
         };
         let outcome = deciding.as_ref().map_or_else(|| Outcome::new(Outcome::FINISHED), |part| part.outcome.clone());
-        self.end_task(place, phase, outcome, message);
+        self.end_task(index, phase, outcome, message);
     }
 
-    fn end_task(&mut self, place: usize, phase: TaskPhase, outcome: Outcome, message: Option<String>) {
+    fn end_task(&mut self, index: usize, phase: TaskPhase, outcome: Outcome, message: Option<String>) {
         let (time, end_order) = (self.time(), self.last_end() + 1);
-        self.graph.nodes.get(place).into_iter().for_each(Node::forget_parts);
-        let task = &mut self.tasks[place];
+        self.graph.nodes.get(index).into_iter().for_each(Node::forget_parts);
+        let task = &mut self.tasks[index];
         (task.phase, task.outcome, task.message) = (phase, Some(outcome), message.as_deref().map(shorten));
         (task.finished, task.end_order, task.waiting, task.sees) = (Some(time), end_order, None, 0);
     }

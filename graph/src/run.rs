@@ -47,11 +47,11 @@ impl Step<'_> {
         if self.status.finished.take().is_some() {
             (self.status.started, self.status.stopped) = (None, None);
         }
-        for place in 0..self.graph.nodes.len() {
-            let task = &self.tasks[place];
-            if task.phase == TaskPhase::Cancelled || was_cut_short(task) || self.is_unhandled(place) {
+        for index in 0..self.graph.nodes.len() {
+            let task = &self.tasks[index];
+            if task.phase == TaskPhase::Cancelled || was_cut_short(task) || self.is_unhandled(index) {
                 let hook = format!("{}{HOOK_SUFFIX}", task.name);
-                reopen(&mut self.tasks[place]);
+                reopen(&mut self.tasks[index]);
                 // A hook that has run keeps its attempt numbers, so that it reports the next failure under new keys.
                 self.tasks.retain(|task| task.name != hook || task.attempts > 0);
                 if let Some(hook) = self.tasks.iter_mut().find(|task| task.name == hook) {

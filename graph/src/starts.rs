@@ -6,9 +6,9 @@ use sluice_crds::v1alpha1::{Attempt, History, Task, TaskPhase};
 
 use crate::{
     attempts::enqueue,
+    rendered::Rendered,
     semaphores::Semaphores,
     step::{Step, after},
-    work::Rendered,
 };
 
 const DEFAULT_MAX_RUNNING_JOBS: u32 = 1000;
@@ -35,10 +35,10 @@ impl Step<'_> {
 
         // The hooks go first, and then the tasks as they were declared.
         let mut ready = mem::take(&mut self.ready);
-        ready.sort_by_key(|(place, ..)| (*place < graph.nodes.len(), *place));
-        for (place, node, parts) in ready {
-            let obstacle = self.start_parts(place, &node.task, &parts, &mut room);
-            let task = &mut self.tasks[place];
+        ready.sort_by_key(|(index, ..)| (*index < graph.nodes.len(), *index));
+        for (index, node, parts) in ready {
+            let obstacle = self.start_parts(index, &node.task, &parts, &mut room);
+            let task = &mut self.tasks[index];
             task.waiting = task.waiting.take().or(obstacle);
             let oldest = task.running.iter().filter(|attempt| !attempt.overdue).map(|attempt| attempt.started.0).min();
             if let Some((started, timeout)) = oldest.zip(node.task.timeout) {
@@ -48,27 +48,27 @@ impl Step<'_> {
     }
 
     /// Starts as many parts as may start, and tells what the rest wait for.
-    fn start_parts(&mut self, place: usize, rules: &Task, parts: &Rendered, room: &mut Room) -> Option<String> {
+    fn start_parts(&mut self, index: usize, rules: &Task, parts: &Rendered, room: &mut Room) -> Option<String> {
         if self.graph.spec.suspend {
-            return Some("for the Workflow to be resumed".to_owned()).filter(|_| !self.tasks[place].queued.is_empty());
+            return Some("for the Workflow to be resumed".to_owned()).filter(|_| !self.tasks[index].queued.is_empty());
         }
         if rules.issuer.as_ref().is_some_and(|issuer| issuer.suspend) {
             return Some("for issuer.suspend to be false".to_owned());
         }
-        for index in 0..self.tasks[place].running.len() {
-            let attempt = &mut self.tasks[place].running[index];
+        for running in 0..self.tasks[index].running.len() {
+            let attempt = &mut self.tasks[index].running[running];
             if mem::take(&mut attempt.refused) {
                 let (part, history) = (attempt.part, attempt.history);
-                self.offer(place, rules, parts, part, history);
+                self.offer(index, rules, parts, part, history);
             }
         }
-        for queued in mem::take(&mut self.tasks[place].queued) {
+        for queued in mem::take(&mut self.tasks[index].queued) {
             let not_before = queued.not_before.filter(|time| !self.has_come(time.0));
-            enqueue(&mut self.tasks[place], &queued.parts, queued.history, not_before);
+            enqueue(&mut self.tasks[index], &queued.parts, queued.history, not_before);
         }
 
         loop {
-            let (time, task) = (self.time(), &mut self.tasks[place]);
+            let (time, task) = (self.time(), &mut self.tasks[index]);
             let due = task.queued.iter_mut().filter(|queued| queued.not_before.is_none());
             let Some(queued) = due.min_by_key(|queued| queued.parts.first()) else {
                 let until = task.queued.iter().filter_map(|queued| queued.not_before.as_ref()).min()?.0;
@@ -86,7 +86,7 @@ impl Step<'_> {
                     if !task.held.contains(amounts) {
                         task.held.push(amounts.clone());
                     }
-                    (0..).zip(&task.held).find_map(|(index, held)| (held == amounts).then_some(index))
+                    (0..).zip(&task.held).find_map(|(set, held)| (held == amounts).then_some(set))
                 }),
                 Err(lacking) => return Some(format!("for the semaphore {lacking}")),
             };
@@ -99,11 +99,11 @@ impl Step<'_> {
             task.phase = TaskPhase::Running;
             task.attempts += 1;
             task.highest_attempt = task.highest_attempt.max(history.attempt());
-            self.offer(place, rules, parts, part, history);
+            self.offer(index, rules, parts, part, history);
         }
     }
 
-    fn offer(&mut self, place: usize, rules: &Task, parts: &Rendered, part: u32, history: History) {
-        self.start.extend(self.graph.job(&self.status.run_id, &self.tasks[place].name, rules, parts, part, history));
+    fn offer(&mut self, index: usize, rules: &Task, parts: &Rendered, part: u32, history: History) {
+        self.start.extend(self.graph.job(&self.status.run_id, &self.tasks[index].name, rules, parts, part, history));
     }
 }

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use sluice_crds::v1alpha1::{TaskStatus, WorkflowStatus};
 use sluice_model::Outcome;
 
-use crate::{Change, Event, Graph, Job, Plan, node::Node, work::Rendered};
+use crate::{Change, Event, Graph, Job, Plan, node::Node, rendered::Rendered};
 
 /// The end of a hook's name. A task's name has no dot, so the two never meet.
 pub(crate) const HOOK_SUFFIX: &str = ".onFailure";
@@ -19,7 +19,7 @@ pub(crate) struct Step<'a> {
     pub(crate) status: WorkflowStatus,
     /// The spec's tasks in its order, then the hooks and those that an edit has removed.
     pub(crate) tasks: Vec<TaskStatus>,
-    /// The tasks that may start attempts, by their place in `tasks`, with their parts.
+    /// The tasks that may start attempts, by their index in `tasks`, with their parts.
     pub(crate) ready: Vec<(usize, &'a Node, Arc<Rendered>)>,
     pub(crate) stall: Option<String>,
     pub(crate) start: Vec<Job>,
@@ -82,12 +82,12 @@ impl<'a> Step<'a> {
         self.summarize();
     }
 
-    /// Puts the spec's tasks first, each in its place.
+    /// Puts the spec's tasks first, in its order.
     fn line_up_tasks(&mut self) {
         let blank = |node: &Node| TaskStatus { name: node.task.name.clone(), ..TaskStatus::default() };
         for task in mem::replace(&mut self.tasks, self.graph.nodes.iter().map(blank).collect()) {
-            match self.graph.topology.places.get(&task.name) {
-                Some(place) => self.tasks[*place] = task,
+            match self.graph.topology.indexes.get(&task.name) {
+                Some(index) => self.tasks[*index] = task,
                 None if task.attempts > 0 || task.end_order > 0 || self.graph.fault.is_some() => self.tasks.push(task),
                 None => {}
             }

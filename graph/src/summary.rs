@@ -44,8 +44,8 @@ impl Step<'_> {
     /// Sets the phase and message of a run that ends in this step. No later edit changes them.
     pub(crate) fn record_ending(&mut self) {
         let unhandled: Vec<_> = (0..self.graph.nodes.len())
-            .filter(|place| self.is_unhandled(*place))
-            .map(|place| &self.tasks[place])
+            .filter(|index| self.is_unhandled(*index))
+            .map(|index| &self.tasks[index])
             .collect();
         (self.status.phase, self.status.message) = match (&self.status.stopped, unhandled.as_slice()) {
             (Some(reason), _) if reason.as_str() == Outcome::CANCELLED => {

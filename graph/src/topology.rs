@@ -7,10 +7,10 @@ use sluice_model::{Invalid, did_you_mean};
 
 use crate::rules::{RETRY, in_task};
 
-/// Tasks are known by their place in the spec.
+/// Tasks are known by their index in the spec.
 #[derive(Debug, Default)]
 pub(crate) struct Topology {
-    pub(crate) places: HashMap<String, usize>,
+    pub(crate) indexes: HashMap<String, usize>,
     pub(crate) edges: Vec<Edges>,
     /// Each task comes after all of its [`Edges::after`].
     pub(crate) order: Vec<usize>,
@@ -30,20 +30,20 @@ pub(crate) struct Edges {
 impl Topology {
     pub(crate) fn new(spec: &WorkflowSpec) -> Result<Self, Invalid> {
         let mut topology = Self { edges: vec![Edges::default(); spec.tasks.len()], ..Self::default() };
-        for (place, task) in spec.tasks.iter().enumerate() {
-            if let Some(first) = topology.places.insert(task.name.clone(), place) {
+        for (index, task) in spec.tasks.iter().enumerate() {
+            if let Some(first) = topology.indexes.insert(task.name.clone(), index) {
                 let fault = Invalid::new("name", format!("tasks[{first}] has the same name; rename one of them"));
-                return Err(in_task(place, task, fault));
+                return Err(in_task(index, task, fault));
             }
         }
-        for (place, task) in spec.tasks.iter().enumerate() {
-            topology.link(spec, place, task).map_err(|fault| in_task(place, task, fault))?;
+        for (index, task) in spec.tasks.iter().enumerate() {
+            topology.link(spec, index, task).map_err(|fault| in_task(index, task, fault))?;
         }
-        for place in topology.resolve("startAt", &spec.start_at)? {
-            topology.edges[place].starting = true;
+        for index in topology.resolve("startAt", &spec.start_at)? {
+            topology.edges[index].starting = true;
         }
-        for place in topology.resolve("skip", &spec.skip)? {
-            topology.edges[place].skipped = true;
+        for index in topology.resolve("skip", &spec.skip)? {
+            topology.edges[index].skipped = true;
         }
         for edges in &mut topology.edges {
             edges.starting |= spec.start_at.is_empty() && edges.parents.is_empty();
@@ -56,46 +56,46 @@ impl Topology {
     }
 
     fn resolve<'a>(&self, field: &str, names: impl IntoIterator<Item = &'a String>) -> Result<Vec<usize>, Invalid> {
-        let place =
-            |name: &String| self.places.get(name).copied().ok_or_else(|| Invalid::new(field, self.unknown(name)));
-        names.into_iter().map(place).collect()
+        let index =
+            |name: &String| self.indexes.get(name).copied().ok_or_else(|| Invalid::new(field, self.unknown(name)));
+        names.into_iter().map(index).collect()
     }
 
     pub(crate) fn unknown(&self, name: &str) -> String {
-        let hint = did_you_mean(name, self.places.keys().map(String::as_str));
+        let hint = did_you_mean(name, self.indexes.keys().map(String::as_str));
         let way_out = if hint.is_empty() { "; add that task, or name another" } else { &hint };
         format!("names {name:?}, which does not exist{way_out}")
     }
 
-    fn link(&mut self, spec: &WorkflowSpec, place: usize, task: &Task) -> Result<(), Invalid> {
-        self.edges[place].next = self.resolve("next", &task.next)?;
-        self.edges[place].after = self.resolve("waitFor", &task.wait_for)?;
-        let mut children = self.edges[place].next.clone();
+    fn link(&mut self, spec: &WorkflowSpec, index: usize, task: &Task) -> Result<(), Invalid> {
+        self.edges[index].next = self.resolve("next", &task.next)?;
+        self.edges[index].after = self.resolve("waitFor", &task.wait_for)?;
+        let mut children = self.edges[index].next.clone();
         for (outcome, route) in &task.on_finish {
             children.extend(self.resolve(&format!("onFinish.{outcome}"), route.iter().filter(|name| *name != RETRY))?);
         }
-        children.into_iter().for_each(|child| self.edges[child].parents.push(place));
+        children.into_iter().for_each(|child| self.edges[child].parents.push(index));
         let upstream = self.upstream(spec, task);
-        self.edges[place].after.extend(upstream);
+        self.edges[index].after.extend(upstream);
         Ok(())
     }
 
     /// The other issuer task that `input.files.issuer` names.
     pub(crate) fn upstream(&self, spec: &WorkflowSpec, task: &Task) -> Option<usize> {
         let name = task.issuer.as_ref()?.upstream().filter(|name| *name != task.name)?;
-        self.places.get(name).copied().filter(|place| spec.tasks[*place].issuer.is_some())
+        self.indexes.get(name).copied().filter(|index| spec.tasks[*index].issuer.is_some())
     }
 
     fn sort(&mut self, spec: &WorkflowSpec) -> Result<(), Invalid> {
         let mut left: Vec<_> = self.edges.iter().map(|edges| edges.after.len()).collect();
         let mut followers = vec![Vec::new(); left.len()];
-        for (place, edges) in self.edges.iter().enumerate() {
-            edges.after.iter().for_each(|earlier| followers[*earlier].push(place));
+        for (index, edges) in self.edges.iter().enumerate() {
+            edges.after.iter().for_each(|earlier| followers[*earlier].push(index));
         }
-        let mut free: Vec<_> = (0..left.len()).rev().filter(|place| left[*place] == 0).collect();
-        while let Some(place) = free.pop() {
-            self.order.push(place);
-            for &follower in followers[place].iter().rev() {
+        let mut free: Vec<_> = (0..left.len()).rev().filter(|index| left[*index] == 0).collect();
+        while let Some(index) = free.pop() {
+            self.order.push(index);
+            for &follower in followers[index].iter().rev() {
                 left[follower] -= 1;
                 free.extend((left[follower] == 0).then_some(follower));
             }
@@ -104,19 +104,19 @@ impl Topology {
         // Each task that is left waits for another that is left, so following them comes round.
         let mut path = Vec::new();
         let mut current = left.iter().position(|count| *count > 0);
-        while let Some(place) = current {
-            if let Some(first) = path.iter().position(|earlier| *earlier == place) {
-                let cycle = path[first..].iter().chain([&place]).rev();
-                let names: Vec<_> = cycle.map(|place| spec.tasks[*place].name.as_str()).collect();
+        while let Some(index) = current {
+            if let Some(first) = path.iter().position(|earlier| *earlier == index) {
+                let cycle = path[first..].iter().chain([&index]).rev();
+                let names: Vec<_> = cycle.map(|index| spec.tasks[*index].name.as_str()).collect();
                 let message = format!(
                     "is on a cycle, {}, where each must end before the next starts; remove one of those routes or \
                      waitFor entries",
                     names.join(" -> ")
                 );
-                return Err(in_task(place, &spec.tasks[place], Invalid::new("", message)));
+                return Err(in_task(index, &spec.tasks[index], Invalid::new("", message)));
             }
-            path.push(place);
-            current = self.edges[place].after.iter().copied().find(|earlier| left[*earlier] > 0);
+            path.push(index);
+            current = self.edges[index].after.iter().copied().find(|earlier| left[*earlier] > 0);
         }
         Ok(())
     }

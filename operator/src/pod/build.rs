@@ -106,15 +106,16 @@ impl Blueprint<'_> {
         self.output_storage().iter().try_for_each(|storage| require_bucket("output.storage", storage))?;
         self.templates.iter().try_for_each(validate_pod)?;
 
-        let wishes = self.with_wishes(main_container(json!({})));
-        let own_image = wishes["spec"]["containers"][0]["image"].as_str().is_none_or(|image| image == settings.image);
+        let user_settings = self.with_user_settings(main_container(json!({})));
+        let own_image =
+            user_settings["spec"]["containers"][0]["image"].as_str().is_none_or(|image| image == settings.image);
         if own_image && self.needs_image {
             return Err(Invalid::new(
                 "image",
                 "is missing; name the image that holds your spiders, scripts or pipelets",
             ));
         }
-        let mut pod = self.with_wishes(self.base(settings, own_image));
+        let mut pod = self.with_user_settings(self.base(settings, own_image));
         merge(&mut pod, &self.fixed(owner, own_image)?);
         let mut pod: Pod = serde_json::from_value(pod).map_err(|error| Invalid::new("pod", error.to_string()))?;
 
@@ -131,7 +132,7 @@ impl Blueprint<'_> {
         self.slot?.spec.output.as_ref()?.storage.as_ref()
     }
 
-    fn with_wishes(&self, mut pod: Value) -> Value {
+    fn with_user_settings(&self, mut pod: Value) -> Value {
         merge(&mut pod, &main_container(json!({"image": self.image, "env": self.env, "resources": self.resources})));
         for template in self.templates {
             let mut template = Value::Object(template.clone());

@@ -10,14 +10,15 @@ use crate::{
     topology::Topology,
 };
 
-pub(crate) struct Foresight<'a> {
+/// Checks the templates that read results, before there are any.
+pub(crate) struct LateTemplates<'a> {
     spec: &'a WorkflowSpec,
     topology: &'a Topology,
     /// The variables, with made-up results.
     scope: Scope,
 }
 
-impl<'a> Foresight<'a> {
+impl<'a> LateTemplates<'a> {
     pub(crate) fn of_tasks(spec: &'a WorkflowSpec, topology: &'a Topology, variables: &Object) -> Self {
         let result = json!({"outcome": Outcome::FINISHED, "outputs": {}});
         let mut variables = variables.clone();
@@ -49,11 +50,11 @@ impl<'a> Foresight<'a> {
     }
 
     fn fault(&self, path: &str, tags: &Tags, reader: Option<usize>) -> Option<String> {
-        let places = &self.topology.places;
+        let indexes = &self.topology.indexes;
         match path.split('.').collect::<Vec<_>>().as_slice() {
             ["tasks"] | ["tasks", "items" | "keys" | "values" | "get", ..] => None,
-            ["tasks", name, ..] if !places.contains_key(*name) => {
-                let dashed = places.keys().filter(|task| task.starts_with(&format!("{name}-"))).min();
+            ["tasks", name, ..] if !indexes.contains_key(*name) => {
+                let dashed = indexes.keys().filter(|task| task.starts_with(&format!("{name}-"))).min();
                 Some(dashed.map_or_else(
                     || format!("{path} {}", self.topology.unknown(name)),
                     |task| format!("the dash in tasks.{task} is read as a minus; write tasks[{task:?}]"),
@@ -64,7 +65,7 @@ impl<'a> Foresight<'a> {
             }
             ["tasks", name, ..] => {
                 let asks = tags.words().any(|word| word == "tasks" || word.strip_prefix("tasks.") == Some(name));
-                (!asks && !self.may_have_ended(places[*name], reader?)).then(|| {
+                (!asks && !self.may_have_ended(indexes[*name], reader?)).then(|| {
                     format!("uses {path}, but starts before {name:?} has ended; order them with next or waitFor")
                 })
             }
@@ -87,9 +88,9 @@ impl<'a> Foresight<'a> {
             return false;
         }
         let (mut seen, mut pending) = (vec![false; edges.len()], vec![task]);
-        while let Some(place) = pending.pop() {
-            if !std::mem::replace(&mut seen[place], true) {
-                pending.extend(&edges[place].after);
+        while let Some(index) = pending.pop() {
+            if !std::mem::replace(&mut seen[index], true) {
+                pending.extend(&edges[index].after);
             }
         }
         !seen[reader]
