@@ -95,6 +95,7 @@ impl Engine {
     async fn start(cx: &Arc<Context>, lease: &Arc<Lease>, steps: Steps) -> Result<Self> {
         let window = Window::of(&cx.slot)?;
         let mut committer = Committer::recover(cx, lease, &window).await?;
+        cx.control.counts_at_start.get_or_init(|| committer.state().counts_at_start());
         // The first inputs are fetched while the history loads.
         let (feed, blocks) = input::start(cx, committer.state()).await?;
         let history = load_history(cx, window, &mut committer).await?;

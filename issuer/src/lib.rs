@@ -29,7 +29,7 @@ pub mod steps;
 mod template;
 mod window;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use error::Error;
 use futures::future::BoxFuture;
@@ -45,6 +45,8 @@ pub struct Control {
     /// Nothing more will arrive: read what is there, flush, and end.
     pub drain: CancellationToken,
     pub status: watch::Sender<SlotStatus>,
+    /// The slot's totals when it first loaded its state. For a task, those before its first attempt.
+    pub counts_at_start: Arc<OnceLock<Counts>>,
 }
 
 /// How a slot's run ended well.

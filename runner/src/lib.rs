@@ -5,10 +5,12 @@ mod job;
 mod messages;
 mod slot;
 mod stop;
+mod supervisor;
 
 pub use install::install;
 pub use job::{run_issuer_task, run_job};
 pub use slot::run_slot;
+pub use supervisor::{GiveUp, Supervisor};
 
 /// Why a runner could not do its work. The message names the cause and the way out.
 #[derive(Clone, Debug, thiserror::Error)]
