@@ -2,10 +2,11 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
+use backon::{ExponentialBuilder, Retryable};
 use jiff::Timestamp;
 use sluice_model::{OUTPUT_CREDENTIALS_PREFIX, messages::SlotSpec};
 use sluice_store::{Error as StoreError, Store};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use crate::{Control, block::BLOCK_BYTES, error::Result, redis::Servers};
 
@@ -14,6 +15,11 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// How many small requests are made at once.
 pub(crate) const REQUESTS: usize = 32;
+
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(50))
+    .with_max_delay(Duration::from_secs(3))
+    .without_max_times();
 
 pub(crate) struct Context {
     pub slot: SlotSpec,
@@ -100,30 +106,25 @@ impl Context {
     }
 
     /// Tries a call that is safe to repeat until it gets an answer, and shows an outage in status meanwhile.
-    pub async fn retry<T, F>(&self, mut call: impl FnMut() -> F) -> Result<T, StoreError>
+    pub async fn retry<T, F>(&self, call: impl FnMut() -> F) -> Result<T, StoreError>
     where
         F: Future<Output = Result<T, StoreError>>,
     {
-        let (start, mut delay, mut failed) = (Instant::now(), Duration::from_millis(50), false);
-        loop {
-            let result = call().await;
-            let patience = if self.control.stop.is_cancelled() { PATIENCE / 10 } else { PATIENCE };
-            match result {
-                Err(StoreError::Unavailable(cause)) if start.elapsed() < patience => {
-                    if !std::mem::replace(&mut failed, true) {
-                        tracing::warn!(issuer = self.slot.name, "{cause}; trying again");
-                    }
-                    self.show_waiting(Some(cause));
-                    sleep(delay).await;
-                    delay = (delay * 2).min(Duration::from_secs(3));
+        let (start, mut failed) = (Instant::now(), false);
+        let patience = || if self.control.stop.is_cancelled() { PATIENCE / 10 } else { PATIENCE };
+        let result = call
+            .retry(BACKOFF)
+            .when(|error| matches!(error, StoreError::Unavailable(_)) && start.elapsed() < patience())
+            .notify(|cause, _| {
+                if !std::mem::replace(&mut failed, true) {
+                    tracing::warn!(issuer = self.slot.name, "{cause}; trying again");
                 }
-                result => {
-                    if failed {
-                        self.show_waiting(None);
-                    }
-                    return result;
-                }
-            }
+                self.show_waiting(Some(cause.to_string()));
+            })
+            .await;
+        if failed {
+            self.show_waiting(None);
         }
+        result
     }
 }

@@ -9,6 +9,7 @@ mod store;
 
 pub use error::*;
 pub use jobs::*;
+pub use probe::{Finding, Need, Report, Role, Verdict};
 pub use store::*;
 
 /// The folder of Sluice's own records for a namespace. Its name keeps it from ever being an input.

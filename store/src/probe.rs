@@ -1,49 +1,82 @@
-//! Finds out whether a store enforces conditional writes. Some accept the headers and ignore them.
+//! Finds out whether a store does what the guarantee needs. Some accept a condition and ignore it.
 
-use async_trait::async_trait;
-use bytes::Bytes;
+mod checks;
 
-use crate::{Condition, Error, Result, Store, Version};
+use std::fmt;
 
-/// A store that may check a condition itself before it writes, which would hide what the server does.
-#[async_trait]
-pub(crate) trait Probed: Store {
-    async fn put_unchecked(&self, key: &str, data: Bytes, condition: Condition) -> Result<Version> {
-        self.put(key, data, condition).await
+pub(crate) use checks::{Probe, Probed};
+
+use crate::{Error, Result};
+
+/// What a store is used for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// `storage`: inputs, state, job records and batches.
+    State,
+    /// `output.storage`: batches alone.
+    Output,
+}
+
+/// One thing that the guarantee needs of a store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    ConditionalWrites,
+    OrderedListings,
+    Uploads,
+    ConditionalCompletion,
+}
+
+impl fmt::Display for Need {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::ConditionalWrites => "conditional writes",
+            Self::OrderedListings => "ordered listings",
+            Self::Uploads => "multipart uploads with metadata",
+            Self::ConditionalCompletion => "conditional completion of uploads",
+        })
     }
 }
 
-pub(crate) async fn probe(store: &impl Probed, folder: &str, way_out: &str) -> Result<()> {
-    let key = format!("{}/.probe-{:016x}", folder.trim_end_matches('/'), fastrand::u64(..));
-    let key = key.trim_start_matches('/');
-    let enforced = match enforces_conditions(store, key).await {
-        // The SDK sent a write again after a lost reply, and met the first one.
-        Err(Error::Changed(url)) => return Err(Error::Unavailable(format!("{url}: a reply was lost"))),
-        other => other?,
-    };
-    store.delete(key, None).await?;
-    if enforced {
-        return Ok(());
-    }
-    Err(Error::Refused(format!(
-        "{} ignores conditional writes, without which items could be lost or doubled; {way_out}",
-        store.url("")
-    )))
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Met,
+    /// With what the store did instead.
+    Lacking(String),
+    /// With the reason. An output's keys may not allow all that a check takes.
+    Untried(String),
 }
 
-async fn enforces_conditions(store: &impl Probed, key: &str) -> Result<bool> {
-    let put = |text: &'static str, condition| store.put_unchecked(key, text.into(), condition);
-    let first = put("1", Condition::Absent).await?;
-    if !is_changed(put("2", Condition::Absent).await)? {
-        return Ok(false);
-    }
-    put("3", Condition::Is(first.clone())).await?;
-    is_changed(put("4", Condition::Is(first)).await)
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub need: Need,
+    pub verdict: Verdict,
 }
 
-fn is_changed(written: Result<Version>) -> Result<bool> {
-    match written {
-        Err(Error::Changed(_)) => Ok(true),
-        other => other.map(|_| false),
+/// What a probe found.
+#[derive(Clone, Debug, Default)]
+#[must_use = "a report may hold a lack"]
+pub struct Report {
+    /// Of the store that was probed.
+    pub url: String,
+    pub findings: Vec<Finding>,
+}
+
+impl Report {
+    /// Refuses a store that lacks anything, and names all that it lacks.
+    pub fn require(&self) -> Result<()> {
+        let lack = |finding: &Finding| match &finding.verdict {
+            Verdict::Lacking(cause) => Some(format!("{} ({cause})", finding.need)),
+            Verdict::Met | Verdict::Untried(_) => None,
+        };
+        let lacks: Vec<_> = self.findings.iter().filter_map(lack).collect();
+        if lacks.is_empty() {
+            return Ok(());
+        }
+        let way_out = match self.url.starts_with("s3://") {
+            true => "use another store, such as AWS S3, MinIO, SeaweedFS, R2 or Ceph",
+            false => "use a folder on a file system that keeps file times finer than a millisecond",
+        };
+        let (url, lacks) = (&self.url, lacks.join(" and "));
+        Err(Error::Refused(format!("{url} lacks {lacks}, so items could be lost or doubled; {way_out}")))
     }
 }

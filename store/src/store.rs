@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sluice_model::Storage;
 
-use crate::{Error, Result, folder::Folder, s3::Bucket};
+use crate::{Error, Report, Result, Role, folder::Folder, s3::Bucket};
 
 /// Every part of an upload but the last has at least this size, as S3 requires.
 pub const MIN_PART_BYTES: usize = 5 << 20;
@@ -39,6 +39,14 @@ pub enum Condition {
 pub struct Upload {
     pub key: String,
     pub id: String,
+}
+
+/// Whose object has a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Found {
+    Absent,
+    Ours,
+    Other,
 }
 
 /// What a store grants to one who asks for a lock.
@@ -78,24 +86,45 @@ pub trait Store: Debug + Send + Sync {
     /// Copies an object of any size. Fails with `NotFound`, or with `Changed` when it no longer has its version.
     async fn copy(&self, from: &Entry, to: &str) -> Result<()>;
 
-    async fn begin_upload(&self, key: &str) -> Result<Upload>;
+    /// The object will carry `write_id`: up to 64 ASCII letters, digits and dashes, or none if it is empty.
+    async fn begin_upload(&self, key: &str, write_id: &str) -> Result<Upload>;
 
     /// Stores part `number`, counted from 1 and sent in order, and returns its tag. Sending it again replaces it.
     async fn put_part(&self, upload: &Upload, number: u32, data: Bytes) -> Result<String>;
 
-    /// Makes the object appear. That happens once: afterwards the upload is gone, and this fails with `NotFound` or
-    /// succeeds without effect. While another object has the key, it fails with `Changed` and the upload stays.
+    /// Makes the object appear, in one try: only after `Unavailable` may a call that failed have taken effect. No error
+    /// says whether an earlier call did, which is for [`Self::written_by`] to tell.
+    ///
+    /// - `NotFound`: the upload is gone, because it was completed, aborted, swept or lost.
+    /// - `Changed`: an object has the key, which may be this upload's own. Some stores then end the upload.
+    /// - `UploadBroken`: it takes a new upload.
+    ///
+    /// An upload makes its object once. Completing it again fails, or succeeds without effect.
     async fn complete_upload(&self, upload: &Upload, tags: &[String]) -> Result<()>;
 
     /// A missing upload is no error.
     async fn abort_upload(&self, upload: &Upload) -> Result<()>;
 
+    /// True can be trusted only where [`Self::completes_atomically`]: SeaweedFS says it of any upload.
     async fn upload_exists(&self, upload: &Upload) -> Result<bool>;
+
+    /// Whether the object at `key` came from an upload with this write id. With an empty id any object is ours, since
+    /// the first release stamped none.
+    async fn written_by(&self, key: &str, write_id: &str) -> Result<Found>;
+
+    /// Whether an upload that is gone, and was neither aborted nor swept, is certain to have made its object. Only then
+    /// does a witness upload prove a publish. True of a folder and of AWS.
+    fn completes_atomically(&self) -> bool;
 
     async fn lock(&self, key: &str) -> Result<Lock>;
 
-    /// Proves that the store can be written and enforces conditional writes, with an object under `folder`.
-    async fn probe(&self, folder: &str) -> Result<()>;
+    /// Tries what the guarantee needs of a store in this role, with objects in `folder` that it removes again.
+    async fn check(&self, folder: &str, role: Role) -> Result<Report>;
+
+    /// Refuses a store that cannot hold an issuer's state.
+    async fn probe(&self, folder: &str) -> Result<()> {
+        self.check(folder, Role::State).await?.require()
+    }
 }
 
 /// Opens a bucket or a folder. The `AWS_*` keys are read from variables that start with `credentials_prefix`, where

@@ -104,7 +104,13 @@ async fn publish(cx: &Context, publishing: &Publishing) -> Result<Vec<String>> {
         let mut in_doubt = Vec::new();
         for batch in &batches {
             let store = cx.target(batch.target);
-            match cx.retry(|| store.complete_upload(&batch.upload, &batch.tags)).await {
+            let completed = match cx.retry(|| store.complete_upload(&batch.upload, &batch.tags)).await {
+                Err(StoreError::Changed(url)) if !cx.retry(|| store.upload_exists(&batch.upload)).await? => {
+                    Err(StoreError::NotFound(url))
+                }
+                completed => completed,
+            };
+            match completed {
                 Err(StoreError::NotFound(_)) if was_published(cx, batch, &publishing.witnesses).await? => {}
                 Err(StoreError::NotFound(_)) => in_doubt.push(store.url(&batch.upload.key)),
                 Err(StoreError::Changed(url)) => {

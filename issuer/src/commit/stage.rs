@@ -83,7 +83,7 @@ pub(super) async fn stage(files: &SlotFiles, named: Vec<(String, Batch)>) -> Res
     let cx = &*files.cx;
     let begin_all = |keys: Vec<(Destination, String)>| {
         let begin = move |(target, key): (Destination, String)| async move {
-            let upload = cx.retry(|| cx.target(target).begin_upload(&key)).await?;
+            let upload = cx.retry(|| cx.target(target).begin_upload(&key, "")).await?;
             Ok::<_, Error>(Staged { target, upload, tags: Vec::new() })
         };
         stream::iter(keys).map(begin).buffered(REQUESTS).try_collect::<Vec<_>>()

@@ -14,7 +14,7 @@ use std::{
 use bytes::Bytes;
 use fastrand::Rng;
 use serde_json::Value;
-use sluice_store::{Condition, Entry, Error, Lock, Result, Store, Upload, Version};
+use sluice_store::{Condition, Entry, Error, Found, Lock, Report, Result, Role, Store, Upload, Version};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
@@ -29,6 +29,8 @@ pub struct Contents {
     pub uploads: BTreeMap<String, BTreeMap<u32, Bytes>>,
     /// The key of every upload that was completed.
     pub published: Vec<String>,
+    /// By upload, and by the key of each object that an upload made.
+    write_ids: BTreeMap<String, String>,
     rng: Rng,
 }
 
@@ -54,8 +56,8 @@ impl Contents {
 
 impl Bucket {
     pub fn new(seed: u64) -> Arc<Self> {
-        let (objects, uploads, published) = Default::default();
-        Arc::new(Self(Mutex::new(Contents { objects, uploads, published, rng: Rng::with_seed(seed) })))
+        let (objects, uploads, published, write_ids) = Default::default();
+        Arc::new(Self(Mutex::new(Contents { objects, uploads, published, write_ids, rng: Rng::with_seed(seed) })))
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Contents> {
@@ -63,6 +65,7 @@ impl Bucket {
     }
 
     pub fn put(&self, key: &str, data: impl Into<Bytes>) {
+        self.lock().write_ids.remove(key);
         self.lock().objects.insert(key.into(), data.into());
     }
 
@@ -240,11 +243,12 @@ impl Store for Client {
         .await
     }
 
-    async fn begin_upload(&self, key: &str) -> Result<Upload> {
-        let key = key.to_owned();
+    async fn begin_upload(&self, key: &str, write_id: &str) -> Result<Upload> {
+        let (key, write_id) = (key.to_owned(), write_id.to_owned());
         self.call("begin_upload", move |bucket| {
             let id = bucket.rng.u128(..).to_string();
             bucket.uploads.insert(id.clone(), BTreeMap::new());
+            bucket.write_ids.insert(id.clone(), write_id);
             Ok(Upload { key, id })
         })
         .await
@@ -268,6 +272,7 @@ impl Store for Client {
             let parts = bucket.uploads.remove(&id).ok_or_else(|| Error::NotFound(key.clone()))?;
             assert_eq!(parts.values().map(|part| version(part).0).collect::<Vec<_>>(), tags);
             bucket.objects.insert(key.clone(), parts.into_values().flatten().collect());
+            bucket.write_ids.insert(key.clone(), bucket.write_ids[&id].clone());
             bucket.published.push(key);
             Ok(())
         })
@@ -284,11 +289,27 @@ impl Store for Client {
         self.call("upload_exists", move |bucket| Ok(bucket.uploads.contains_key(&id))).await
     }
 
+    async fn written_by(&self, key: &str, write_id: &str) -> Result<Found> {
+        let (key, write_id) = (key.to_owned(), write_id.to_owned());
+        self.call("written_by", move |bucket| {
+            Ok(match bucket.objects.contains_key(&key) {
+                false => Found::Absent,
+                true if write_id.is_empty() || bucket.write_ids.get(&key) == Some(&write_id) => Found::Ours,
+                true => Found::Other,
+            })
+        })
+        .await
+    }
+
+    fn completes_atomically(&self) -> bool {
+        true
+    }
+
     async fn lock(&self, _: &str) -> Result<Lock> {
         Ok(if self.faults.has_locks { Lock::Held(Box::new(())) } else { Lock::Unsupported })
     }
 
-    async fn probe(&self, _: &str) -> Result<()> {
-        Ok(())
+    async fn check(&self, _: &str, _: Role) -> Result<Report> {
+        Ok(Report::default())
     }
 }

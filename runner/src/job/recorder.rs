@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
 use flate2::{Compression, write::GzEncoder};
 use jiff::Timestamp;
@@ -211,17 +212,13 @@ fn gzip(text: &[u8]) -> io::Result<Bytes> {
 }
 
 async fn patiently<T>(call: impl AsyncFn() -> sluice_store::Result<T>) -> Result<T, Error> {
-    let (since, mut backoff) = (Instant::now(), POLL);
-    loop {
-        match call().await {
-            Err(StoreError::Unavailable(message)) if since.elapsed() < OUTAGE_LIMIT => {
-                tracing::warn!("{message}; trying again");
-                sleep(backoff).await;
-                backoff = MAX_BACKOFF.min(backoff * 2);
-            }
-            result => return result.map_err(explain),
-        }
-    }
+    let since = Instant::now();
+    (|| call())
+        .retry(ExponentialBuilder::new().with_min_delay(POLL).with_max_delay(MAX_BACKOFF).without_max_times())
+        .when(|error| matches!(error, StoreError::Unavailable(_)) && since.elapsed() < OUTAGE_LIMIT)
+        .notify(|error, _| tracing::warn!("{error}; trying again"))
+        .await
+        .map_err(explain)
 }
 
 fn explain(error: StoreError) -> Error {

@@ -12,8 +12,8 @@ use bytes::Bytes;
 
 use self::disk::Disk;
 use crate::{
-    Condition, Entry, Error, Lock, Result, Store, Upload, Version,
-    probe::{Probed, probe},
+    Condition, Entry, Error, Found, Lock, Need, Report, Result, Role, Store, Upload, Version,
+    probe::{Probe, Probed},
 };
 
 /// Starts the name of every temporary, staged and lock file. No key has it, and no listing shows it.
@@ -119,8 +119,10 @@ impl Store for Folder {
         }
     }
 
-    async fn begin_upload(&self, key: &str) -> Result<Upload> {
-        Ok(Upload { key: key.to_owned(), id: self.with(key, Disk::begin_upload).await? })
+    async fn begin_upload(&self, key: &str, write_id: &str) -> Result<Upload> {
+        let write_id = write_id.to_owned();
+        let id = self.with(key, move |disk, key| disk.begin_upload(key, &write_id)).await?;
+        Ok(Upload { key: key.to_owned(), id })
     }
 
     async fn put_part(&self, upload: &Upload, _number: u32, data: Bytes) -> Result<String> {
@@ -143,12 +145,24 @@ impl Store for Folder {
         self.with(&upload.key, move |disk, key| disk.upload_exists(key, &id)).await
     }
 
+    async fn written_by(&self, key: &str, write_id: &str) -> Result<Found> {
+        let write_id = write_id.to_owned();
+        self.with(key, move |disk, key| disk.written_by(key, &write_id)).await
+    }
+
+    fn completes_atomically(&self) -> bool {
+        true
+    }
+
     async fn lock(&self, key: &str) -> Result<Lock> {
         self.with(key, Disk::lock).await
     }
 
-    async fn probe(&self, folder: &str) -> Result<()> {
-        let way_out = "use a folder on a file system that keeps file times finer than a millisecond";
-        probe(self, folder, way_out).await
+    /// All else is this module's own work, and does not depend on the file system.
+    async fn check(&self, folder: &str, role: Role) -> Result<Report> {
+        match role {
+            Role::State => Probe::new(self, folder, role).run(&[Need::ConditionalWrites]).await,
+            Role::Output => Ok(Report { url: self.url(""), findings: Vec::new() }),
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! An upload is one hidden file beside its key, published by a rename.
 //!
 //! Each part is appended, and its tag is its place in the file. Unless a part was sent twice, the file is then the
-//! object as it stands.
+//! object as it stands. The write id is an extended attribute, which the rename carries along.
 
 use std::{
     fs::{self, File},
@@ -10,12 +10,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use rustix::fs::{XattrFlags, fgetxattr, fsetxattr};
+
 use super::{
     Fault, OWN_PREFIX,
     disk::{Disk, create_new, file_metadata, found, parent, seal, sync_folder, unique_id},
     locks::Locked,
 };
-use crate::Condition;
+use crate::{Condition, Found};
+
+const WRITE_ID: &str = "user.sluice.write-id";
 
 impl Disk {
     fn staged(&self, key: &str, id: &str) -> io::Result<PathBuf> {
@@ -25,12 +29,12 @@ impl Disk {
         Ok(self.path(key)?.with_file_name(format!("{OWN_PREFIX}upload-{id}")))
     }
 
-    pub(super) fn begin_upload(&self, key: &str) -> Result<String, Fault> {
+    pub(super) fn begin_upload(&self, key: &str, write_id: &str) -> Result<String, Fault> {
         let id = unique_id();
         let path = self.staged(key, &id)?;
         // A name that is too long fails here, before anything is committed to it.
         file_metadata(&self.path(key)?)?;
-        create_new(&path)?;
+        stamp(&create_new(&path)?, write_id.as_bytes());
         sync_folder(parent(&path))?;
         Ok(id)
     }
@@ -57,7 +61,10 @@ impl Disk {
             if staged.0.metadata()?.len() == size {
                 return self.rename(&path, &self.path(key)?, &Condition::Absent);
             }
-            self.write(&path, &Condition::Always, |file| Ok(copy_parts(&mut staged.0, &parts, file)?))?;
+            self.write(&path, &Condition::Always, |file| {
+                stamp(file, &stamp_of(&staged.0));
+                Ok(copy_parts(&mut staged.0, &parts, file)?)
+            })?;
         }
     }
 
@@ -73,6 +80,27 @@ impl Disk {
     pub(super) fn upload_exists(&self, key: &str, id: &str) -> Result<bool, Fault> {
         Ok(file_metadata(&self.staged(key, id)?)?.is_some())
     }
+
+    pub(super) fn written_by(&self, key: &str, write_id: &str) -> Result<Found, Fault> {
+        match self.open(key) {
+            Ok(file) if write_id.is_empty() || stamp_of(&file) == write_id.as_bytes() => Ok(Found::Ours),
+            Ok(_) => Ok(Found::Other),
+            Err(Fault::Missing) => Ok(Found::Absent),
+            Err(fault) => Err(fault),
+        }
+    }
+}
+
+/// On a file system with no extended attributes the file then counts as another's, which loses nothing: in a folder
+/// the witness tells that it was published.
+fn stamp(file: &File, write_id: &[u8]) {
+    let _ = fsetxattr(file, WRITE_ID, write_id, XattrFlags::empty());
+}
+
+fn stamp_of(file: &File) -> Vec<u8> {
+    let mut write_id = [0; 256];
+    let length = fgetxattr(file, WRITE_ID, &mut write_id[..]).unwrap_or(0);
+    write_id[..length].to_vec()
 }
 
 /// The lock keeps a late part out of a file that has been published.

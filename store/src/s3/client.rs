@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use aws_config::BehaviorVersion;
+use aws_config::{BehaviorVersion, SdkConfig, meta::region::ProvideRegion, profile::ProfileFileRegionProvider};
 use aws_sdk_s3::{
     Client, Config,
     config::{
@@ -10,6 +10,7 @@ use aws_sdk_s3::{
         retry::RetryConfig, timeout::TimeoutConfig,
     },
 };
+use aws_types::service_config::ServiceConfigKey;
 use sluice_model::Storage;
 
 use crate::Variables;
@@ -22,14 +23,14 @@ const STALL_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The client, and the endpoint that it talks to unless that is AWS's.
 pub(super) async fn connect(storage: &Storage, own: Variables<'_>) -> (Client, Option<String>) {
-    let region = storage.region.clone().or_else(|| variable(own, "AWS_REGION"));
-    let region =
-        region.or_else(|| variable(&ambient, "AWS_REGION")).or_else(|| variable(&ambient, "AWS_DEFAULT_REGION"));
-    let region = Region::new(region.unwrap_or_else(|| "us-east-1".into()));
+    let region = region(storage, own).await;
     // The chain reads files and certificates, which a job with keys of its own need not wait for.
-    let mut config = match keys(own).or_else(|| keys(&ambient)) {
-        Some(keys) => Config::builder().behavior_version_latest().region(region).credentials_provider(keys),
-        None => (&aws_config::defaults(BehaviorVersion::latest()).region(region).load().await).into(),
+    let (mut config, chain_endpoint) = match keys(own).or_else(|| keys(&ambient)) {
+        Some(keys) => (Config::builder().behavior_version_latest().region(region).credentials_provider(keys), None),
+        None => {
+            let chain = aws_config::defaults(BehaviorVersion::latest()).region(region).load().await;
+            ((&chain).into(), endpoint_of(&chain))
+        }
     };
     let named = |from| variable(from, "AWS_ENDPOINT_URL_S3").or_else(|| variable(from, "AWS_ENDPOINT_URL"));
     // A store with keys of its own is not sent to the endpoint of another.
@@ -49,7 +50,23 @@ pub(super) async fn connect(storage: &Storage, own: Variables<'_>) -> (Client, O
         .retry_config(RetryConfig::standard().with_max_attempts(3).with_initial_backoff(Duration::from_millis(100)))
         .timeout_config(TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(REPLY_TIMEOUT).build())
         .stalled_stream_protection(StalledStreamProtectionConfig::enabled().grace_period(STALL_TIMEOUT).build());
-    (Client::from_conf(config.build()), endpoint)
+    (Client::from_conf(config.build()), endpoint.or(chain_endpoint))
+}
+
+/// The SDK's own search would end by asking the instance metadata service, which takes seconds where there is none.
+async fn region(storage: &Storage, own: Variables<'_>) -> Region {
+    let named = storage.region.clone().or_else(|| variable(own, "AWS_REGION"));
+    match named.or_else(|| variable(&ambient, "AWS_REGION")).or_else(|| variable(&ambient, "AWS_DEFAULT_REGION")) {
+        Some(name) => Region::new(name),
+        None => ProfileFileRegionProvider::new().region().await.unwrap_or(Region::from_static("us-east-1")),
+    }
+}
+
+/// The endpoint that a profile gives the client, for S3 alone or for every service.
+fn endpoint_of(chain: &SdkConfig) -> Option<String> {
+    let key = ServiceConfigKey::builder().service_id("S3").env("AWS_ENDPOINT_URL").profile("endpoint_url").build();
+    let for_s3 = chain.service_config().zip(key.ok()).and_then(|(services, key)| services.load_config(key));
+    for_s3.or_else(|| chain.endpoint_url().map(str::to_owned))
 }
 
 fn keys(from: Variables<'_>) -> Option<Credentials> {

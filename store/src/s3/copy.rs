@@ -1,10 +1,11 @@
 //! Copies inside a bucket, on the server. S3 copies at most 5 GB in one request.
 
+use aws_sdk_s3::error::ProvideErrorMetadata;
 use futures::{StreamExt, TryStreamExt, stream};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::Bucket;
-use crate::{Entry, Result, Store, Upload};
+use super::{Bucket, quirks::paced};
+use crate::{Entry, Error, Result, Store, Upload};
 
 /// Small enough to be copied within the reply timeout, and large enough for S3's 5 TB in its 10,000 parts.
 pub(super) const PART_BYTES: u64 = 525 << 20;
@@ -16,14 +17,18 @@ impl Bucket {
         let source = utf8_percent_encode(&format!("{}/{}", self.name, self.full(&from.key)), ESCAPED).to_string();
         if from.size <= part_bytes {
             let request = self.client.copy_object().bucket(&self.name).key(self.full(to));
-            let copied = request.copy_source(source).copy_source_if_match(&from.version.0).send().await;
-            return copied.map(drop).map_err(|error| self.explain(&from.key, error));
+            let request = request.copy_source(source).copy_source_if_match(&from.version.0);
+            return paced(|| request.clone().send()).await.map(drop).map_err(|error| self.explain(&from.key, error));
         }
-        let upload = self.begin_upload(to).await?;
+        let upload = self.begin_upload(to, "").await?;
         let parts = stream::iter(0..from.size.div_ceil(part_bytes))
             .map(|index| self.copy_part(&source, from, &upload, index, part_bytes));
         let copied = match parts.buffered(4).try_collect::<Vec<_>>().await {
-            Ok(tags) => self.complete(&upload, &tags, None).await,
+            Ok(tags) => self.complete(&upload, &tags, None).await.map_err(|error| match error {
+                // From a copy, `NotFound` would mean that the source is gone.
+                Error::NotFound(_) | Error::UploadBroken(_) => Error::Unavailable(format!("a copy failed: {error}")),
+                other => other,
+            }),
             Err(error) => Err(error),
         };
         if copied.is_err() {
@@ -38,7 +43,10 @@ impl Bucket {
         let request = self.client.upload_part_copy().bucket(&self.name).key(self.full(&to.key)).upload_id(&to.id);
         let request = request.part_number(index as i32 + 1).copy_source(source).copy_source_if_match(&from.version.0);
         let reply = request.copy_source_range(format!("bytes={start}-{}", end - 1)).send().await;
-        let reply = reply.map_err(|error| self.explain(&from.key, error))?;
+        let reply = reply.map_err(|error| match error.code() {
+            Some("NoSuchUpload") => Error::Unavailable(format!("{}: the copy's upload is gone", self.url_of(&to.key))),
+            _ => self.explain(&from.key, error),
+        })?;
         Ok(self.version(&to.key, reply.copy_part_result.and_then(|part| part.e_tag))?.0)
     }
 }
@@ -51,7 +59,7 @@ mod tests {
     use sluice_testbed::S3;
 
     use super::*;
-    use crate::{Condition, Error, MIN_PART_BYTES};
+    use crate::{Condition, MIN_PART_BYTES};
 
     #[tokio::test]
     async fn an_object_too_large_for_one_request_is_copied_in_parts() {

@@ -3,22 +3,24 @@
 mod client;
 mod copy;
 mod errors;
+mod quirks;
+mod uploads;
 
 use std::{fmt, ops::Range};
 
 use async_trait::async_trait;
-use aws_sdk_s3::{
-    Client,
-    primitives::DateTime,
-    types::{CompletedMultipartUpload, CompletedPart},
-};
+use aws_sdk_s3::{Client, operation::head_object::HeadObjectOutput, primitives::DateTime};
 use bytes::Bytes;
 use jiff::Timestamp;
 use sluice_model::Storage;
 
+use self::{
+    quirks::{Quirks, paced},
+    uploads::WRITE_ID,
+};
 use crate::{
-    Condition, Entry, Error, Lock, Result, Store, Upload, Version,
-    probe::{Probed, probe},
+    Condition, Entry, Error, Found, Lock, Need, Report, Result, Role, Store, Upload, Version,
+    probe::{Probe, Probed},
 };
 
 /// The SDK repeats a request that fails, but not one whose body is cut.
@@ -31,6 +33,7 @@ pub(crate) struct Bucket {
     prefix: String,
     /// None for AWS.
     endpoint: Option<String>,
+    quirks: Quirks,
 }
 
 impl fmt::Debug for Bucket {
@@ -43,7 +46,7 @@ impl Bucket {
     pub(crate) async fn new(storage: &Storage, (name, prefix): (&str, &str), own: crate::Variables<'_>) -> Self {
         let (client, endpoint) = client::connect(storage, own).await;
         let prefix = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
-        Self { client, name: name.to_owned(), prefix, endpoint }
+        Self { client, name: name.to_owned(), prefix, endpoint, quirks: Quirks::default() }
     }
 
     fn full(&self, key: &str) -> String {
@@ -74,7 +77,7 @@ impl Bucket {
     }
 
     /// Fails unless the object exists and has `version`.
-    async fn check(&self, key: &str, version: Option<&Version>) -> Result<()> {
+    async fn require(&self, key: &str, version: Option<&Version>) -> Result<()> {
         match self.stat(key).await? {
             None => Err(Error::NotFound(self.url_of(key))),
             Some(entry) if version.is_some_and(|version| *version != entry.version) => {
@@ -84,14 +87,19 @@ impl Bucket {
         }
     }
 
-    async fn complete(&self, upload: &Upload, tags: &[String], if_none_match: Option<String>) -> Result<()> {
-        let parts = tags.iter().zip(1..).map(|(tag, n)| CompletedPart::builder().part_number(n).e_tag(tag).build());
-        let parts = CompletedMultipartUpload::builder().set_parts(Some(parts.collect())).build();
-        let request = self.client.complete_multipart_upload().bucket(&self.name).key(self.full(&upload.key));
-        let request = request.upload_id(&upload.id).multipart_upload(parts).set_if_none_match(if_none_match);
-        let request = request.customize();
-        let request = if self.endpoint.is_some() { request.mutate_request(pad) } else { request };
-        request.send().await.map(drop).map_err(|error| self.explain(&upload.key, error))
+    async fn head(&self, key: &str) -> Result<Option<HeadObjectOutput>> {
+        let request = self.client.head_object().bucket(&self.name).key(self.full(key));
+        match request.clone().send().await {
+            Err(error) if errors::status(&error) == Some(404) => {}
+            reply => return reply.map(Some).map_err(|error| self.explain(key, error)),
+        }
+        // The reply to a HEAD has no body, and so no error code. That to a GET has.
+        match self.fetch(key, None, Some("bytes=0-0".into())).await {
+            Err(Error::NotFound(_)) => Ok(None),
+            // An empty object has no such range.
+            Ok(_) | Err(Error::Changed(_)) => request.send().await.map(Some).map_err(|error| self.explain(key, error)),
+            Err(error) => Err(error),
+        }
     }
 
     async fn fetch(&self, key: &str, version: Option<&Version>, range: Option<String>) -> Result<(Bytes, Version)> {
@@ -112,15 +120,6 @@ impl Bucket {
     }
 }
 
-/// MinIO gives up a completion halfway when it sees its client go, which spoils the upload or loses it. It looks
-/// for that only once it has read the whole body, and it stops reading at the end of the XML. So white space follows.
-fn pad(request: &mut aws_sdk_s3::config::http::HttpRequest) {
-    let Some(xml) = request.body().bytes() else { return };
-    let padded = [xml, &[b' '; 16 << 10]].concat();
-    request.headers_mut().insert("content-length", padded.len().to_string());
-    *request.body_mut() = padded.into();
-}
-
 fn found<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(Error::NotFound(_)) => Ok(None),
@@ -131,28 +130,24 @@ fn found<T>(result: Result<T>) -> Result<Option<T>> {
 #[async_trait]
 impl Probed for Bucket {
     async fn put_unchecked(&self, key: &str, data: Bytes, condition: Condition) -> Result<Version> {
-        let request = self.client.put_object().bucket(&self.name).key(self.full(key)).body(data.into());
-        let request = match &condition {
-            Condition::Always => request,
-            Condition::Absent => request.if_none_match("*"),
-            Condition::Is(version) => request.if_match(&version.0),
+        let (data, if_none_match) = (&data, &(condition == Condition::Absent).then(|| "*".to_owned()));
+        let put = |if_match: Option<String>| async move {
+            let send = || {
+                let request = self.client.put_object().bucket(&self.name).key(self.full(key)).body(data.clone().into());
+                let request =
+                    request.set_if_match(if_match.clone()).set_if_none_match(if_none_match.clone()).customize();
+                if self.is_encrypted() { request.disable_payload_signing() } else { request }.send()
+            };
+            self.version(key, paced(send).await.map_err(|error| self.explain(key, error))?.e_tag)
         };
-        let request = request.customize();
-        let request = if self.is_encrypted() { request.disable_payload_signing() } else { request };
-        match request.send().await.map_err(|error| self.explain(key, error)) {
-            Err(Error::NotFound(url)) if matches!(condition, Condition::Is(_)) => Err(Error::Changed(url)),
-            reply => self.version(key, reply?.e_tag),
+        let Condition::Is(version) = &condition else { return put(None).await };
+        match self.if_match(key, version, |e_tag| put(Some(e_tag))).await {
+            Err(Error::NotFound(url)) => Err(Error::Changed(url)),
+            written => written,
         }
     }
-}
 
-#[async_trait]
-impl Store for Bucket {
-    fn url(&self, key: &str) -> String {
-        self.url_of(key)
-    }
-
-    async fn list(&self, prefix: &str, after: Option<&str>, limit: usize) -> Result<Vec<Entry>> {
+    async fn list_unsorted(&self, prefix: &str, after: Option<&str>, limit: usize) -> Result<Vec<Entry>> {
         // MinIO answers 501 to a `start-after` from outside the prefix.
         let start = match after {
             Some(after) if after.starts_with(prefix) => Some(self.full(after)),
@@ -176,14 +171,26 @@ impl Store for Bucket {
                 break;
             }
         }
+        Ok(entries)
+    }
+}
+
+#[async_trait]
+impl Store for Bucket {
+    fn url(&self, key: &str) -> String {
+        self.url_of(key)
+    }
+
+    async fn list(&self, prefix: &str, after: Option<&str>, limit: usize) -> Result<Vec<Entry>> {
+        let mut entries = self.list_unsorted(prefix, after, limit).await?;
+        // SeaweedFS can put a folder's keys in the wrong place.
         entries.sort_by(|a, b| a.key.cmp(&b.key));
         entries.truncate(limit);
         Ok(entries)
     }
 
     async fn stat(&self, key: &str) -> Result<Option<Entry>> {
-        let reply = self.client.head_object().bucket(&self.name).key(self.full(key)).send().await;
-        let reply = found(reply.map_err(|error| self.explain(key, error)))?;
+        let reply = self.head(key).await?;
         reply.map(|head| self.entry(key, head.content_length, head.e_tag, head.last_modified)).transpose()
     }
 
@@ -193,7 +200,7 @@ impl Store for Bucket {
 
     async fn read(&self, key: &str, version: Option<&Version>, range: Range<u64>) -> Result<Bytes> {
         if range.is_empty() {
-            return self.check(key, version).await.map(|()| Bytes::new());
+            return self.require(key, version).await.map(|()| Bytes::new());
         }
         let (data, _) = self.fetch(key, version, Some(format!("bytes={}-{}", range.start, range.end - 1))).await?;
         if data.len() as u64 == range.end - range.start { Ok(data) } else { Err(Error::Changed(self.url_of(key))) }
@@ -209,20 +216,26 @@ impl Store for Bucket {
 
     async fn delete(&self, key: &str, version: Option<&Version>) -> Result<()> {
         // MinIO ignores `If-Match` on a delete.
-        if version.is_some() && self.endpoint.is_some() && found(self.check(key, version).await)?.is_none() {
+        if version.is_some() && self.endpoint.is_some() && found(self.require(key, version).await)?.is_none() {
             return Ok(());
         }
-        let request = self.client.delete_object().bucket(&self.name).key(self.full(key));
-        let reply = request.set_if_match(version.map(|version| version.0.clone())).send().await;
-        found(reply.map_err(|error| self.explain(key, error))).map(drop)
+        let delete = |if_match| async move {
+            let request = self.client.delete_object().bucket(&self.name).key(self.full(key)).set_if_match(if_match);
+            found(paced(|| request.clone().send()).await.map_err(|error| self.explain(key, error))).map(drop)
+        };
+        match version {
+            Some(version) => self.if_match(key, version, |e_tag| delete(Some(e_tag))).await,
+            None => delete(None).await,
+        }
     }
 
     async fn copy(&self, from: &Entry, to: &str) -> Result<()> {
         self.copy_in_parts_of(copy::PART_BYTES, from, to).await
     }
 
-    async fn begin_upload(&self, key: &str) -> Result<Upload> {
-        let reply = self.client.create_multipart_upload().bucket(&self.name).key(self.full(key)).send().await;
+    async fn begin_upload(&self, key: &str, write_id: &str) -> Result<Upload> {
+        let request = self.client.create_multipart_upload().bucket(&self.name).key(self.full(key));
+        let reply = if write_id.is_empty() { request } else { request.metadata(WRITE_ID, write_id) }.send().await;
         let id = reply.map_err(|error| self.explain(key, error))?.upload_id;
         let id = id.ok_or_else(|| Error::Unavailable(format!("{}: the reply names no upload", self.url_of(key))))?;
         Ok(Upload { key: key.to_owned(), id })
@@ -237,11 +250,7 @@ impl Store for Bucket {
     }
 
     async fn complete_upload(&self, upload: &Upload, tags: &[String]) -> Result<()> {
-        match self.complete(upload, tags, Some("*".into())).await {
-            // The object that is in the way is this upload's own.
-            Err(Error::Changed(url)) if !self.upload_exists(upload).await? => Err(Error::NotFound(url)),
-            result => result,
-        }
+        self.complete(upload, tags, Some("*")).await
     }
 
     async fn abort_upload(&self, upload: &Upload) -> Result<()> {
@@ -254,12 +263,27 @@ impl Store for Bucket {
         Ok(found(request.max_parts(1).send().await.map_err(|error| self.explain(&upload.key, error)))?.is_some())
     }
 
+    async fn written_by(&self, key: &str, write_id: &str) -> Result<Found> {
+        let Some(head) = self.head(key).await? else { return Ok(Found::Absent) };
+        let stamp = head.metadata().and_then(|metadata| metadata.get(WRITE_ID));
+        Ok(if write_id.is_empty() || stamp.is_some_and(|id| id == write_id) { Found::Ours } else { Found::Other })
+    }
+
+    fn completes_atomically(&self) -> bool {
+        self.endpoint.is_none()
+    }
+
     async fn lock(&self, _key: &str) -> Result<Lock> {
         Ok(Lock::Unsupported)
     }
 
-    async fn probe(&self, folder: &str) -> Result<()> {
-        let way_out = "use a store that enforces If-Match and If-None-Match, such as AWS S3, MinIO or SeaweedFS";
-        probe(self, folder, way_out).await
+    async fn check(&self, folder: &str, role: Role) -> Result<Report> {
+        let needs: &[_] = match role {
+            Role::State => {
+                &[Need::ConditionalWrites, Need::OrderedListings, Need::Uploads, Need::ConditionalCompletion]
+            }
+            Role::Output => &[Need::Uploads, Need::ConditionalCompletion],
+        };
+        Probe::new(self, folder, role).run(needs).await
     }
 }

@@ -6,7 +6,7 @@ use std::{
     thread,
 };
 
-use sluice_store::{Condition::Always, Error};
+use sluice_store::{Condition::Always, Error, Role::State};
 use sluice_testbed::{Port, Proxy, S3};
 
 use crate::{bucket, contract::keeps_the_contract, keys, open_s3};
@@ -15,8 +15,8 @@ use crate::{bucket, contract::keeps_the_contract, keys, open_s3};
 async fn a_store_that_ignores_conditions_is_refused() {
     let Some(s3) = S3::garage() else { return };
     let store = bucket(&s3, s3.endpoint(), "p").await;
-    let refusal = store.probe("_sluice").await.unwrap_err();
-    assert!(matches!(&refusal, Error::Refused(why) if why.contains("ignores conditional writes")), "{refusal:?}");
+    let refusal = store.check("_sluice", State).await.unwrap().require().unwrap_err();
+    assert!(matches!(&refusal, Error::Refused(why) if why.contains("lacks conditional writes")), "{refusal:?}");
     assert!(keys(&*store, "", None, 9).await.is_empty());
 }
 
@@ -61,7 +61,8 @@ async fn a_wrong_setting_is_named() {
         (&s3.url("p"), ("AWS_ENDPOINT_URL", &nowhere), &format!("cannot reach {nowhere}")),
     ] {
         let store = open_s3(&s3, url, &[(name, value.into())]).await;
-        let (probed, listed, got) = (store.probe("a").await, store.list("", None, 1).await, store.get("a").await);
+        let (probed, listed, got) =
+            (store.check("a", State).await, store.list("", None, 1).await, store.get("a").await);
         for error in [probed.unwrap_err(), listed.unwrap_err(), got.unwrap_err()] {
             assert!(error.to_string().contains(expected), "{error}");
             assert_eq!(matches!(error, Error::Unavailable(_)), value == nowhere, "{error:?}");
@@ -73,7 +74,7 @@ async fn a_wrong_setting_is_named() {
 async fn a_newline_after_a_key_is_ignored() {
     let Some(s3) = S3::minio() else { return };
     let typed: Vec<_> = s3.env().into_iter().map(|(name, value)| (name, value + "\n")).collect();
-    open_s3(&s3, &s3.url("p"), &typed).await.probe("a").await.unwrap();
+    open_s3(&s3, &s3.url("p"), &typed).await.check("a", State).await.unwrap().require().unwrap();
 }
 
 #[tokio::test]
@@ -94,13 +95,13 @@ async fn a_completion_whose_client_goes_away_can_be_repeated() {
     let Some(s3) = S3::minio() else { return };
     let store = bucket(&s3, s3.endpoint(), "p").await;
     for turns in 0..100 {
-        let upload = store.begin_upload(&format!("out/{turns}")).await.unwrap();
+        let upload = store.begin_upload(&format!("out/{turns}"), "id").await.unwrap();
         let tags = [store.put_part(&upload, 1, "abc".into()).await.unwrap()];
         // Dropping the call closes its connection.
         let patience = std::time::Duration::from_millis(turns % 10);
         _ = tokio::time::timeout(patience, store.complete_upload(&upload, &tags)).await;
         let again = store.complete_upload(&upload, &tags).await;
-        assert!(matches!(again, Ok(()) | Err(Error::NotFound(_))), "{again:?}");
+        assert!(matches!(again, Ok(()) | Err(Error::NotFound(_) | Error::Changed(_))), "{again:?}");
         assert_eq!(store.get(&upload.key).await.unwrap().unwrap().0, "abc");
     }
 }

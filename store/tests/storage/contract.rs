@@ -117,7 +117,7 @@ async fn any_name_can_be_written_listed_and_copied(store: &dyn Store) {
 }
 
 async fn an_upload_is_hidden_until_it_is_completed_and_that_happens_once(store: &dyn Store) {
-    let (upload, first) = (store.begin_upload("out/a b").await.unwrap(), Bytes::from(vec![b'1'; MIN_PART_BYTES]));
+    let (upload, first) = (store.begin_upload("out/a b", "id").await.unwrap(), Bytes::from(vec![b'1'; MIN_PART_BYTES]));
     let mut tags = vec![store.put_part(&upload, 1, first.clone()).await.unwrap()];
     store.put_part(&upload, 2, "replaced".into()).await.unwrap();
     tags.push(store.put_part(&upload, 2, "2".into()).await.unwrap());
@@ -130,13 +130,16 @@ async fn an_upload_is_hidden_until_it_is_completed_and_that_happens_once(store: 
 
     store.complete_upload(&upload, &tags).await.unwrap();
     assert!(store.get("out/a b").await.unwrap().unwrap().0 == [&first[..], b"2"].concat());
-    assert!(matches!(store.complete_upload(&upload, &tags).await, Ok(()) | Err(Error::NotFound(_))));
+    assert!(matches!(
+        store.complete_upload(&upload, &tags).await,
+        Ok(()) | Err(Error::NotFound(_) | Error::Changed(_))
+    ));
     store.delete("out/a b", None).await.unwrap();
     assert!(matches!(store.complete_upload(&upload, &tags).await, Ok(()) | Err(Error::NotFound(_))));
     assert!(matches!(store.put_part(&upload, 3, "3".into()).await, Err(Error::NotFound(_))));
     assert!(!store.upload_exists(&upload).await.unwrap() && keys(store, "", None, 9).await.is_empty());
 
-    let witness = store.begin_upload("out/witness").await.unwrap();
+    let witness = store.begin_upload("out/witness", "").await.unwrap();
     assert!(store.upload_exists(&witness).await.unwrap());
     for _ in 0..2 {
         store.abort_upload(&witness).await.unwrap();
@@ -145,6 +148,6 @@ async fn an_upload_is_hidden_until_it_is_completed_and_that_happens_once(store: 
 }
 
 async fn a_probe_passes_and_leaves_nothing(store: &dyn Store) {
-    store.probe("_sluice/default").await.unwrap();
+    store.check("_sluice/default", sluice_store::Role::State).await.unwrap().require().unwrap();
     assert!(keys(store, "", None, 9).await.is_empty());
 }

@@ -13,7 +13,7 @@ async fn no_key_leaves_the_root() {
     let absolute = outer.path().join("x").display().to_string();
     for key in ["../x", "a/../../x", &absolute, "", "a//x", ".sluice-lock-x"] {
         assert!(matches!(store.put(key, "x".into(), Always).await, Err(Error::Refused(_))), "{key}");
-        assert!(matches!(store.begin_upload(key).await, Err(Error::Refused(_))), "{key}");
+        assert!(matches!(store.begin_upload(key, "id").await, Err(Error::Refused(_))), "{key}");
     }
     assert!(matches!(store.list("../", None, 9).await, Err(Error::Refused(_))));
     assert_eq!(fs::read_dir(&outer).unwrap().count(), 0);
