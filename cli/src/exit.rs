@@ -5,12 +5,8 @@ use std::{
     process::ExitCode,
 };
 
-use crate::manifests::Faults;
-
-/// The command cannot be carried out as it was typed. The message names the way out.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Usage(pub String);
+use sluice_manifests::Faults;
+use sluice_terminal::Usage;
 
 /// Prints a command's error, and gives the code to exit with.
 pub fn code(result: anyhow::Result<ExitCode>) -> ExitCode {

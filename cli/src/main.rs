@@ -1,34 +1,22 @@
-//! The `sluice` command. Each subcommand has a module of its own.
+//! The `sluice` command: arguments, and calls into the libraries beside this folder. Start with `commands`, where each
+//! subcommand has a module of its own.
 
 // `println!` panics on a closed pipe. `writeln!(stdout, ..)?` ends the command quietly instead.
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
 mod arguments;
-mod attempts;
 mod commands;
-mod completions;
 mod exit;
-mod lint;
-mod local;
+mod flags;
 mod logging;
-mod logs;
-mod manifests;
-mod operator;
-mod pipelet;
-mod place;
-mod runner;
-mod slots;
-mod terminal;
-mod topology;
-mod ui;
+mod output;
 
-use std::{
-    io::{self, Write},
-    process::ExitCode,
-};
+use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::{Parser, Subcommand};
+use clap::Parser;
+
+use crate::commands::Command;
 
 /// Crawl pipelines for Scrapy, on Kubernetes or on a laptop.
 #[derive(Parser)]
@@ -38,49 +26,6 @@ struct Cli {
     command: Command,
     #[command(flatten)]
     logging: logging::Args,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Run manifests on this machine, with no cluster
-    Run(local::Args),
-    /// Check manifests without running them
-    Lint(lint::Args),
-    #[command(flatten)]
-    Operate(commands::Command),
-    /// Serve a read-only dashboard on this machine
-    Ui(ui::Args),
-    /// Print a shell's completion script
-    Completions(completions::Args),
-    /// Describe or test a pipelet
-    #[command(subcommand)]
-    Pipelet(pipelet::Command),
-    /// Run the Kubernetes controllers, as the Helm chart does
-    Operator(Box<operator::Args>),
-    /// Print the version
-    Version,
-    /// Run a job or an issuer slot for a driver
-    #[command(subcommand, hide = true)]
-    Runner(runner::Command),
-}
-
-impl Command {
-    async fn run(self) -> anyhow::Result<ExitCode> {
-        match self {
-            Self::Run(args) => local::run(args).await,
-            Self::Lint(args) => lint::run(&args),
-            Self::Operate(command) => command.run().await,
-            Self::Ui(args) => ui::run(args).await,
-            Self::Completions(args) => completions::run(&args, <Cli as clap::CommandFactory>::command()),
-            Self::Pipelet(command) => pipelet::run(command).await,
-            Self::Operator(args) => operator::run(*args).await,
-            Self::Version => {
-                write!(io::stdout(), "{}", <Cli as clap::CommandFactory>::command().render_version())?;
-                Ok(ExitCode::SUCCESS)
-            }
-            Self::Runner(command) => runner::run(command).await,
-        }
-    }
 }
 
 fn main() -> ExitCode {
@@ -106,7 +51,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     limit_heaps();
     // Tokio starts a worker for each CPU that the standard library finds, which honours a cgroup's CPU limit.
     let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
-    let result = runtime.block_on(command.run());
+    let result = runtime.block_on(command.run(<Cli as clap::CommandFactory>::command));
     // A thread that is blocked, as on standard input, must not keep the process alive.
     runtime.shutdown_background();
     result

@@ -3,4 +3,8 @@
 //!
 //! Start at [`v1alpha1::WorkflowSpec`].
 
+pub mod pods;
+mod resource;
 pub mod v1alpha1;
+
+pub use resource::Resource;

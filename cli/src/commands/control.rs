@@ -10,9 +10,10 @@ use anyhow::bail;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 use sluice_crds::v1alpha1::{RETRY_ANNOTATION, TaskPhase};
+use sluice_views::{Cluster, Kind, Location, Object, Reference, decode, status_of};
 
 use super::{status::watch, submit::FIELD_MANAGER};
-use crate::place::{Cluster, ClusterArgs, Kind, NoStorage, Object, Place, PlaceArgs, Reference, decode, status_of};
+use crate::flags::{ClusterArgs, LocationArgs, NoStorage};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,12 +35,12 @@ pub struct RetryArgs {
     #[arg(required = true, value_name = "WORKFLOW")]
     objects: Vec<Reference>,
     #[command(flatten)]
-    place: PlaceArgs,
+    location: LocationArgs,
 }
 
 /// All are found before any is changed, so that a misspelt name changes nothing.
-async fn find_all(place: &Place, references: &[Reference], kinds: &[Kind]) -> anyhow::Result<Vec<Arc<Object>>> {
-    futures::future::try_join_all(references.iter().map(|reference| place.find(reference, kinds))).await
+async fn find_all(location: &Location, references: &[Reference], kinds: &[Kind]) -> anyhow::Result<Vec<Arc<Object>>> {
+    futures::future::try_join_all(references.iter().map(|reference| location.find(reference, kinds))).await
 }
 
 impl Args {
@@ -51,8 +52,8 @@ impl Args {
 }
 
 pub async fn retry(args: RetryArgs) -> anyhow::Result<ExitCode> {
-    let place = args.place.open().await?;
-    let objects = find_all(&place, &args.objects, &[Kind::Workflow]).await?;
+    let location = args.location.open().await?;
+    let objects = find_all(&location, &args.objects, &[Kind::Workflow]).await?;
     for object in &objects {
         let status = status_of(object.workflow()?);
         let has_failure = status.tasks.iter().any(|task| task.phase == TaskPhase::Failed);
@@ -62,13 +63,13 @@ pub async fn retry(args: RetryArgs) -> anyhow::Result<ExitCode> {
                 bail!("{object} succeeded, so there is nothing to retry; submit or run it again for a fresh run")
             }
             // A local run that was killed still says that it runs.
-            _ if has_failure || place.cluster().is_none() => {}
+            _ if has_failure || location.cluster().is_none() => {}
             phase => bail!("{object} is {phase} and no task has failed, so there is nothing to retry"),
         }
     }
-    let Some(cluster) = place.cluster() else {
+    let Some(cluster) = location.cluster() else {
         let workflows = objects.iter().map(|object| object.workflow().cloned()).collect::<Result<_, _>>()?;
-        return crate::local::retry(workflows, &place.storage_of(&objects[0])?).await;
+        return sluice_local::retry(workflows, &location.storage_of(&objects[0])?).await;
     };
     let mut retried = Vec::new();
     for object in &objects {
@@ -76,7 +77,7 @@ pub async fn retry(args: RetryArgs) -> anyhow::Result<ExitCode> {
         let edit = json!({"metadata": {"annotations": annotations}, "spec": {"cancel": null}});
         retried.push(patch(cluster, object, edit, "retried").await?);
     }
-    if args.watch { watch(&place, &retried).await } else { Ok(ExitCode::SUCCESS) }
+    if args.watch { watch(&location, &retried).await } else { Ok(ExitCode::SUCCESS) }
 }
 
 pub async fn cancel(args: Args) -> anyhow::Result<()> {

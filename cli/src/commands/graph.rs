@@ -2,14 +2,18 @@
 
 use std::{collections::HashMap, fmt::Write as _, path::Path};
 
-use sluice_crds::v1alpha1::{Issuer, WorkflowSpec, WorkflowStatus};
-
-use crate::{
-    manifests::{Resource, Sources},
-    place::{Kind, PlaceArgs, Reference},
-    terminal::{Verbatim, printable},
+use sluice_crds::{
+    Resource,
+    v1alpha1::{Issuer, WorkflowSpec, WorkflowStatus},
+};
+use sluice_manifests::Sources;
+use sluice_terminal::{Verbatim, printable};
+use sluice_views::{
+    Kind, Reference,
     topology::{self, EdgeKind},
 };
+
+use crate::flags::LocationArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,7 +24,7 @@ pub struct Args {
     #[arg(short, long, default_value = "mermaid")]
     output: Language,
     #[command(flatten)]
-    place: PlaceArgs,
+    location: LocationArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -61,13 +65,13 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         }
     }
     if !paths.is_empty() {
-        let manifests = Sources { paths, parameters: Vec::new() }.load()?;
+        let manifests = super::lint::load(&Sources { paths, parameters: Vec::new() })?;
         resources.extend(manifests.into_iter().map(|manifest| (manifest.to_string(), manifest.resource)));
     }
     if !live.is_empty() {
-        let place = args.place.open().await?;
+        let location = args.location.open().await?;
         for reference in &live {
-            let object = place.find(reference, &Kind::ALL).await?;
+            let object = location.find(reference, &Kind::ALL).await?;
             resources.push((object.to_string(), object.resource()?.clone()));
         }
     }

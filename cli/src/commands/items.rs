@@ -7,15 +7,16 @@ use futures::{StreamExt, TryStreamExt};
 use sluice_issuer::admin::{is_input, read_file};
 use sluice_model::clean_folder;
 use sluice_store::{Entry, JobRecord, Jobs, Store};
+use sluice_terminal::{Usage, Verbatim, note};
+use sluice_views::{
+    Kind, Location, Object, Subject,
+    attempts::{Attempts, Selection},
+    slots::Slots,
+    status_of,
+};
 
 use super::jobs::{Found, find_job};
-use crate::{
-    attempts::{Attempts, Selection},
-    exit::Usage,
-    place::{Kind, Object, Place, PlaceArgs, Subject, status_of},
-    slots::Slots,
-    terminal::{Verbatim, note},
-};
+use crate::flags::LocationArgs;
 
 const PAGE: usize = 1000;
 const RECORDS_AT_ONCE: usize = 16;
@@ -35,7 +36,7 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
     #[command(flatten)]
-    place: PlaceArgs,
+    location: LocationArgs,
 }
 
 struct Printer {
@@ -46,25 +47,25 @@ struct Printer {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let place = args.place.open().await?;
+    let location = args.location.open().await?;
     let mut printer = Printer { out: Verbatim::stdout(), left: args.limit.unwrap_or(u64::MAX), files: 0, faults: 0 };
     match (&args.subject, &args.folder) {
         (Some(Subject::Job(_)), _) if args.only.is_some() || args.folder.is_some() => {
             bail!(Usage("a job has no tasks and no folders; give job/KEY alone".into()))
         }
         (Some(Subject::Job(key)), _) => {
-            let Found { store, jobs, record } = find_job(&place, key).await?;
+            let Found { store, jobs, record } = find_job(&location, key).await?;
             printer.job(&store, &jobs, &record).await?;
         }
         (Some(Subject::Object(reference)), Some(folder)) => {
-            let object = place.find(reference, &Kind::ALL).await?;
-            printer.typed_folder(&place.store_of(&object).await?, folder).await?;
+            let object = location.find(reference, &Kind::ALL).await?;
+            printer.typed_folder(&location.store_of(&object).await?, folder).await?;
         }
         (Some(Subject::Object(reference)), None) => {
-            let object = place.find(reference, &[Kind::Workflow, Kind::Issuer]).await?;
-            printer.object(&place, &object, args.only.as_ref()).await?;
+            let object = location.find(reference, &[Kind::Workflow, Kind::Issuer]).await?;
+            printer.object(&location, &object, args.only.as_ref()).await?;
         }
-        (None, folder) => match place.stores().await?.as_slice() {
+        (None, folder) => match location.stores().await?.as_slice() {
             [store] => printer.typed_folder(store, folder.as_deref().unwrap_or_default()).await?,
             _ => bail!(Usage("the namespace uses several storages; add the object whose folder this is".into())),
         },
@@ -77,7 +78,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 impl Printer {
-    async fn object(&mut self, place: &Place, object: &Object, only: Option<&Selection>) -> anyhow::Result<()> {
+    async fn object(&mut self, location: &Location, object: &Object, only: Option<&Selection>) -> anyhow::Result<()> {
         let is_issuer_task = |only: &Selection| {
             let tasks = object.workflow().map_or(&[][..], |workflow| &workflow.spec.tasks);
             tasks.iter().any(|task| task.name == only.task && task.issuer.is_some())
@@ -86,12 +87,12 @@ impl Printer {
             if only.is_some_and(|only| only.part.is_some()) {
                 bail!(Usage("an issuer task's parts share one output folder; name the task alone".into()));
             }
-            let slots = Slots::of(place, object, only.map(|only| only.task.as_str())).await?;
+            let slots = Slots::of(location, object, only.map(|only| only.task.as_str())).await?;
             let output = slots.all[0].spec.output.as_ref().with_context(|| format!("{} has no output", slots.title))?;
-            return self.folder(&slots.output_store(place).await?, &output.folder).await;
+            return self.folder(&slots.output_store(location).await?, &output.folder).await;
         }
         only.iter().try_for_each(|only| only.check(object))?;
-        let (store, jobs) = (place.store_of(object).await?, place.jobs_of(object).await?);
+        let (store, jobs) = (location.store_of(object).await?, location.jobs_of(object).await?);
         let candidates = Attempts::default().new_in(object.name(), status_of(object.workflow()?), only);
         let mut records = futures::stream::iter(&candidates).map(|job| jobs.get(&job.key)).buffered(RECORDS_AT_ONCE);
         while self.left > 0

@@ -7,12 +7,10 @@ use std::{
 
 use anyhow::bail;
 use sluice_store::{JobFilter, JobRecord, Jobs, Store};
+use sluice_terminal::{Cell, Table, age, count, elapsed, note};
+use sluice_views::{Kind, Location, Subject, attempts::outcome_of};
 
-use crate::{
-    attempts::outcome_of,
-    place::{Kind, Place, PlaceArgs, Subject},
-    terminal::{Cell, Listing, Table, age, count, elapsed, note},
-};
+use crate::{flags::LocationArgs, output::Listing};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +29,7 @@ pub struct Args {
     #[arg(short, long)]
     output: Option<Listing>,
     #[command(flatten)]
-    place: PlaceArgs,
+    location: LocationArgs,
 }
 
 pub struct Found {
@@ -41,42 +39,44 @@ pub struct Found {
 }
 
 /// Looks in each storage that the namespace uses.
-pub async fn find_job(place: &Place, key: &str) -> anyhow::Result<Found> {
-    for store in place.stores().await? {
-        let jobs = Jobs::new(store.clone(), &place.namespace);
+pub async fn find_job(location: &Location, key: &str) -> anyhow::Result<Found> {
+    for store in location.stores().await? {
+        let jobs = Jobs::new(store.clone(), &location.namespace);
         if let Some(record) = jobs.get(key).await? {
             return Ok(Found { store, jobs, record });
         }
     }
-    bail!("job/{key} has no record in {}; sluice jobs lists the keys", place.describe(Some(&place.namespace)))
+    bail!("job/{key} has no record in {}; sluice jobs lists the keys", location.describe(Some(&location.namespace)))
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let place = args.place.open().await?;
+    let location = args.location.open().await?;
     let mut filter = JobFilter { workflow: None, flow_id: args.flow_id, task: args.task };
     let (mut stores, mut records) = (Vec::new(), Vec::new());
     match args.subject {
-        None => stores = place.stores().await?,
-        Some(Subject::Job(key)) => records.push(find_job(&place, &key).await?.record),
+        None => stores = location.stores().await?,
+        Some(Subject::Job(key)) => records.push(find_job(&location, &key).await?.record),
         Some(Subject::Object(reference)) => {
             // Records outlive their Workflow.
-            stores = match place.find(&reference, &[Kind::Workflow]).await {
-                Ok(object) => vec![place.store_of(&object).await?],
-                Err(error) if error.is::<crate::exit::Usage>() => return Err(error),
-                Err(_) => place.stores().await?,
+            stores = match location.find(&reference, &[Kind::Workflow]).await {
+                Ok(object) => vec![location.store_of(&object).await?],
+                Err(error) if error.is::<sluice_terminal::Usage>() => return Err(error),
+                Err(_) => location.stores().await?,
             };
             filter.workflow = Some(reference.name);
         }
     }
     let limit = args.limit as usize;
     for store in stores {
-        records.extend(Jobs::new(store, &place.namespace).find(&filter, limit + 1).await?);
+        records.extend(Jobs::new(store, &location.namespace).find(&filter, limit + 1).await?);
     }
     records.sort_by_key(|record| record.started);
     let left_out = records.drain(..records.len().saturating_sub(limit)).count();
     match args.output {
         Some(format) => format.print(&records, records.iter().map(|record| format!("job/{}", record.key)))?,
-        None if records.is_empty() => note(&format!("No such jobs in {}.", place.describe(Some(&place.namespace)))),
+        None if records.is_empty() => {
+            note(&format!("No such jobs in {}.", location.describe(Some(&location.namespace))))
+        }
         None => write!(io::stdout(), "{}", table(&records))?,
     }
     if left_out > 0 {

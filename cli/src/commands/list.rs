@@ -9,11 +9,10 @@ use std::{
 use jiff::Timestamp;
 use serde_json::json;
 use sluice_model::{Counts, SlotStatus};
+use sluice_terminal::{Cell, Table, age, count, elapsed, note};
+use sluice_views::{Kind, Object};
 
-use crate::{
-    place::{Kind, Object, PlaceArgs},
-    terminal::{Cell, Listing, Table, age, count, elapsed, note},
-};
+use crate::{flags::LocationArgs, output::Listing};
 
 /// `sluice status` has the rest of a longer message.
 const MESSAGE_WIDTH: usize = 80;
@@ -32,17 +31,18 @@ pub struct Args {
     #[arg(short, long)]
     output: Option<Listing>,
     #[command(flatten)]
-    place: PlaceArgs,
+    location: LocationArgs,
 }
 
 const PHASES: [&str; 8] =
     ["Pending", "Running", "Scheduled", "Suspended", "Stalled", "Succeeded", "Failed", "Cancelled"];
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let place = args.place.open().await?;
-    let scope = place.scope(args.all_namespaces);
+    let location = args.location.open().await?;
+    let scope = location.scope(args.all_namespaces);
     let kinds = if args.kind.is_some() { args.kind.as_slice() } else { &Kind::ALL };
-    let mut objects = futures::future::try_join_all(kinds.iter().map(|kind| place.list(*kind, scope))).await?.concat();
+    let mut objects =
+        futures::future::try_join_all(kinds.iter().map(|kind| location.list(*kind, scope))).await?.concat();
     if !args.phase.is_empty() {
         objects.retain(|object| args.phase.iter().any(|phase| phase.eq_ignore_ascii_case(object.phase())));
     }
@@ -50,7 +50,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         return format.print(&as_list(&objects), &objects);
     }
     if objects.is_empty() {
-        note(&format!("Nothing found in {}.", place.describe(scope)));
+        note(&format!("Nothing found in {}.", location.describe(scope)));
     }
     let tables = objects.chunk_by(|a, b| a.kind == b.kind).map(|same| table(same, args.all_namespaces).to_string());
     Ok(write!(io::stdout(), "{}", tables.collect::<Vec<_>>().join("\n"))?)
@@ -67,7 +67,7 @@ fn table(objects: &[Arc<Object>], with_namespace: bool) -> Table {
     let mut table = Table::new(first.chain(headings).chain(["AGE", "MESSAGE"]));
     for object in objects {
         let namespace = with_namespace.then(|| object.namespace().into());
-        let message = crate::terminal::printable(&object.message());
+        let message = sluice_terminal::printable(&object.message());
         table.row(
             (namespace.into_iter().chain([object.into(), Cell::phase(object.phase())]))
                 .chain(columns(object).into_iter().map(|(_, text)| text.into()))

@@ -1,20 +1,34 @@
-//! The commands that act on a cluster or read storage.
+//! Every subcommand, in the order in which `--help` lists them.
 
+mod completions;
 mod control;
 mod graph;
 mod items;
 mod jobs;
+mod lint;
 mod list;
 mod logs;
+mod operator;
+mod pipelet;
 mod publish;
 mod rejects;
-pub mod status;
+mod run;
+mod runner;
+mod status;
 mod submit;
+mod ui;
 
-use std::process::ExitCode;
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Run manifests on this machine, with no cluster
+    Run(run::Args),
+    /// Check manifests without running them
+    Lint(lint::Args),
     /// Start Workflows on a cluster, from manifests or from a CronWorkflow
     Submit(submit::Args),
     /// List Workflows, CronWorkflows and Issuers
@@ -43,11 +57,32 @@ pub enum Command {
     Rejects(rejects::Command),
     /// Settle batches that a stalled issuer may or may not have published
     Publish(publish::Args),
+    /// Serve a read-only dashboard on this machine
+    Ui(ui::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+    /// Describe or test a pipelet
+    #[command(subcommand)]
+    Pipelet(pipelet::Command),
+    /// Run the Kubernetes controllers, as the Helm chart does
+    Operator(Box<operator::Args>),
+    /// Print the version
+    Version,
+    /// Run a job or an issuer slot for a driver
+    #[command(subcommand, hide = true)]
+    Runner(runner::Command),
 }
 
 impl Command {
-    pub async fn run(self) -> anyhow::Result<ExitCode> {
+    /// `grammar` gives the whole command line, of which this is a part.
+    pub async fn run(self, grammar: fn() -> clap::Command) -> anyhow::Result<ExitCode> {
         let done = match self {
+            Self::Run(args) => return run::run(args).await,
+            Self::Lint(args) => return lint::run(&args),
+            Self::Completions(args) => return completions::run(&args, grammar()),
+            Self::Pipelet(command) => return pipelet::run(command).await,
+            Self::Operator(args) => return operator::run(*args).await,
+            Self::Runner(command) => return runner::run(command).await,
             Self::Submit(args) => return submit::run(args).await,
             Self::Status(args) => return status::run(args).await,
             Self::Retry(args) => return control::retry(args).await,
@@ -61,6 +96,8 @@ impl Command {
             Self::Items(args) => items::run(args).await,
             Self::Rejects(command) => rejects::run(command).await,
             Self::Publish(args) => publish::run(args).await,
+            Self::Ui(args) => ui::run(args).await,
+            Self::Version => Ok(write!(io::stdout(), "{}", grammar().render_version())?),
         };
         done.map(|()| ExitCode::SUCCESS)
     }

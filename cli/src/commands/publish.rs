@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::ensure;
 use sluice_issuer::admin::settle_publish;
 
-use crate::slots::IssuerArgs;
+use crate::flags::IssuerArgs;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("answer").required(true))]

@@ -3,11 +3,9 @@
 use std::io::{self, Write};
 
 use sluice_issuer::admin::{RejectRecord, has_replay, replay_rejects};
+use sluice_terminal::{Table, count, note, printable};
 
-use crate::{
-    slots::IssuerArgs,
-    terminal::{Format, Table, count, note, printable},
-};
+use crate::{flags::IssuerArgs, output::Format};
 
 const CELL_WIDTH: usize = 70;
 

@@ -12,14 +12,15 @@ use kube::{
     api::{DynamicObject, Patch, PatchParams, PostParams},
 };
 use serde_json::{Value, json};
-use sluice_operator::pod::shorten;
+use sluice_crds::{Resource, pods::shorten};
+use sluice_manifests::Manifest;
+use sluice_terminal::{Usage, note};
+use sluice_views::{Cluster, Kind, Location, Object, Reference, checked_name, decode};
 
 use super::status::watch;
 use crate::{
-    exit::Usage,
-    manifests::{Manifest, Resource, Sources},
-    place::{Cluster, ClusterArgs, Kind, NoStorage, Object, Place, Reference, checked_name, decode},
-    terminal::{Listing, note},
+    flags::{ClusterArgs, ManifestArgs, NoStorage},
+    output::Listing,
 };
 
 pub const FIELD_MANAGER: &str = "sluice";
@@ -28,7 +29,7 @@ pub const FIELD_MANAGER: &str = "sluice";
 #[command(mut_arg("paths", |paths| paths.required(false).required_unless_present("from")))]
 pub struct Args {
     #[command(flatten)]
-    sources: Sources,
+    manifests: ManifestArgs,
     /// In place of files: run this CronWorkflow now
     #[arg(long, value_name = "scwf/NAME", conflicts_with = "paths")]
     from: Option<Reference>,
@@ -61,16 +62,16 @@ enum Verb {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let manifests = if args.from.is_some() { Vec::new() } else { args.sources.load()? };
+    let manifests = if args.from.is_some() { Vec::new() } else { super::lint::load(&args.manifests.sources())? };
     let cluster = args.cluster.connect().await?;
-    let place = Place::from(cluster.clone());
+    let location = Location::from(cluster.clone());
     let mut submissions = Vec::new();
     if let Some(reference) = &args.from {
-        let cron = place.find(reference, &[Kind::CronWorkflow]).await?;
-        submissions.push(run_of(&cron, &args.sources.parameters)?);
+        let cron = location.find(reference, &[Kind::CronWorkflow]).await?;
+        submissions.push(run_of(&cron, &args.manifests.parameters)?);
     }
     for manifest in &manifests {
-        submissions.push(prepare(manifest, &place, args.cluster.namespace.as_deref()).await?);
+        submissions.push(prepare(manifest, &location, args.cluster.namespace.as_deref()).await?);
     }
     // A Workflow may read an Issuer's output, so that comes first.
     submissions.sort_by_key(|submission| std::cmp::Reverse(submission.kind));
@@ -94,16 +95,16 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         (Some(format), all) => format.print(&super::list::as_list(all), all)?,
         (None, _) if args.watch => {
             objects.retain(|object| object.kind == Kind::Workflow || object.stored["spec"]["closeOnNoInputs"] == true);
-            return watch(&place, &objects).await;
+            return watch(&location, &objects).await;
         }
         (None, _) => {}
     }
     Ok(ExitCode::SUCCESS)
 }
 
-async fn prepare(manifest: &Manifest, place: &Place, asked: Option<&str>) -> anyhow::Result<Submission> {
+async fn prepare(manifest: &Manifest, location: &Location, asked: Option<&str>) -> anyhow::Result<Submission> {
     let mut body = manifest.written.clone();
-    let namespace = body["metadata"]["namespace"].as_str().unwrap_or(&place.namespace);
+    let namespace = body["metadata"]["namespace"].as_str().unwrap_or(&location.namespace);
     let namespace = checked_name(namespace).map_err(Usage)?;
     if asked.is_some_and(|asked| asked != namespace) {
         bail!(Usage(format!("{manifest} is written for namespace {namespace}; leave out -n, or change the manifest")));
@@ -116,7 +117,7 @@ async fn prepare(manifest: &Manifest, place: &Place, asked: Option<&str>) -> any
     let verb = match body["metadata"]["name"].as_str() {
         None => Verb::Create,
         Some(_) if kind != Kind::Workflow => Verb::Apply,
-        Some(name) => match place.get(kind, &namespace, name).await? {
+        Some(name) => match location.get(kind, &namespace, name).await? {
             None => Verb::Create,
             Some(last) => {
                 body = rerun(&last, body)?;

@@ -5,14 +5,17 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::{EnvVar, Pod, ResourceRequirements};
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
-use sluice_crds::v1alpha1::{Issuer, Workflow, validate_pod};
+use sluice_crds::{
+    pods::*,
+    v1alpha1::{Issuer, Workflow, validate_pod},
+};
 use sluice_graph::Job;
 use sluice_model::{
     Invalid, OUTPUT_CREDENTIALS_PREFIX, Object, SecretKeyRef, Storage,
     messages::{STATUS_PORT, SlotSpec, Work},
 };
 
-use super::{merge::merge, names::*, security::own_container};
+use super::{merge::merge, security::own_container};
 use crate::{Settings, settings::require_bucket};
 
 const OWN_PROGRAM: &str = "/usr/local/bin/sluice";

@@ -1,7 +1,6 @@
 //! `sluice status`: one object in full.
 
 mod slots;
-pub mod tasks;
 mod watch;
 
 use std::{
@@ -9,14 +8,13 @@ use std::{
     process::ExitCode,
 };
 
-pub use watch::{redraw, watch};
+use sluice_crds::Resource;
+use sluice_terminal::{Cell, Table, age, elapsed};
+use sluice_views::{Kind, Object, Reference, status_of, task_table, topology};
 
-use crate::{
-    manifests::Resource,
-    place::{Kind, Object, PlaceArgs, Reference, status_of},
-    terminal::{Cell, Listing, Table, age, elapsed},
-    topology,
-};
+use crate::{flags::LocationArgs, output::Listing};
+
+pub use watch::watch;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,15 +28,15 @@ pub struct Args {
     #[arg(short, long)]
     output: Option<Listing>,
     #[command(flatten)]
-    place: PlaceArgs,
+    location: LocationArgs,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let place = args.place.open().await?;
-    let object = place.find(&args.object, &Kind::ALL).await?;
+    let location = args.location.open().await?;
+    let object = location.find(&args.object, &Kind::ALL).await?;
     match args.output {
         Some(format) => format.print(&object.stored, [&object])?,
-        None if args.watch => return watch(&place, &[object]).await,
+        None if args.watch => return watch(&location, &[object]).await,
         None => write!(io::stdout(), "{}", describe(&object)?)?,
     }
     Ok(ExitCode::SUCCESS)
@@ -62,7 +60,7 @@ fn describe(object: &Object) -> anyhow::Result<String> {
             facts.fact("Started", age(started));
             facts.fact("Duration", elapsed(started, finished));
             facts.fact("Tasks", &status.progress);
-            Some(tasks::tree(object.name(), workflow))
+            Some(task_table::tree(object.name(), workflow))
         }
         Resource::Issuer(issuer) => {
             facts.fact("Reads", topology::reads(&issuer.spec));

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use sluice_crds::v1alpha1::IssuerStatus;
 use sluice_model::{Counts, SlotStatus};
-
-use crate::terminal::{Cell, Table, age, count};
+use sluice_terminal::{Cell, Table, age, count};
 
 /// Of the stats that Scrapy keeps, those that tell how a crawl went. `-o json` has them all.
 const STATS: [(&str, &str); 4] = [

@@ -11,19 +11,17 @@ use std::{
 use console::Term;
 use futures::StreamExt;
 use jiff::Timestamp;
+use sluice_terminal::{printable, redraw};
+use sluice_views::{Location, Object, status_of, task_table};
 
-use super::{describe, tasks};
-use crate::{
-    place::{Object, Place, status_of},
-    terminal::printable,
-};
+use super::describe;
 
 /// Durations on the screen tick on at this pace, and a burst of changes is drawn once.
 const REDRAW: Duration = Duration::from_millis(250);
 
 /// Ends when every object has, and succeeds if they all did.
-pub async fn watch(place: &Place, objects: &[Arc<Object>]) -> anyhow::Result<ExitCode> {
-    let numbered = |(index, object)| place.follow(object).map(move |state| (index, state));
+pub async fn watch(location: &Location, objects: &[Arc<Object>]) -> anyhow::Result<ExitCode> {
+    let numbered = |(index, object)| location.follow(object).map(move |state| (index, state));
     let mut changes = futures::stream::select_all(objects.iter().enumerate().map(numbered));
     let mut latest = objects.to_vec();
     let term = Term::buffered_stdout();
@@ -51,21 +49,11 @@ fn describe_all(objects: &[Arc<Object>]) -> anyhow::Result<String> {
     Ok(objects.iter().map(|object| describe(object)).collect::<anyhow::Result<Vec<_>>>()?.join("\n"))
 }
 
-/// A line that wraps or scrolls away cannot be erased again, so the text is cut to the window.
-pub fn redraw(term: &Term, drawn: usize, text: &str) -> io::Result<usize> {
-    let (height, width) = term.size();
-    let lines: Vec<_> = text.lines().take(usize::from(height).saturating_sub(1)).collect();
-    term.clear_last_lines(drawn)?;
-    lines.iter().try_for_each(|line| term.write_line(&console::truncate_str(line, width.into(), "…")))?;
-    term.flush()?;
-    Ok(lines.len())
-}
-
 fn tell(object: &Object, told: &mut HashMap<String, String>) -> io::Result<()> {
     let tasks =
         object.workflow().into_iter().map(status_of).flat_map(|status| status.tasks.iter().chain(&status.hooks));
     let tasks = tasks.filter(|task| task.phase != sluice_crds::v1alpha1::TaskPhase::Pending);
-    let tasks = tasks.map(|task| (format!("{object} {}", task.name), task.phase.to_string(), tasks::detail(task)));
+    let tasks = tasks.map(|task| (format!("{object} {}", task.name), task.phase.to_string(), task_table::detail(task)));
     let message = if object.phase() == "Running" { String::new() } else { object.message() };
     for (subject, phase, detail) in tasks.chain([(object.to_string(), object.phase().to_owned(), message)]) {
         let state = if detail.is_empty() { phase } else { format!("{phase}: {detail}") };

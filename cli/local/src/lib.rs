@@ -1,0 +1,113 @@
+//! Local runs: a driver of the scheduler and the runner with no cluster. Jobs are child processes, and issuers run in
+//! this one. Start with [`run`]: `plan` checks the objects together, which is also all of [`lint`], then `workflow` and
+//! `issuer` each drive one object, `saved` keeps its status in storage, and `progress` and `summary` tell the user.
+
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
+mod environment;
+mod feeds;
+mod issuer;
+mod job;
+mod plan;
+mod progress;
+mod saved;
+mod signals;
+mod summary;
+mod workflow;
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use futures::future::join_all;
+use sluice_crds::v1alpha1::Workflow;
+use sluice_manifests::Sources;
+use sluice_model::Storage;
+use sluice_terminal::Usage;
+use tokio_util::sync::CancellationToken;
+
+use self::{
+    plan::{Plan, Purpose},
+    progress::ProgressDisplay,
+    signals::Signals,
+};
+
+pub use self::plan::lint;
+
+pub const DEFAULT_STORAGE: &str = "sluice-data";
+
+/// The flags of `sluice run`.
+#[derive(Clone, Default)]
+pub struct Options {
+    pub watch: bool,
+    pub resume: bool,
+    pub logs: bool,
+    /// The storage was named, and is not the default.
+    pub has_storage_flag: bool,
+}
+
+/// What the drivers of one run share.
+struct LocalRun {
+    options: Options,
+    progress: ProgressDisplay,
+    signals: Signals,
+}
+
+/// `storage` is for the objects that have none of their own.
+pub async fn run(sources: Sources, storage: &Storage, options: Options) -> anyhow::Result<ExitCode> {
+    let (manifests, plan) =
+        sources.load_with(|manifests, completeness| Plan::new(manifests, completeness, storage, Purpose::Run))?;
+    for manifest in &manifests {
+        if options.resume && manifest.workflow_spec().is_some() && manifest.written["metadata"]["name"].is_null() {
+            let way_out = "give the name that its run got to sluice retry NAME --storage FOLDER";
+            return Err(Usage(format!("--resume: {manifest} gets a new name each time; {way_out}")).into());
+        }
+        if let Some(own) = manifest.storage().filter(|own| options.has_storage_flag && own.url != storage.url) {
+            tracing::warn!("{manifest} has its own storage, {}, so --storage does not apply to it", own.url);
+        }
+    }
+    let parameters = sources.parameters.into_iter().collect();
+    let plan = plan.with_parameters(&parameters);
+    execute(plan, options).await
+}
+
+/// `sluice retry` for Workflows that a local run saved in `storage`: goes on with them in the current folder.
+pub async fn retry(workflows: Vec<Workflow>, storage: &Storage) -> anyhow::Result<ExitCode> {
+    execute(Plan::of_saved(workflows, storage).await?, Options { resume: true, ..Options::default() }).await
+}
+
+async fn execute(plan: Plan, options: Options) -> anyhow::Result<ExitCode> {
+    let run = LocalRun { options, progress: ProgressDisplay::new(), signals: Signals::listen()? };
+    let (workflow_records, issuer_records) = saved::claim_all(&plan, &run).await?;
+
+    let workflows_ended = CancellationToken::new();
+    let issuers_ended: Vec<_> = plan.issuers.iter().map(|_| CancellationToken::new()).collect();
+    let workflows = async {
+        let _ended = workflows_ended.drop_guard_ref();
+        let records = plan.workflows.iter().zip(&workflow_records);
+        join_all(records.map(|(planned, record)| workflow::drive(planned, &plan, record, &run))).await
+    };
+    if plan.workflows.is_empty() {
+        workflows_ended.cancel();
+    }
+    let issuers = plan.issuers.iter().zip(&issuer_records).zip(feeds::feeders(&plan.issuers)).zip(&issuers_ended);
+    let issuers = issuers.map(|(((planned, record), feeders), ended)| {
+        let upstream = feeders.iter().map(|feeder| issuers_ended[*feeder].clone()).chain([workflows_ended.clone()]);
+        let driven = issuer::drive(planned, upstream.collect(), record, &run);
+        async move {
+            let _ended = ended.drop_guard_ref();
+            driven.await
+        }
+    });
+
+    let (workflows, issuers) = tokio::select! {
+        views = async { tokio::join!(workflows, join_all(issuers)) } => views,
+        never = run.progress.follow(&run.signals) => match never {},
+    };
+    run.progress.clear();
+    let views: Vec<_> = workflows.into_iter().chain(issuers).collect();
+    // The exit code tells how the run went, even if nobody reads this.
+    let _ = write!(io::stdout(), "{}", summary::closing(&views, &plan));
+    Ok(if views.iter().all(|view| view.failure().is_none()) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,121 @@
+//! The copy of an object that a run keeps in its storage, and the lock that lets one run at a time have it.
+
+use std::{
+    env,
+    fs::{self, DirBuilder},
+    os::unix::fs::{DirBuilderExt, MetadataExt},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, anyhow, ensure};
+use kube::{Resource, ResourceExt};
+use md5::{Digest, Md5};
+use nix::unistd::geteuid;
+use serde::{Serialize, de::DeserializeOwned};
+use sluice_crds::v1alpha1::Issuer;
+use sluice_model::Storage;
+use sluice_store::{Condition, Lock, Store, records_folder};
+
+use crate::{LocalRun, plan::Plan};
+
+/// How often a run that waits for another tries the lock.
+const LOCK_POLL: Duration = Duration::from_millis(100);
+
+pub struct SavedObject {
+    store: Arc<dyn Store>,
+    key: String,
+    lock: Option<Box<dyn Send + Sync>>,
+}
+
+/// The records of the plan's Workflows and of its Issuers, once no other run has any of them.
+pub async fn claim_all(plan: &Plan, run: &LocalRun) -> anyhow::Result<(Vec<SavedObject>, Vec<SavedObject>)> {
+    let (mut workflows, mut issuers) = (Vec::new(), Vec::new());
+    for workflow in &plan.workflows {
+        workflows.push(SavedObject::open(&workflow.object, &workflow.storage).await?);
+    }
+    for issuer in &plan.issuers {
+        issuers.push(SavedObject::open(&issuer.object, &issuer.storage).await?);
+    }
+    // In one order, so that two runs never each hold what the other waits for.
+    let mut all: Vec<_> = workflows.iter_mut().chain(&mut issuers).collect();
+    all.sort_by(|a, b| a.key.cmp(&b.key));
+    for record in all {
+        let claimed = run.signals.stop.run_until_cancelled(record.claim(run)).await;
+        claimed.ok_or_else(|| anyhow!("interrupted before anything ran"))??;
+    }
+    Ok((workflows, issuers))
+}
+
+pub async fn saved_issuers(storage: &Storage, namespace: &str) -> anyhow::Result<Vec<Issuer>> {
+    let store = sluice_store::open(storage, "").await?;
+    let mut issuers = Vec::new();
+    for entry in store.list(&folder::<Issuer>(namespace), None, usize::MAX).await? {
+        issuers.extend(SavedObject { store: store.clone(), key: entry.key, lock: None }.load().await?);
+    }
+    Ok(issuers)
+}
+
+fn folder<K: Resource<DynamicType = ()>>(namespace: &str) -> String {
+    format!("{}/objects/{}/", records_folder(namespace), K::plural(&()))
+}
+
+fn digest(text: &str) -> String {
+    format!("{:032x}", u128::from_be_bytes(Md5::digest(text).into()))
+}
+
+impl SavedObject {
+    async fn open<K: Resource<DynamicType = ()>>(object: &K, storage: &Storage) -> anyhow::Result<Self> {
+        // A Kubernetes name may be longer than a file's.
+        let name = object.name_any();
+        let name = if name.len() > 200 { format!("{name:.160}-{}", digest(&name)) } else { name };
+        let key = format!("{}{name}.json", folder::<K>(&object.namespace().unwrap_or_default()));
+        Ok(Self { store: sluice_store::open(storage, "").await?, key, lock: None })
+    }
+
+    async fn claim(&mut self, run: &LocalRun) -> anyhow::Result<()> {
+        let (mut store, mut key, mut told) = (self.store.clone(), self.key.clone(), false);
+        while self.lock.is_none() {
+            match store.lock(&key).await? {
+                Lock::Held(lock) => self.lock = Some(lock),
+                Lock::Taken => {
+                    if !std::mem::replace(&mut told, true) {
+                        run.progress
+                            .say(&format!("waiting for the other sluice run that has {}", self.store.url(&self.key)));
+                    }
+                    tokio::time::sleep(LOCK_POLL).await;
+                }
+                // A bucket has no locks, but the runs of one machine can still take turns.
+                Lock::Unsupported => {
+                    key = digest(&store.url(&key));
+                    let folder = Storage { url: private_folder()?.display().to_string(), ..Storage::default() };
+                    store = sluice_store::open(&folder, "").await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn load<K: DeserializeOwned>(&self) -> anyhow::Result<Option<K>> {
+        let Some((json, _)) = self.store.get(&self.key).await? else { return Ok(None) };
+        let unreadable =
+            || format!("{} is damaged or from a newer Sluice; upgrade, or start afresh", self.store.url(&self.key));
+        serde_json::from_slice(&json).with_context(unreadable)
+    }
+
+    pub async fn save(&self, object: &impl Serialize) -> anyhow::Result<()> {
+        self.store.put(&self.key, serde_json::to_vec(object)?.into(), Condition::Always).await?;
+        Ok(())
+    }
+}
+
+/// A temporary folder that only this user can enter, and that a later run finds again.
+pub fn private_folder() -> anyhow::Result<PathBuf> {
+    let path = env::temp_dir().join(format!("sluice-{}", geteuid()));
+    let unusable = || format!("cannot use {}; remove it, or set TMPDIR to another folder", path.display());
+    DirBuilder::new().recursive(true).mode(0o700).create(&path).with_context(unusable)?;
+    let found = fs::symlink_metadata(&path).with_context(unusable)?;
+    ensure!(found.is_dir() && found.uid() == geteuid().as_raw() && found.mode() & 0o077 == 0, unusable());
+    Ok(path)
+}

@@ -1,0 +1,42 @@
+//! `sluice run`: manifests on this machine, with no cluster.
+
+use std::process::ExitCode;
+
+use sluice_local::{DEFAULT_STORAGE, Options};
+use sluice_model::Storage;
+use sluice_terminal::Usage;
+
+use crate::flags::ManifestArgs;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    manifests: ManifestArgs,
+    /// Where objects with no storage of their own keep their data [default: ./sluice-data]
+    #[arg(long, value_name = "FOLDER|URL")]
+    storage: Option<String>,
+    /// The address of the S3-compatible store that --storage is in
+    #[arg(long, value_name = "URL", env = "SLUICE_ENDPOINT")]
+    endpoint: Option<String>,
+    /// Keep the Issuers waiting for more input until Ctrl-C
+    #[arg(short, long)]
+    watch: bool,
+    /// Go on with each Workflow's last run, without rerunning what finished
+    #[arg(long)]
+    resume: bool,
+    /// Show the jobs' output as it comes, not only the end of a failed job's
+    #[arg(long)]
+    logs: bool,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let url = args.storage.clone().unwrap_or_else(|| DEFAULT_STORAGE.into());
+    let storage = Storage { endpoint: args.endpoint.filter(|_| url.contains("://")), url, ..Storage::default() };
+    storage.validate().map_err(|invalid| match invalid.field.as_str() {
+        "url" => Usage(format!("--storage: {}, or name a folder", invalid.message)),
+        _ => Usage(format!("--{invalid}")),
+    })?;
+    let options =
+        Options { watch: args.watch, resume: args.resume, logs: args.logs, has_storage_flag: args.storage.is_some() };
+    sluice_local::run(args.manifests.sources(), &storage, options).await
+}

@@ -1,0 +1,18 @@
+//! Sluice's objects and their jobs as people look at them, for the commands and the dashboard alike, on a cluster or in
+//! a local run's storage. Start with [`Location`], which finds and watches an [`Object`] and opens its storage.
+//! [`attempts`] and [`logs`] go from a Workflow to its jobs, and [`slots`] from an issuer to its stored state.
+
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
+pub mod attempts;
+mod location;
+pub mod logs;
+mod object;
+mod reference;
+pub mod slots;
+pub mod task_table;
+pub mod topology;
+
+pub use location::{Change, Cluster, Location, decode};
+pub use object::{Object, status_of};
+pub use reference::{Kind, Reference, Subject, checked_name};

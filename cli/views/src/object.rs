@@ -1,0 +1,135 @@
+//! A stored object of any of the three kinds, and what they have in common.
+
+use std::{fmt, sync::LazyLock};
+
+use anyhow::bail;
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
+use serde::Deserialize;
+use serde_json::Value;
+use sluice_crds::{
+    Resource,
+    v1alpha1::{Issuer, Standing, Workflow, WorkflowStatus},
+};
+use sluice_model::Storage;
+use sluice_terminal::Usage;
+
+use crate::Kind;
+
+#[derive(Debug)]
+pub struct Object {
+    pub kind: Kind,
+    pub metadata: ObjectMeta,
+    /// As it is stored, for `-o json`.
+    pub stored: Value,
+    /// One object that cannot be decoded must not hide the others, so it is kept with the reason.
+    resource: Result<Resource, String>,
+}
+
+/// The status of a Workflow that may not have one yet.
+pub fn status_of(workflow: &Workflow) -> &WorkflowStatus {
+    static NONE: LazyLock<WorkflowStatus> = LazyLock::new(WorkflowStatus::default);
+    workflow.status.as_ref().unwrap_or(&NONE)
+}
+
+impl Object {
+    pub fn decode(kind: Kind, mut stored: Value) -> Self {
+        if let Some(metadata) = stored.get_mut("metadata").and_then(Value::as_object_mut) {
+            metadata.shift_remove("managedFields");
+        }
+        let resource = match kind {
+            Kind::Workflow => serde_path_to_error::deserialize(&stored).map(Resource::Workflow),
+            Kind::CronWorkflow => serde_path_to_error::deserialize(&stored).map(Resource::CronWorkflow),
+            Kind::Issuer => serde_path_to_error::deserialize(&stored).map(Resource::Issuer),
+        };
+        let metadata = ObjectMeta::deserialize(&stored["metadata"]).unwrap_or_default();
+        Self { kind, metadata, stored, resource: resource.map_err(|error| error.to_string()) }
+    }
+
+    pub fn name(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.metadata.namespace.as_deref().unwrap_or("default")
+    }
+
+    pub fn created(&self) -> Option<Timestamp> {
+        self.metadata.creation_timestamp.as_ref().map(|time| time.0)
+    }
+
+    pub fn resource(&self) -> anyhow::Result<&Resource> {
+        match &self.resource {
+            Ok(resource) => Ok(resource),
+            Err(reason) => bail!("{self} cannot be read: {reason}; correct it, or use a sluice as new as the operator"),
+        }
+    }
+
+    pub fn workflow(&self) -> anyhow::Result<&Workflow> {
+        match self.resource()? {
+            Resource::Workflow(workflow) => Ok(workflow),
+            _ => Err(Usage(format!("{self} is not a Workflow; name one as swf/NAME")).into()),
+        }
+    }
+
+    pub fn issuer(&self) -> Option<&Issuer> {
+        match &self.resource {
+            Ok(Resource::Issuer(issuer)) => Some(issuer),
+            _ => None,
+        }
+    }
+
+    /// A part of the status. It is read on its own, since the status is the operator's and is sound whatever the spec.
+    pub fn status<'a, T: Deserialize<'a> + Default>(&'a self, field: &str) -> T {
+        T::deserialize(&self.stored["status"][field]).unwrap_or_default()
+    }
+
+    /// A CronWorkflow has no phase of its own, so its conditions give one.
+    pub fn phase(&self) -> &str {
+        if self.kind != Kind::CronWorkflow {
+            return self.status::<Option<&str>>("phase").unwrap_or("Pending");
+        }
+        match Standing::of(&self.status::<Vec<Condition>>("conditions")) {
+            Standing::Stalled => "Stalled",
+            _ if self.stored["spec"]["suspend"] == true => "Suspended",
+            Standing::Ready => "Scheduled",
+            _ => "Pending",
+        }
+    }
+
+    /// The state in a line.
+    pub fn message(&self) -> String {
+        let conditions: Vec<Condition> = self.status("conditions");
+        let ready = conditions.into_iter().find(|condition| condition.type_ == "Ready");
+        match (self.status::<Option<String>>("message"), ready, &self.resource) {
+            (Some(message), ..) => message,
+            (_, Some(ready), _) => ready.message,
+            (.., Err(reason)) => reason.clone(),
+            _ => "no operator has seen it yet".into(),
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.phase(), "Succeeded" | "Failed" | "Cancelled") && self.is_current()
+    }
+
+    /// Whether the status is not that of an earlier spec, or from before a retry that is due.
+    pub fn is_current(&self) -> bool {
+        let retry = self.stored["metadata"]["annotations"][sluice_crds::v1alpha1::RETRY_ANNOTATION].as_str();
+        self.status::<i64>("observedGeneration") >= self.metadata.generation.unwrap_or_default()
+            && (retry.is_none() || retry == self.status("lastRetry") || self.stored["spec"]["cancel"] == true)
+    }
+
+    /// The spec's storage, or else the default that the operator gave it.
+    pub fn storage(&self) -> Option<Storage> {
+        let spec = &self.stored["spec"];
+        let spec = if self.kind == Kind::CronWorkflow { &spec["workflowSpec"] } else { spec };
+        Storage::deserialize(&spec["storage"]).ok().or_else(|| self.status("storage"))
+    }
+}
+
+impl fmt::Display for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind.short(), self.name())
+    }
+}

@@ -1,0 +1,139 @@
+//! The slots of an Issuer or of an issuer task, as its runners have them, for commands that go to its storage.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use anyhow::{Context, bail};
+use futures::TryStreamExt;
+use sluice_crds::v1alpha1::TaskPhase;
+use sluice_graph::{Graph, Surroundings};
+use sluice_issuer::admin::{RejectRecord, read_rejects, reject_files};
+use sluice_model::{issuer::IssuerRun, messages::SlotSpec};
+use sluice_store::Store;
+use sluice_terminal::Usage;
+
+use crate::{Kind, Location, Object, Reference, attempts::Selection, status_of};
+
+pub struct Slots {
+    /// As the commands take it: `sis/dedupe`, or `swf/shop deliver`.
+    pub title: String,
+    /// There is at least one.
+    pub all: Vec<SlotSpec>,
+    pub store: Arc<dyn Store>,
+    /// Of an issuer task.
+    phase: Option<TaskPhase>,
+}
+
+impl Slots {
+    /// Of the Issuer or issuer task that the user means.
+    pub async fn find(location: &Location, reference: &Reference, task: Option<&str>) -> anyhow::Result<Self> {
+        let name = &reference.name;
+        let error = match location.find(reference, &[Kind::Issuer, Kind::Workflow]).await {
+            Ok(object) => return Self::of(location, &object, task).await,
+            Err(error) if reference.kind.is_some() || task.is_some() || error.is::<Usage>() => {
+                return Err(error);
+            }
+            Err(error) => error,
+        };
+        // An issuer task's own messages know only its own name.
+        let mut workflows = location.list(Kind::Workflow, Some(&location.namespace)).await?;
+        workflows.retain(|object| issuer_task(object, Some(name)).is_ok());
+        match workflows.as_slice() {
+            [] => Err(error),
+            [only] => Self::of(location, only, Some(name)).await,
+            [.., last] => bail!(Usage(format!("several Workflows have a task {name}; name one, as in {last} {name}"))),
+        }
+    }
+
+    pub async fn of(location: &Location, object: &Object, task: Option<&str>) -> anyhow::Result<Self> {
+        let (storage, issuers) =
+            (location.storage_of(object)?, location.list(Kind::Issuer, Some(object.namespace())).await?);
+        // A local run's folder may have been moved since, or be named from another working folder.
+        let localize = |own: &mut Option<sluice_model::Storage>| drop(own.take_if(|_| location.cluster().is_none()));
+        let neighbour = |name: &str| {
+            let mut spec = issuers.iter().find(|other| other.name() == name)?.issuer()?.spec.clone();
+            localize(&mut spec.storage);
+            Some(spec)
+        };
+        let mut phase = None;
+        let (title, all) = if let Some(issuer) = object.issuer() {
+            if let Some(task) = task {
+                bail!(Usage(format!("{object} has no tasks; leave {task:?} out")));
+            }
+            let run = IssuerRun {
+                namespace: object.namespace().to_owned(),
+                name: object.name().to_owned(),
+                default_state_name: object.name().to_owned(),
+                default_storage: storage.clone(),
+                run: object.metadata.uid.clone().unwrap_or_default(),
+                flow_id: None,
+            };
+            let mut spec = issuer.spec.clone();
+            localize(&mut spec.storage);
+            (object.to_string(), spec.slots(&run, spec.upstream().and_then(neighbour).as_ref()))
+        } else {
+            let mut workflow = object.workflow()?.clone();
+            localize(&mut workflow.spec.storage);
+            let task = issuer_task(object, task)?;
+            phase = status_of(&workflow).task(&task).map(|task| task.phase);
+            let cron = object.metadata.owner_references.iter().flatten().find(|owner| owner.kind == "CronWorkflow");
+            let cron_name = cron.map(|owner| owner.name.as_str());
+            let graph = Graph::validate(
+                &workflow,
+                Surroundings { default_storage: Some(&storage), cron_name, issuers: &neighbour },
+            );
+            (format!("{object} {task}"), graph.and_then(|graph| graph.task_slots(status_of(&workflow), &task)))
+        };
+        let all = all.with_context(|| format!("the folders of {title} are not known"))?;
+        let first = all.first().with_context(|| format!("{title} has no slots"))?;
+        Ok(Self { store: location.open(&first.storage, object.namespace()).await?, title, all, phase })
+    }
+
+    /// Oldest first.
+    pub async fn latest_rejects(&self, limit: usize) -> anyhow::Result<Vec<RejectRecord>> {
+        // One slot that knows of no other is given every slot's files, with one listing.
+        let whole = SlotSpec { slot: None, slots: Vec::new(), ..self.all[0].clone() };
+        let mut latest = Vec::new();
+        for file in reject_files(&self.store, &whole).await?.into_iter().rev() {
+            let (mut records, mut kept) = (read_rejects(&self.store, file), VecDeque::new());
+            while let Some(record) = records.try_next().await? {
+                kept.push_front(record);
+                kept.truncate(limit - latest.len());
+            }
+            latest.extend(kept);
+            if latest.len() == limit {
+                break;
+            }
+        }
+        latest.reverse();
+        Ok(latest)
+    }
+
+    /// When what a command has left in storage takes effect.
+    pub fn when_it_acts(&self) -> &'static str {
+        match self.all[0].flow_id {
+            Some(_) if self.phase == Some(TaskPhase::Succeeded) => "the task acts on it in the Workflow's next run",
+            Some(_) => "the task acts on it in its next attempt, after sluice retry or in the next run",
+            None => "the issuer acts on it by itself while it runs",
+        }
+    }
+
+    pub async fn output_store(&self, location: &Location) -> anyhow::Result<Arc<dyn Store>> {
+        let slot = &self.all[0];
+        match slot.spec.output.as_ref().and_then(|output| output.storage.as_ref()) {
+            Some(storage) => location.open(storage, &slot.namespace).await,
+            None => Ok(self.store.clone()),
+        }
+    }
+}
+
+fn issuer_task(object: &Object, given: Option<&str>) -> anyhow::Result<String> {
+    given.iter().try_for_each(|task| Selection { task: (*task).to_owned(), part: None }.check(object))?;
+    let tasks = object.workflow()?.spec.tasks.iter().filter(|task| task.issuer.is_some());
+    let names: Vec<_> = tasks.map(|task| task.name.as_str()).collect();
+    match (given, names.as_slice()) {
+        (Some(task), _) if names.contains(&task) => Ok(task.to_owned()),
+        (None, [only]) => Ok((*only).to_owned()),
+        (_, []) => bail!(Usage(format!("{object} has no issuer task; name an Issuer as sis/NAME"))),
+        _ => bail!(Usage(format!("name one of the issuer tasks of {object}: {}", names.join(", ")))),
+    }
+}
