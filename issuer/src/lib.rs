@@ -20,6 +20,7 @@ mod output;
 mod read;
 mod redis;
 mod rejects;
+mod retention;
 mod seeds;
 mod sequencer;
 #[cfg(test)]
@@ -33,6 +34,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use error::Error;
 use futures::future::BoxFuture;
+pub use retention::{Pruned, Pruning};
 use sluice_model::{Counts, SlotStatus, messages::SlotSpec};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;

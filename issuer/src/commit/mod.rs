@@ -23,10 +23,11 @@ use crate::{
     context::Context,
     error::Result,
     fingerprint::Fingerprint,
-    input::{Consumed, job_filter, note_consumed},
+    input::{Consumed, note_consumed},
     output::{Cut, shape},
     state::{
-        Destination, Lease, Partial, Pending, Publishing, SeedsFile, SlotFiles, State, TaskStart, add_snapshots, encode,
+        Destination, JobSelection, Lease, Partial, PassedOver, Pending, Publishing, SeedsFile, SlotFiles, State,
+        TaskStart, add_snapshots, encode,
     },
     window::{Day, Window},
 };
@@ -39,8 +40,7 @@ pub(crate) struct Gathered {
     pub ids: BTreeMap<Day, Vec<Fingerprint>>,
     pub seeds: Vec<Seed>,
     pub consumed: Vec<Consumed>,
-    /// The numbers of finished jobs that are not for this issuer.
-    pub passed_over: Vec<u64>,
+    pub passed_over: Vec<PassedOver>,
     /// None where no input was read.
     pub position: Option<Position>,
     pub loaded_own_output: bool,
@@ -109,10 +109,8 @@ impl Committer {
         });
         let oldest = self.window.oldest(cx.now());
         state.ids.retain(|snapshot| snapshot.day >= oldest);
-        if let Some(filter) = cx.slot.spec.input.jobs().map(job_filter).filter(|filter| *filter != state.jobs.filter) {
-            let highest = state.jobs.done.values().next_back().copied().unwrap_or(0);
-            state.jobs.recheck_to = state.jobs.recheck_to.max(highest);
-            (state.jobs.filter, state.jobs.done) = (filter, BTreeMap::new());
+        if let Some(jobs) = cx.slot.spec.input.jobs() {
+            state.jobs.select(&JobSelection::text(jobs));
         }
     }
 
@@ -133,7 +131,7 @@ impl Committer {
         state.counts += work.counts;
         state.last_commit = Some(cx.now());
         state.loaded_own_output |= work.loaded_own_output;
-        work.passed_over.into_iter().for_each(|number| state.jobs.mark_done(number));
+        work.passed_over.into_iter().for_each(|passed| state.pass_over(passed));
         if let Some(Position { partial, streaks }) = work.position {
             (state.partial, state.streaks, state.shape) = (partial, streaks, shape(cx.slot.spec.output.as_ref()));
         }

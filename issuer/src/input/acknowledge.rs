@@ -26,7 +26,7 @@ pub(crate) struct Consumed {
     pub vanished: bool,
 }
 
-/// Gives the removals, and the fingerprints of the inputs that stay in place.
+/// Gives the removals, and the fingerprints of the files that stay in place.
 pub(crate) fn note_consumed(
     cx: &Context,
     inputs: Vec<Consumed>,
@@ -50,7 +50,6 @@ pub(crate) fn note_consumed(
                 state.jobs.mark_done(number);
                 state.jobs.running.remove(&key);
                 state.job_names.remove(&key);
-                remembered.push(Fingerprint::of_job(&key));
                 job.iter().for_each(|job| add_stats(job, state));
             }
             Ticket::Chunk(key) => removals.push(Removal::Chunk(key)),

@@ -5,8 +5,9 @@ use std::{
     sync::Arc,
 };
 
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::SignedDuration;
-use sluice_model::issuer::{JobTarget, JobsInput};
+use sluice_model::issuer::JobsInput;
 use sluice_store::{JobRecord, Jobs};
 use tokio::sync::mpsc;
 
@@ -14,13 +15,14 @@ use super::{Source, Taken, turns::Turns};
 use crate::{
     block::InputInfo,
     context::Context,
-    error::Result,
+    error::{Error, Result},
     fingerprint::Fingerprint,
     read::Input,
-    state::{JobsCursor, Ticket},
+    state::{JobSelection, JobsCursor, PassedOver, Ticket},
 };
 
 const PAGE: usize = 200;
+const CHECKS_AT_ONCE: usize = 16;
 
 /// How far into a backlog the issuer looks for other sources' jobs.
 const MAX_WAITING: usize = 10_000;
@@ -31,37 +33,27 @@ const OTHER_FLOWS_WAIT: SignedDuration = SignedDuration::from_hours(30 * 24);
 pub(super) struct JobSource {
     cx: Arc<Context>,
     spec: JobsInput,
+    selection: JobSelection,
     jobs: Jobs,
     /// As it was stored when the run began.
     cursor: JobsCursor,
-    /// The jobs that were consumed under an earlier filter.
+    /// The jobs that the first release consumed under an earlier filter.
     consumed: HashSet<Fingerprint>,
     /// The highest number that has been looked at.
     seen_to: u64,
+    /// The highest number at the first look.
+    backlog_to: Option<u64>,
     /// How many batches of each unfinished job are consumed or on their way.
     offered: HashMap<String, u32>,
     /// The finished job that the last run had begun.
     resumed: Option<u64>,
     queue: Turns<Input>,
-    passed_over: mpsc::UnboundedSender<u64>,
+    passed_over: mpsc::UnboundedSender<PassedOver>,
     expects_more: bool,
 }
 
-/// The settings that decide which jobs are passed over for good.
-pub(crate) fn job_filter(spec: &JobsInput) -> String {
-    serde_json::json!([spec.target, spec.since, spec.skip_retried, spec.scope_to_flow_id]).to_string()
-}
-
 pub(crate) fn is_target(spec: &JobsInput, job: &JobRecord) -> bool {
-    match JobTarget::parse(&spec.target) {
-        Some(JobTarget::Spider(name)) => job.spider == name,
-        Some(JobTarget::Canonical(name)) => job.canonical_name == name,
-        Some(JobTarget::Class(name)) => job
-            .classes
-            .iter()
-            .any(|class| class.strip_suffix(name).is_some_and(|module| module.is_empty() || module.ends_with('.'))),
-        None => false,
-    }
+    JobSelection::of(spec).is_target(job)
 }
 
 impl JobSource {
@@ -70,7 +62,7 @@ impl JobSource {
         spec: &JobsInput,
         cursor: &JobsCursor,
         consumed: HashSet<Fingerprint>,
-        passed_over: mpsc::UnboundedSender<u64>,
+        passed_over: mpsc::UnboundedSender<PassedOver>,
     ) -> Self {
         if spec.scope_to_flow_id && cx.slot.flow_id.is_none() {
             tracing::warn!(issuer = cx.slot.name, "scopeToFlowId is set outside a Workflow, so every job is read");
@@ -78,10 +70,12 @@ impl JobSource {
         Self {
             cx: Arc::clone(cx),
             spec: spec.clone(),
+            selection: JobSelection::of(spec),
             jobs: Jobs::new(Arc::clone(&cx.store), &cx.slot.namespace),
             cursor: cursor.clone(),
             consumed,
             seen_to: cursor.done_to(),
+            backlog_to: None,
             offered: cursor.running.clone().into_iter().collect(),
             resumed: None,
             queue: Turns::new(),
@@ -90,8 +84,13 @@ impl JobSource {
         }
     }
 
+    /// The only flow whose jobs are read.
+    fn scope(&self) -> Option<&String> {
+        self.cx.slot.flow_id.as_ref().filter(|_| self.selection.scope_to_flow_id)
+    }
+
     fn is_in_scope(&self, job: &JobRecord) -> bool {
-        !self.spec.scope_to_flow_id || self.cx.slot.flow_id.as_ref().is_none_or(|flow| *flow == job.flow_id)
+        self.scope().is_none_or(|flow| *flow == job.flow_id)
     }
 
     fn input(&self, job: JobRecord, ticket: Ticket) -> Input {
@@ -114,28 +113,127 @@ impl JobSource {
         }
     }
 
-    fn consider_finished(&mut self, number: u64, job: JobRecord) {
-        if self.cursor.is_done(number) || self.resumed == Some(number) {
-            return;
+    fn pass_over(&self, passed: PassedOver) {
+        _ = self.passed_over.send(passed);
+    }
+
+    fn warn(&self, warning: &str) {
+        tracing::warn!(issuer = self.cx.slot.name, "{warning}");
+    }
+
+    async fn has_batch(&self, job: &str, batch: u32) -> Result<bool> {
+        let key = self.jobs.batch_key(job, batch);
+        Ok(self.cx.retry(|| self.cx.store.stat(&key)).await?.is_some())
+    }
+
+    /// Before the first look: a new issuer starts above the jobs that cannot be for it.
+    async fn skip_ahead(&mut self) -> Result<()> {
+        let (cx, jobs) = (&self.cx, &self.jobs);
+        if self.scope().is_some_and(|flow| self.cursor.given_up.contains(flow)) {
+            let cause = "this run's jobs waited for over 30 days, and later runs have passed over them";
+            return Err(Error::Stalled(format!("input.jobs: {cause}; start a fresh run")));
         }
-        let ended = job.ended.unwrap_or(job.heartbeat);
-        let wanted = is_target(&self.spec, &job)
-            && self.spec.since.as_ref().is_none_or(|since| ended >= since.0)
-            && !(self.spec.skip_retried && job.retried)
+        if self.cursor.done_to() > 0 {
+            return Ok(());
+        }
+        let mut not_needed = match self.selection.since {
+            Some(since) => cx.retry(|| jobs.ended_before(since)).await?,
+            None => 0,
+        };
+        if let Some(flow) = self.scope() {
+            self.seen_to = cx.retry(|| jobs.before_flow(flow)).await?;
+            if self.seen_to > not_needed {
+                let waited_out = cx.retry(|| jobs.ended_before(cx.now() - OTHER_FLOWS_WAIT)).await?;
+                not_needed = not_needed.max(waited_out.min(self.seen_to));
+            }
+        } else {
+            let low_water = cx.retry(|| jobs.low_water()).await?;
+            if low_water > not_needed {
+                self.warn(&format!("the first {low_water} jobs were pruned before this issuer came, and are not read"));
+                not_needed = low_water;
+            }
+        }
+        if not_needed > 0 {
+            self.seen_to = self.seen_to.max(not_needed);
+            self.pass_over(PassedOver::UpTo(not_needed));
+        }
+        Ok(())
+    }
+
+    /// Whether to read a finished job now. If it is never to be read, it is passed over.
+    fn wants(&self, number: u64, job: &JobRecord) -> bool {
+        let is_selected = self.selection.selects(job)
+            && !self.cursor.was_consumed_earlier(number, job)
             && !self.consumed.contains(&Fingerprint::of_job(&job.key));
-        if wanted && self.is_in_scope(&job) {
-            self.offer(job, Some(number));
-        } else if !wanted || self.cx.now().duration_since(ended) > OTHER_FLOWS_WAIT {
-            _ = self.passed_over.send(number);
+        if !is_selected {
+            self.pass_over(PassedOver::Job(number));
+        } else if !self.is_in_scope(job) && self.cx.now().duration_since(job.ended_at()) > OTHER_FLOWS_WAIT {
+            self.pass_over(PassedOver::GivenUp(number, job.flow_id.clone()));
         }
+        is_selected && self.is_in_scope(job)
+    }
+
+    /// Whether a job's unread items are still there. If they are not, it is passed over, unless a run depends on it.
+    async fn can_read(&self, number: u64, job: &JobRecord) -> Result<bool> {
+        let (key, from) = (&job.key, self.offered.get(&job.key).copied().unwrap_or(0));
+        // Only a job that has waited can have met a lifecycle rule. For any other, a missing batch restarts the slot.
+        let has_waited = self.backlog_to.is_some_and(|last| number <= last);
+        let (passed, cause) = match job.pruned {
+            _ if from >= job.batches => return Ok(true),
+            Some(time) => (PassedOver::Job(number), format!("were pruned at {time:.0}")),
+            None if self.scope().is_some() || !has_waited || self.has_batch(key, from).await? => return Ok(true),
+            None => (PassedOver::Vanished(number), "have been deleted".to_owned()),
+        };
+        if self.scope().is_some() {
+            return Err(Error::Stalled(format!("input.jobs: the items of job {key} {cause}; start a fresh run")));
+        }
+        self.warn(&format!("the items of job {key} {cause}, so it is not read"));
+        self.pass_over(passed);
+        Ok(false)
+    }
+
+    async fn consider_finished(&mut self, page: Vec<(u64, Option<JobRecord>)>) -> Result<()> {
+        let mut wanted = Vec::new();
+        for (number, job) in page {
+            self.seen_to = number;
+            match job {
+                _ if self.resumed == Some(number) => {}
+                Some(job) => wanted.extend(self.wants(number, &job).then_some((number, job))),
+                None => {
+                    self.warn(&format!("the record of the job with the number {number} has been deleted"));
+                    self.pass_over(PassedOver::Vanished(number));
+                }
+            }
+        }
+        let checks: Vec<_> = wanted.iter().map(|(number, job)| self.can_read(*number, job)).collect();
+        let readable: Vec<_> = stream::iter(checks).buffered(CHECKS_AT_ONCE).try_collect().await?;
+        for ((number, job), _) in wanted.into_iter().zip(readable).filter(|(_, is_readable)| *is_readable) {
+            self.offer(job, Some(number));
+        }
+        Ok(())
+    }
+
+    /// The number of the job that finished last. New jobs would be missed if they got numbers that are done.
+    async fn last_number(&self) -> Result<u64> {
+        let (last, done) = (self.cx.retry(|| self.jobs.last_number()).await?, self.cursor.highest().max(self.seen_to));
+        if last < done {
+            return Err(Error::Stalled(format!(
+                "input.jobs: this issuer has seen {done} jobs, but the newest record under jobs/finished/ has the \
+                 number {last}; restore that folder, or choose another stateName"
+            )));
+        }
+        Ok(last)
     }
 }
 
 #[async_trait::async_trait]
 impl Source for JobSource {
     async fn resume(&mut self, ticket: &Ticket) -> Result<Option<Input>> {
-        let Ticket::Job { key, number, to, .. } = ticket else { return Ok(None) };
+        let Ticket::Job { key, number, from, to } = ticket else { return Ok(None) };
         let Some(job) = self.cx.retry(|| self.jobs.get(key)).await? else { return Ok(None) };
+        if from < to && !self.has_batch(key, *from).await? {
+            return Ok(None);
+        }
         self.resumed = *number;
         self.offered.insert(key.clone(), *to);
         Ok(Some(self.input(job, ticket.clone())))
@@ -146,22 +244,24 @@ impl Source for JobSource {
         let (cx, jobs) = (Arc::clone(&self.cx), self.jobs.clone());
         // Running jobs are listed first: one that ends meanwhile is then among the finished ones.
         let mut running = cx.retry(|| jobs.running()).await?;
-        running.retain(|job| is_target(&self.spec, job) && self.is_in_scope(job));
+        running.retain(|job| self.selection.is_target(job) && self.is_in_scope(job));
         // A job of this run that was killed hard counts as running until its heartbeat is stale.
         self.expects_more =
             running.iter().any(|job| self.spec.include_running || cx.slot.flow_id.as_ref() == Some(&job.flow_id));
+        if self.backlog_to.is_none() {
+            self.skip_ahead().await?;
+        }
+        let last = self.last_number().await?;
+        self.backlog_to.get_or_insert(last);
         while self.queue.len() < MAX_WAITING {
-            let after = self.seen_to;
-            let page = cx.retry(|| jobs.finished_after(after, PAGE)).await?;
-            let is_last = page.len() < PAGE;
-            for (number, job) in page {
-                self.seen_to = number;
-                running.retain(|other| other.key != job.key);
-                self.consider_finished(number, job);
-            }
-            if is_last {
+            let numbers: Vec<_> =
+                self.cursor.not_done_after(self.seen_to).take_while(|n| *n <= last).take(PAGE).collect();
+            if numbers.is_empty() {
                 break;
             }
+            let page = cx.retry(|| jobs.numbered(numbers.clone().into_iter())).await?;
+            running.retain(|job| page.iter().all(|(_, ended)| ended.as_ref().is_none_or(|ended| ended.key != job.key)));
+            self.consider_finished(page).await?;
         }
         // They are offered last, so that a later job does not overtake the end of an earlier one.
         if self.spec.include_running {

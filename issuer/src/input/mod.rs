@@ -16,7 +16,7 @@ use futures::{
     StreamExt,
     stream::{self, BoxStream},
 };
-pub(crate) use jobs::{is_target, job_filter};
+pub(crate) use jobs::is_target;
 use sluice_model::issuer::InputKind;
 use tokio::{
     sync::{Semaphore, mpsc, watch},
@@ -29,7 +29,7 @@ use crate::{
     context::Context,
     error::Result,
     read::{self, Input, Unscanned},
-    state::{Partial, State, Ticket, read_remembered},
+    state::{Partial, PassedOver, State, Ticket, read_remembered},
 };
 
 /// What is read ahead, in shares: a tiny input takes one, and a large one a quarter of them all.
@@ -88,8 +88,7 @@ pub(crate) struct Feed {
     pub inputs: mpsc::UnboundedReceiver<Arc<Input>>,
     /// Takes each input once it has been committed and removed.
     pub settled: mpsc::UnboundedSender<Ticket>,
-    /// The numbers of finished jobs that are not for this issuer.
-    pub passed_over: mpsc::UnboundedReceiver<u64>,
+    pub passed_over: mpsc::UnboundedReceiver<PassedOver>,
     pub progress: watch::Receiver<Progress>,
     _feeder: AbortOnDropHandle<()>,
 }

@@ -135,14 +135,14 @@ fn with_max_inputs_per_loop_the_sources_of_files_take_turns() {
     });
 }
 
-fn jobs(input: Value, output: Value) -> sluice_model::messages::SlotSpec {
+pub(super) fn jobs(input: Value, output: Value) -> sluice_model::messages::SlotSpec {
     let mut spec = json!({"input": {"jobs": input}, "output": output});
     spec["output"]["folder"] = "out".into();
     slot(&spec)
 }
 
 /// A job with one item, whose id is the job's key.
-async fn start_job(world: &World, key: &str, spider: &str, flow: &str) -> JobWriter {
+pub(super) async fn start_job(world: &World, key: &str, spider: &str, flow: &str) -> JobWriter {
     let record = JobRecord {
         key: key.into(),
         spider: spider.into(),
@@ -162,7 +162,7 @@ async fn add_item(job: &JobWriter, id: &str) {
     job.heartbeat(Default::default()).await.unwrap();
 }
 
-async fn close(job: JobWriter, retried: bool) {
+pub(super) async fn close(job: JobWriter, retried: bool) {
     let stats = json!({"pages": 2, "reason": "text"}).as_object().cloned().unwrap();
     job.close(Outcome::new("finished"), retried, stats).await.unwrap();
 }

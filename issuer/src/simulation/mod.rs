@@ -3,6 +3,7 @@
 mod bucket;
 mod crashes;
 mod inputs;
+mod retention;
 mod rules;
 
 use std::{sync::Arc, time::Duration};

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sluice_model::{Counts, Slot, issuer::Format};
 use sluice_store::{Entry, Upload, Version};
 
+use super::JobsCursor;
 use crate::{Error, error::Result, window::Day};
 
 /// It covers the head, the files that the head refers to, the layout and a decision.
@@ -58,6 +59,17 @@ pub(crate) struct Owner {
     pub started: Timestamp,
     pub heartbeat: Timestamp,
     pub released: bool,
+    /// None for an owner of the first release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub registration: Option<Registration>,
+}
+
+/// What the owner tells those who prune jobs, before it reads any.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Registration {
+    /// The text of the selection of jobs that are kept until it has read them. None unless it reads jobs of any flow.
+    pub keeps_jobs: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -80,7 +92,7 @@ pub(crate) struct State {
     /// The flow id that the ids are remembered for, where there is no window of days.
     pub ids_flow: Option<String>,
     pub loaded_own_output: bool,
-    /// Fingerprints of consumed inputs that stay in place: kept files, and jobs.
+    /// Fingerprints of consumed inputs that stay in place: kept files, and the jobs that the first release read.
     pub inputs: Vec<Snapshot>,
     pub partial: Option<Partial>,
     pub jobs: JobsCursor,
@@ -185,38 +197,6 @@ pub(crate) struct FileTicket {
 impl From<Entry> for FileTicket {
     fn from(entry: Entry) -> Self {
         Self { key: entry.key, size: entry.size, version: entry.version }
-    }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct JobsCursor {
-    /// The settings by which jobs were passed over. When they change, every job is looked at again.
-    pub filter: String,
-    /// The numbers of the finished jobs that are consumed or passed over, as ranges from first to last.
-    pub done: BTreeMap<u64, u64>,
-    /// Jobs up to this number may have been consumed under an earlier filter.
-    pub recheck_to: u64,
-    /// How many batches of each running job are consumed.
-    pub running: BTreeMap<String, u32>,
-}
-
-impl JobsCursor {
-    pub fn is_done(&self, number: u64) -> bool {
-        self.done.range(..=number).next_back().is_some_and(|(_, last)| number <= *last)
-    }
-
-    pub fn mark_done(&mut self, number: u64) {
-        if !self.is_done(number) {
-            let last = self.done.remove(&(number + 1)).unwrap_or(number);
-            let before = self.done.range(..number).next_back().filter(|(_, last)| **last + 1 == number);
-            self.done.insert(before.map_or(number, |(first, _)| *first), last);
-        }
-    }
-
-    /// Every job up to this number is done.
-    pub fn done_to(&self) -> u64 {
-        self.done.get(&1).copied().unwrap_or(0)
     }
 }
 

@@ -10,7 +10,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{Head, Owner, Paths, decode, encode};
+use super::{Head, Owner, Paths, Registration, decode, encode};
 use crate::{Error, context::Context, error::Result};
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -73,7 +73,8 @@ impl Lease {
             }
             head.epoch += 1;
             let token = format!("{:032x}", fastrand::u128(..));
-            head.owner = Owner { run: cx.slot.run.clone(), token, started: cx.started, ..Owner::default() };
+            let (run, registration) = (cx.slot.run.clone(), Some(Registration::of(&cx.slot)));
+            head.owner = Owner { run, token, started: cx.started, registration, ..Owner::default() };
             if let Some(version) = swap(cx, &key, &mut head, condition).await? {
                 cx.show_waiting(None);
                 return Ok(Self { cx: Arc::clone(cx), key, current: Mutex::new((head, version)), lock });

@@ -2,11 +2,15 @@
 
 mod files;
 mod format;
+mod job_selection;
+mod jobs_cursor;
 mod lease;
 mod snapshots;
 
 pub(crate) use files::SlotFiles;
 pub(crate) use format::*;
+pub(crate) use job_selection::JobSelection;
+pub(crate) use jobs_cursor::{JobsCursor, PassedOver};
 pub(crate) use lease::Lease;
 use sluice_model::{Slot, messages::SlotSpec};
 pub(crate) use snapshots::{add_snapshots, read_remembered, read_snapshot};

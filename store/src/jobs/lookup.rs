@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, future::ready, stream};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{CONCURRENCY, JobRecord, Jobs};
-use crate::Result;
+use crate::{Entry, Result};
 
 /// Which jobs to find. A field that is None matches every job.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -60,16 +60,9 @@ impl Jobs {
         let mut entries = self.store.list(&prefix, None, usize::MAX).await?;
         entries.sort_by_key(|entry| Reverse(entry.modified));
         let fits = |wanted: &Option<String>, name| wanted.as_deref().is_none_or(|wanted| index_name(wanted) == name);
-        let mut keys = Vec::new();
-        for entry in &entries {
-            let names: Vec<_> = entry.key.rsplit(['/', ',']).take(3).collect();
-            if let [job, task, flow_id] = names[..]
-                && fits(&filter.flow_id, flow_id)
-                && fits(&filter.task, task)
-            {
-                keys.push(self.final_key(job));
-            }
-        }
+        let names = entries.iter().filter_map(IndexEntry::of);
+        let names = names.filter(|names| fits(&filter.flow_id, names.flow_id) && fits(&filter.task, names.task));
+        let keys: Vec<_> = names.map(|names| self.final_key(names.job)).collect();
         let loads = stream::iter(keys).map(|key| async move { self.load(&key).await }).buffered(CONCURRENCY);
         let matching = loads.try_filter_map(|found| {
             ready(Ok(found.map(|(stored, _)| stored.record).filter(|record| filter.matches(record))))
@@ -83,8 +76,22 @@ impl Jobs {
     }
 }
 
+/// The names in a key of the index, as [`index_name`] wrote them.
+pub(super) struct IndexEntry<'a> {
+    pub flow_id: &'a str,
+    pub task: &'a str,
+    pub job: &'a str,
+}
+
+impl<'a> IndexEntry<'a> {
+    pub fn of(entry: &'a Entry) -> Option<Self> {
+        let mut names = entry.key.rsplit(['/', ',']);
+        Some(Self { job: names.next()?, task: names.next()?, flow_id: names.next()? })
+    }
+}
+
 /// Safe in a file name, and short enough for one. Names that become the same are told apart by their records.
-fn index_name(name: &str) -> String {
+pub(super) fn index_name(name: &str) -> String {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
     utf8_percent_encode(name, ESCAPED).flat_map(str::chars).take(80).collect()
 }

@@ -3,7 +3,10 @@
 mod closing;
 mod lookup;
 mod numbering;
+mod owner;
+mod pruning;
 mod record;
+mod starting_points;
 mod writer;
 
 use std::{io::Read, sync::Arc, time::Duration};
@@ -14,6 +17,7 @@ use flate2::read::MultiGzDecoder;
 use self::record::Stored;
 pub use self::{
     lookup::JobFilter,
+    owner::JobOwner,
     record::{JOB_FORMAT, JobRecord},
     writer::JobWriter,
 };

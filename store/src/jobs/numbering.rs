@@ -12,16 +12,20 @@ const TOP: u64 = 999_999_999_999;
 const CATCH_UP: usize = 256;
 
 impl Jobs {
-    /// Up to `limit` finished jobs with numbers above `after`, in order. Numbers start at 1 and have no gaps, and
-    /// each job has exactly one.
+    /// The finished jobs with the next `limit` numbers above `after`, in order. Numbers are given out from 1 with no
+    /// gaps, and each job has exactly one. A record that has been deleted is left out.
     pub async fn finished_after(&self, after: u64, limit: usize) -> Result<Vec<(u64, JobRecord)>> {
         let last = self.last_number().await?.min(after.saturating_add(limit as u64));
+        let records = self.numbered(after.saturating_add(1)..=last).await?;
+        Ok(records.into_iter().filter_map(|(number, record)| Some((number, record?))).collect())
+    }
+
+    /// The record under each of these numbers, in their order, or None where it has been deleted.
+    pub async fn numbered(&self, numbers: impl Iterator<Item = u64>) -> Result<Vec<(u64, Option<JobRecord>)>> {
         let fetch = |number| async move {
-            let key = self.number_key(number);
-            let missing = || Error::Refused(format!("{} has been removed; restore it", self.store.url(&key)));
-            Ok((number, self.load(&key).await?.ok_or_else(missing)?.0.record))
+            Ok((number, self.load(&self.number_key(number)).await?.map(|(stored, _)| stored.record)))
         };
-        stream::iter(after.saturating_add(1)..=last).map(fetch).buffered(CONCURRENCY).try_collect().await
+        stream::iter(numbers).map(fetch).buffered(CONCURRENCY).try_collect().await
     }
 
     /// The number of the job that finished last, or 0.
@@ -54,7 +58,7 @@ impl Jobs {
     }
 
     /// A thousand to a folder, so that no listing of a local folder has to read them all.
-    fn number_key(&self, number: u64) -> String {
+    pub(super) fn number_key(&self, number: u64) -> String {
         let name = TOP.saturating_sub(number);
         format!("{}/finished/{:09}/{:03}.json", self.folder, name / 1000, name % 1000)
     }

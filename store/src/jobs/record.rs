@@ -32,7 +32,7 @@ pub struct JobRecord {
     pub args: BTreeMap<String, String>,
     pub started: Timestamp,
     pub heartbeat: Timestamp,
-    /// Set once the job is over. The record never changes after that.
+    /// Set once the job is over. After that only `pruned` can change.
     pub ended: Option<Timestamp>,
     /// None for a job that was lost before it could say.
     pub outcome: Option<Outcome>,
@@ -42,6 +42,16 @@ pub struct JobRecord {
     pub batches: u32,
     pub items: u64,
     pub stats: Object,
+    /// When its items and its log were given up for deletion.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pruned: Option<Timestamp>,
+}
+
+impl JobRecord {
+    /// When it ended, or else when it was last heard of.
+    pub fn ended_at(&self) -> Timestamp {
+        self.ended.unwrap_or(self.heartbeat)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
