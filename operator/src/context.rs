@@ -11,7 +11,7 @@ use sluice_crds::v1alpha1::{CronWorkflow, Issuer, Workflow};
 use crate::{
     Settings,
     controller::{Kind, Objects},
-    issuer::Memories,
+    issuer::SlotRecords,
     metrics::Metrics,
     pod::Pods,
 };
@@ -23,8 +23,8 @@ pub struct Context {
     pub(crate) workflows: Objects<Workflow>,
     pub(crate) cron_workflows: Objects<CronWorkflow>,
     pub(crate) issuers: Objects<Issuer>,
-    pub(crate) issuer_memories: Memories,
-    pub(crate) workflow_memories: crate::workflow::Memories,
+    pub(crate) slot_records: SlotRecords,
+    pub(crate) workflow_caches: crate::workflow::Caches,
     pub(crate) recorder: Recorder,
     pub(crate) metrics: Metrics,
 }
@@ -38,8 +38,8 @@ impl Context {
             workflows: Objects::default(),
             cron_workflows: Objects::default(),
             issuers: Objects::default(),
-            issuer_memories: Memories::default(),
-            workflow_memories: Default::default(),
+            slot_records: SlotRecords::default(),
+            workflow_caches: Default::default(),
             metrics: Metrics::default(),
             client,
             settings,

@@ -52,12 +52,12 @@ pub(crate) struct Objects<K: Kind> {
     writer: Mutex<Writer<Stored<K>>>,
     wake: mpsc::UnboundedSender<ObjectRef<Stored<K>>>,
     woken: tokio::sync::Mutex<mpsc::UnboundedReceiver<ObjectRef<Stored<K>>>>,
-    notes: Mutex<HashMap<Key, Notes>>,
+    progress: Mutex<HashMap<Key, Progress>>,
 }
 
-/// What saves work and may be forgotten.
+/// How the last reconciliations of an object went. Losing it only resets a backoff or repeats a reconciliation.
 #[derive(Default)]
-struct Notes {
+struct Progress {
     failures: u32,
     /// Resource versions that our own writes have replaced.
     replaced: Vec<String>,
@@ -78,7 +78,7 @@ impl<K: Kind> Default for Objects<K> {
         // The store is filled from several watches, so `Change::Listed` says when it is complete.
         writer.apply_watcher_event(&watcher::Event::InitDone);
         let (wake, woken) = mpsc::unbounded();
-        Self { store: writer.as_reader(), writer: writer.into(), wake, woken: woken.into(), notes: Mutex::default() }
+        Self { store: writer.as_reader(), writer: writer.into(), wake, woken: woken.into(), progress: Mutex::default() }
     }
 }
 
@@ -107,10 +107,10 @@ impl<K: Kind> Objects<K> {
         self.in_namespace(namespace).iter().for_each(|object| self.wake(namespace, &object.name_any()));
     }
 
-    /// Notes that the copy with this metadata is out of date, so that it is not reconciled again.
+    /// Progress that the copy with this metadata is out of date, so that it is not reconciled again.
     pub fn replaced(&self, old: &ObjectMeta) {
         let key = (old.namespace.clone().unwrap_or_default(), old.name.clone().unwrap_or_default());
-        lock(&self.notes).entry(key).or_default().replaced.extend(old.resource_version.clone());
+        lock(&self.progress).entry(key).or_default().replaced.extend(old.resource_version.clone());
     }
 
     /// Keeps the cache current. Once it is complete, `changed` is given each object's old and new copy.
@@ -135,7 +135,7 @@ impl<K: Kind> Objects<K> {
                 Change::Gone(key) => {
                     let Some(old) = self.stored(&key.0, &key.1) else { continue };
                     lock(&self.writer).apply_watcher_event(&watcher::Event::Delete(Stored::clone(&old)));
-                    lock(&self.notes).remove(&key);
+                    lock(&self.progress).remove(&key);
                     changed(Some(&old), None);
                 }
                 Change::Listed => listed.cancel(),
@@ -144,8 +144,8 @@ impl<K: Kind> Objects<K> {
     }
 
     fn is_replaced(&self, object: &Stored<K>) -> bool {
-        let mut notes = lock(&self.notes);
-        let Some(Notes { replaced, .. }) = notes.get_mut(&watch::key(object)) else { return false };
+        let mut progress = lock(&self.progress);
+        let Some(Progress { replaced, .. }) = progress.get_mut(&watch::key(object)) else { return false };
         if !object.meta().resource_version.as_ref().is_some_and(|version| replaced.contains(version)) {
             replaced.clear();
         }
@@ -154,12 +154,12 @@ impl<K: Kind> Objects<K> {
 
     /// Counts a failure or ends a row of them, and gives the row's length.
     fn count_failure(&self, object: &Stored<K>, failed: bool) -> u32 {
-        let mut notes = lock(&self.notes);
+        let mut progress = lock(&self.progress);
         let key = watch::key(object);
-        let notes = if failed { Some(notes.entry(key).or_default()) } else { notes.get_mut(&key) };
-        notes.map_or(0, |notes| {
-            notes.failures = if failed { notes.failures + 1 } else { 0 };
-            notes.failures
+        let progress = if failed { Some(progress.entry(key).or_default()) } else { progress.get_mut(&key) };
+        progress.map_or(0, |progress| {
+            progress.failures = if failed { progress.failures + 1 } else { 0 };
+            progress.failures
         })
     }
 }

@@ -43,7 +43,7 @@ async fn lead(cx: Arc<Context>, stop: CancellationToken) {
         pod::follow(&cx, listed[0].clone()).boxed(),
         cx.workflows
             .follow(&cx, listed[1].clone(), |old, new| {
-                old.filter(|_| new.is_none()).into_iter().for_each(|gone| cx.workflow_memories.forget(gone));
+                old.filter(|_| new.is_none()).into_iter().for_each(|gone| cx.workflow_caches.forget(gone));
                 wake_schedule(&cx, old, new);
             })
             .boxed(),
@@ -87,7 +87,7 @@ fn wake_readers(cx: &Context, old: Option<&Stored<Issuer>>, new: Option<&Stored<
         (stored.uid(), stored.meta().generation, status)
     };
     if let Some(uid) = old.and_then(Stored::uid).filter(|uid| new.and_then(Stored::uid).as_ref() != Some(uid)) {
-        cx.issuer_memories.forget(&uid);
+        cx.slot_records.forget(&uid);
     }
     if let Some(namespace) = new.or(old).and_then(Stored::namespace).filter(|_| old.map(essence) != new.map(essence)) {
         cx.issuers.wake_all(&namespace);

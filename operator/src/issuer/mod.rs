@@ -1,8 +1,8 @@
 //! The Issuer controller: one pod for each input slot, and their counts in status.
 
-mod memory;
 mod poll;
 mod slot;
+mod slot_records;
 mod wanted;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -13,25 +13,25 @@ use kube::{ResourceExt, runtime::controller::Action, runtime::events::EventType}
 use sluice_crds::v1alpha1::{Issuer, IssuerActivity, IssuerStatus};
 use sluice_model::SlotStatus;
 
-pub(crate) use self::{memory::Memories, wanted::check_task_reader};
 use self::{
-    memory::Memory,
-    slot::{Move, Seen},
+    slot::{Observed, PodAction},
+    slot_records::IssuerRecords,
     wanted::{Refusal, Wanted, WantedSlot},
 };
+pub(crate) use self::{slot_records::SlotRecords, wanted::check_task_reader};
 use crate::{Context, Error, error::describe, pod};
 
 pub(crate) async fn reconcile(issuer: Arc<Issuer>, cx: Arc<Context>) -> Result<Action, Error> {
     let neighbours = cx.issuers.in_namespace(&issuer.namespace().unwrap_or_default());
     let wanted = wanted::plan(&issuer, &neighbours, &cx.settings);
     let pods = cx.pods.of(&*issuer);
-    let memory = cx.issuer_memories.of(&issuer);
-    let mut memory = memory.lock().await;
-    memory.listen(&pods, &cx.issuer_memories.poller).await;
+    let records = cx.slot_records.of(&issuer);
+    let mut records = records.lock().await;
+    records.poll(&pods, &cx.slot_records.poller).await;
 
     let (slots, activity) = match &wanted {
-        Ok(wanted) => converge(&issuer, wanted, &pods, &mut memory, &cx).await?,
-        Err(refusal) => refuse(&issuer, refusal, &pods, &memory, &cx).await?,
+        Ok(wanted) => converge(&issuer, wanted, &pods, &mut records, &cx).await?,
+        Err(refusal) => refuse(&issuer, refusal, &pods, &records, &cx).await?,
     };
     let idle = pods.values().all(|pod| pod::has_ended(pod) && pod.metadata.deletion_timestamp.is_none())
         && (wanted.is_err() || issuer.spec.suspend || slots.iter().all(|slot| slot.drained));
@@ -45,7 +45,7 @@ pub(crate) async fn reconcile(issuer: Arc<Issuer>, cx: Arc<Context>) -> Result<A
     Ok(match (idle, changing) {
         (true, _) => Action::await_change(),
         (false, true) => Action::requeue(Duration::from_secs(1)),
-        (false, false) => Action::requeue(memory::POLL_INTERVAL),
+        (false, false) => Action::requeue(slot_records::POLL_INTERVAL),
     })
 }
 
@@ -53,27 +53,27 @@ async fn converge(
     issuer: &Issuer,
     wanted: &Wanted,
     pods: &BTreeMap<String, Arc<Pod>>,
-    memory: &mut Memory,
+    records: &mut IssuerRecords,
     cx: &Context,
 ) -> Result<(Vec<SlotStatus>, IssuerActivity), Error> {
     let now = Timestamp::now();
     let before = issuer.status.clone().unwrap_or_default();
     let same_run = wanted.closing && Some(before.observed_generation) == issuer.metadata.generation;
     let mut before: BTreeMap<_, _> = before.slots.into_iter().map(|slot| (slot.slot.clone(), slot)).collect();
-    let mut strays = pods.clone();
+    let mut unwanted = pods.clone();
     let decide = |wanted: &WantedSlot| {
         let mut recorded = before.remove(&wanted.name).unwrap_or_default();
         (recorded.slot, recorded.drained) = (wanted.name.clone(), recorded.drained && same_run);
-        let pod = strays.remove(&wanted.pod.name_any());
-        let seen = Seen { recorded, pod: pod.as_deref(), suspended: issuer.spec.suspend, now };
-        (slot::decide(wanted, seen, memory.slot(&wanted.pod.name_any())), pod)
+        let pod = unwanted.remove(&wanted.pod.name_any());
+        let seen = Observed { recorded, pod: pod.as_deref(), suspended: issuer.spec.suspend, now };
+        (slot::decide(wanted, seen, records.slot(&wanted.pod.name_any())), pod)
     };
     let decisions: Vec<_> = wanted.slots.iter().map(decide).collect();
 
     // Old and new slots may cover the same files, so nothing starts until every old pod is gone.
-    let leaving = strays.len() + decisions.iter().filter(|(decision, _)| decision.next == Move::Retire).count();
+    let leaving = unwanted.len() + decisions.iter().filter(|(decision, _)| decision.next == PodAction::Retire).count();
     let mut change = (leaving > 0).then(|| format!("waiting for {leaving} of its pods to stop"));
-    for pod in strays.values() {
+    for pod in unwanted.values() {
         stop(pod, now, cx).await?;
     }
     let mut slots = Vec::new();
@@ -82,10 +82,10 @@ async fn converge(
             cx.event(issuer, EventType::Warning, "PodFailed", &decision.status.describe(failure)).await;
         }
         match (decision.next, pod) {
-            (Move::Retire | Move::Remove, Some(pod)) => stop(&pod, now, cx).await?,
-            (Move::Create, _) if leaving == 0 => {
+            (PodAction::Retire | PodAction::Remove, Some(pod)) => stop(&pod, now, cx).await?,
+            (PodAction::Create, _) if leaving == 0 => {
                 let refusal = create(wanted, cx).await?;
-                memory.slot(&wanted.pod.name_any()).note_refusal(refusal, &wanted.pod, &mut decision.status, now);
+                records.slot(&wanted.pod.name_any()).note_refusal(refusal, &wanted.pod, &mut decision.status, now);
             }
             _ => {}
         }
@@ -103,7 +103,7 @@ async fn refuse(
     issuer: &Issuer,
     refusal: &Refusal,
     pods: &BTreeMap<String, Arc<Pod>>,
-    memory: &Memory,
+    records: &IssuerRecords,
     cx: &Context,
 ) -> Result<(Vec<SlotStatus>, IssuerActivity), Error> {
     for pod in pods.values() {
@@ -113,8 +113,8 @@ async fn refuse(
     }
     let mut slots = issuer.status.clone().unwrap_or_default().slots;
     for slot in &mut slots {
-        if let Some(heard) = memory.answers().find(|heard| heard.slot == slot.slot) {
-            slot.clone_from(heard);
+        if let Some(last_answer) = records.answers().find(|last_answer| last_answer.slot == slot.slot) {
+            slot.clone_from(last_answer);
         }
         slot.drained = false;
     }

@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use sluice_model::{Counts, SlotStatus, messages::STATUS_PORT};
 
 use super::{
-    memory::{Setback, SlotMemory},
+    slot_records::{Backoff, SlotRecord},
     wanted::{DIGEST_ANNOTATION, WantedSlot},
 };
 use crate::pod;
@@ -16,7 +16,7 @@ const MAX_BACKOFF_SECONDS: i64 = 300;
 const HEALTHY_AFTER: SignedDuration = SignedDuration::from_mins(10);
 const STALL_AFTER_FAILURES: u32 = 3;
 
-pub(super) struct Seen<'a> {
+pub(super) struct Observed<'a> {
     /// The slot in the Issuer's status.
     pub recorded: SlotStatus,
     pub pod: Option<&'a Pod>,
@@ -25,7 +25,7 @@ pub(super) struct Seen<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Move {
+pub(super) enum PodAction {
     Leave,
     Create,
     /// Stop a pod that runs something else than is wanted.
@@ -36,7 +36,7 @@ pub(super) enum Move {
 
 pub(super) struct Decision {
     pub status: SlotStatus,
-    pub next: Move,
+    pub next: PodAction,
     /// The slot runs, or rests, as it should.
     pub settled: bool,
     /// Why the pod failed, the first time that this is seen.
@@ -47,42 +47,47 @@ pub(super) fn digest(pod: &Pod) -> Option<&String> {
     pod.annotations().get(DIGEST_ANNOTATION)
 }
 
-pub(super) fn decide(wanted: &WantedSlot, seen: Seen, memory: &mut SlotMemory) -> Decision {
-    let Seen { recorded, pod, suspended, now } = seen;
-    memory.setback.take_if(|setback| suspended || setback.digest.as_ref() != digest(&wanted.pod));
+pub(super) fn decide(wanted: &WantedSlot, seen: Observed, record: &mut SlotRecord) -> Decision {
+    let Observed { recorded, pod, suspended, now } = seen;
+    record.backoff.take_if(|backoff| suspended || backoff.digest.as_ref() != digest(&wanted.pod));
     let current = pod.is_some_and(|pod| digest(pod) == digest(&wanted.pod));
-    let last_words = pod.and_then(pod::termination).and_then(|end| end.message.as_deref());
-    let last_words: Option<SlotStatus> = last_words.and_then(|text| serde_json::from_str(text).ok());
+    let final_report = pod.and_then(pod::termination).and_then(|end| end.message.as_deref());
+    let final_report: Option<SlotStatus> = final_report.and_then(|text| serde_json::from_str(text).ok());
     let was_drained = recorded.drained;
-    let drained = was_drained || (current && last_words.as_ref().is_some_and(|status| status.drained));
-    let mut status = SlotStatus { drained, ..latest(recorded, last_words.or_else(|| memory.heard.clone())) };
+    let drained = was_drained || (current && final_report.as_ref().is_some_and(|status| status.drained));
+    let mut status = SlotStatus { drained, ..latest(recorded, final_report.or_else(|| record.last_answer.clone())) };
     let mut new_failure = None;
 
     let (next, settled) = match pod {
-        None if drained || suspended => (Move::Leave, true),
-        None if memory.setback.as_ref().is_some_and(|it| it.uid.is_none() && now < it.retry_at) => (Move::Leave, false),
-        None => (Move::Create, false),
-        // The pod of a drained slot is kept for its log, unless a sidecar keeps it running.
-        Some(pod) if drained => (if was_drained && !has_succeeded(pod) { Move::Remove } else { Move::Leave }, true),
-        Some(_) if suspended || !current => (Move::Retire, false),
-        Some(pod) if pod.metadata.deletion_timestamp.is_some() => (Move::Remove, false),
-        Some(pod) if pod::has_ended(pod) => {
-            if memory.setback.as_ref().is_none_or(|setback| setback.uid != pod.metadata.uid) {
-                let setback = setback(pod, memory.setback.as_ref(), now);
-                new_failure = Some(setback.cause.clone());
-                memory.setback = Some(setback);
-            }
-            let due = memory.setback.as_ref().is_some_and(|setback| now >= setback.retry_at);
-            (if due { Move::Remove } else { Move::Leave }, false)
+        None if drained || suspended => (PodAction::Leave, true),
+        None if record.backoff.as_ref().is_some_and(|it| it.uid.is_none() && now < it.retry_at) => {
+            (PodAction::Leave, false)
         }
-        Some(_) => (Move::Leave, memory.heard.is_some() || memory.unanswered >= SlotMemory::SILENT_AFTER),
+        None => (PodAction::Create, false),
+        // The pod of a drained slot is kept for its log, unless a sidecar keeps it running.
+        Some(pod) if drained => {
+            (if was_drained && !has_succeeded(pod) { PodAction::Remove } else { PodAction::Leave }, true)
+        }
+        Some(_) if suspended || !current => (PodAction::Retire, false),
+        Some(pod) if pod.metadata.deletion_timestamp.is_some() => (PodAction::Remove, false),
+        Some(pod) if pod::has_ended(pod) => {
+            if record.backoff.as_ref().is_none_or(|backoff| backoff.uid != pod.metadata.uid) {
+                let backoff = backoff(pod, record.backoff.as_ref(), now);
+                new_failure = Some(backoff.cause.clone());
+                record.backoff = Some(backoff);
+            }
+            let due = record.backoff.as_ref().is_some_and(|backoff| now >= backoff.retry_at);
+            (if due { PodAction::Remove } else { PodAction::Leave }, false)
+        }
+        Some(_) => (PodAction::Leave, record.last_answer.is_some() || record.unanswered >= SlotRecord::SILENT_AFTER),
     };
 
-    let answering = next == Move::Leave && memory.heard.is_some() && memory.unanswered < SlotMemory::SILENT_AFTER;
+    let answering =
+        next == PodAction::Leave && record.last_answer.is_some() && record.unanswered < SlotRecord::SILENT_AFTER;
     if !answering {
         (status.waiting, status.stalled) = (None, None);
         if !drained && !suspended {
-            explain(&mut status, pod.filter(|_| current), memory);
+            explain(&mut status, pod.filter(|_| current), record);
         }
     }
     Decision { status, next, settled, new_failure }
@@ -104,19 +109,19 @@ fn has_succeeded(pod: &Pod) -> bool {
 }
 
 /// Says why a slot that should be answering is not.
-fn explain(status: &mut SlotStatus, pod: Option<&Pod>, memory: &SlotMemory) {
-    if memory.unanswered >= SlotMemory::SILENT_AFTER {
+fn explain(status: &mut SlotStatus, pod: Option<&Pod>, record: &SlotRecord) {
+    if record.unanswered >= SlotRecord::SILENT_AFTER {
         let way_out = "so the counts here may be old; check its node, and that network policies admit the operator";
         status.waiting = Some(format!("its pod does not answer on port {STATUS_PORT}, {way_out}"));
     } else if let Some(obstacle) = pod.filter(|pod| !pod::has_ended(pod)).and_then(pod::obstacle) {
         let passes = obstacle.starts_with("Unschedulable");
         *(if passes { &mut status.waiting } else { &mut status.stalled }) = Some(obstacle);
-    } else if let Some(setback) = &memory.setback {
-        setback.show(status);
+    } else if let Some(backoff) = &record.backoff {
+        backoff.show(status);
     }
 }
 
-fn setback(pod: &Pod, before: Option<&Setback>, now: Timestamp) -> Setback {
+fn backoff(pod: &Pod, before: Option<&Backoff>, now: Timestamp) -> Backoff {
     let lived_long = pod.creation_timestamp().is_some_and(|created| now.duration_since(created.0) > HEALTHY_AFTER);
     let in_a_row = before.filter(|_| !lived_long).map_or(0, |before| before.in_a_row) + 1;
     let verdict = pod.status.as_ref().and_then(|status| status.reason.as_ref().zip(status.message.as_ref()));
@@ -129,12 +134,12 @@ fn setback(pod: &Pod, before: Option<&Setback>, now: Timestamp) -> Setback {
         (None, None) => format!("the runner did not start; see kubectl describe pod {}", pod.name_any()),
     };
     let times = if in_a_row > 1 { format!(" {in_a_row} times in a row") } else { String::new() };
-    Setback {
+    Backoff {
         digest: digest(pod).cloned(),
         uid: pod.uid(),
         in_a_row,
         cause: format!("its pod failed{times}: {cause}"),
-        lasting: in_a_row >= STALL_AFTER_FAILURES,
+        needs_action: in_a_row >= STALL_AFTER_FAILURES,
         retry_at: now + SignedDuration::from_secs((1_i64 << (in_a_row - 1).min(16)).min(MAX_BACKOFF_SECONDS)),
     }
 }
@@ -152,19 +157,19 @@ mod tests {
         from_value(json!({"metadata": metadata, "status": {"containerStatuses": [main]}})).unwrap()
     }
 
-    fn decide_on(pod: &Pod, memory: &mut SlotMemory, now: Timestamp) -> Decision {
+    fn decide_on(pod: &Pod, record: &mut SlotRecord, now: Timestamp) -> Decision {
         let wanted = WantedSlot { name: String::new(), pod: ended_pod(0, "new", now, &json!({})) };
-        decide(&wanted, Seen { recorded: SlotStatus::default(), pod: Some(pod), suspended: false, now }, memory)
+        decide(&wanted, Observed { recorded: SlotStatus::default(), pod: Some(pod), suspended: false, now }, record)
     }
 
     #[test]
     fn the_wait_after_a_failure_doubles_up_to_five_minutes_and_a_long_life_resets_it() {
-        let (mut memory, mut now, mut waits) = (SlotMemory::default(), Timestamp::UNIX_EPOCH, Vec::new());
+        let (mut record, mut now, mut waits) = (SlotRecord::default(), Timestamp::UNIX_EPOCH, Vec::new());
         for uid in 1..=12 {
             let pod = ended_pod(uid, "new", now, &json!({"exitCode": 1}));
             now += SignedDuration::from_mins(if uid == 12 { 11 } else { 1 });
             let failed = now;
-            while decide_on(&pod, &mut memory, now).next == Move::Leave {
+            while decide_on(&pod, &mut record, now).next == PodAction::Leave {
                 now += SignedDuration::from_secs(1);
             }
             waits.push(now.duration_since(failed).as_secs());
@@ -177,7 +182,7 @@ mod tests {
         for (digest, said, drained) in [("new", true, true), ("new", false, false), ("old", true, false)] {
             let end = json!({"exitCode": 0, "message": json!({"drained": said}).to_string()});
             let pod = ended_pod(1, digest, Timestamp::UNIX_EPOCH, &end);
-            assert_eq!(decide_on(&pod, &mut SlotMemory::default(), Timestamp::UNIX_EPOCH).status.drained, drained);
+            assert_eq!(decide_on(&pod, &mut SlotRecord::default(), Timestamp::UNIX_EPOCH).status.drained, drained);
         }
     }
 }

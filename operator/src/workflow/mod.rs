@@ -9,10 +9,10 @@
 //!
 //! So while status says that an attempt runs, the pod that ran it still has its name, and no second one can be made.
 
+mod cache;
 mod launch;
-mod memory;
 mod observe;
-mod tend;
+mod pod_actions;
 mod validate;
 
 use std::{sync::Arc, time::Duration};
@@ -25,7 +25,7 @@ use kube::{
 use sluice_crds::v1alpha1::{TaskPhase, Workflow, WorkflowStatus};
 use sluice_graph::{Change, Event};
 
-pub(crate) use self::{memory::Memories, validate::fault_in};
+pub(crate) use self::{cache::Caches, validate::fault_in};
 use crate::{Context, Error, controller::requeue_at};
 
 /// Calls about one Workflow's pods that are made at once.
@@ -35,12 +35,12 @@ const CALLS_AT_ONCE: usize = 16;
 const OFFER_AGAIN: Duration = Duration::from_secs(5);
 
 pub(crate) async fn reconcile(workflow: Arc<Workflow>, cx: Arc<Context>) -> Result<Action, Error> {
-    let memory = cx.workflow_memories.of(&workflow);
-    let mut memory = memory.lock().await;
-    let graph = memory.graph(&workflow, &cx).await;
+    let cache = cx.workflow_caches.of(&workflow);
+    let mut cache = cache.lock().await;
+    let graph = cache.graph(&workflow, &cx).await;
     let before = workflow.status.clone().unwrap_or_default();
     let mut pods = cx.pods.of(&*workflow);
-    let seen = observe::look(&workflow, &before, &mut pods, &cx).await?;
+    let seen = observe::observe(&workflow, &before, &mut pods, &cx).await?;
 
     let (status, events) = (before.clone(), seen.events.clone());
     let mut plan = compute(move || graph.step(&status, &events, Timestamp::now())).await;
@@ -51,11 +51,11 @@ pub(crate) async fn reconcile(workflow: Arc<Workflow>, cx: Arc<Context>) -> Resu
     }
     let refused = launch::create_gated(&workflow, &before, &mut plan, &mut pods, &cx).await?;
     let version = cx.write_status(&*workflow, &plan.status).await?;
-    announce(&workflow, &before, &plan.status, &seen.events, &cx).await;
-    tend::pods(&workflow, &plan, &pods, version != workflow.resource_version(), &mut memory, &cx).await?;
+    publish_events(&workflow, &before, &plan.status, &seen.events, &cx).await;
+    pod_actions::apply(&workflow, &plan, &pods, version != workflow.resource_version(), &mut cache, &cx).await?;
 
     if plan.status.phase.is_finished() && pods.is_empty() {
-        cx.workflow_memories.forget(&*workflow);
+        cx.workflow_caches.forget(&*workflow);
     }
     let offer_at = Timestamp::now().checked_add(OFFER_AGAIN).ok().filter(|_| refused);
     Ok([plan.wake_at, seen.look_again, offer_at]
@@ -74,7 +74,7 @@ pub(crate) async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send +
     }
 }
 
-async fn announce(
+async fn publish_events(
     workflow: &Workflow,
     before: &WorkflowStatus,
     after: &WorkflowStatus,

@@ -18,19 +18,19 @@ use crate::{
 
 pub(super) type PodsByName = BTreeMap<String, Arc<Pod>>;
 
-pub(super) struct Seen {
+pub(super) struct Observed {
     pub events: Vec<Event>,
     /// When a deleted pod whose node says nothing counts as lost.
     pub look_again: Option<Timestamp>,
 }
 
 /// Adds to `pods` those that the cache does not have yet.
-pub(super) async fn look(
+pub(super) async fn observe(
     workflow: &Workflow,
     status: &WorkflowStatus,
     pods: &mut PodsByName,
     cx: &Context,
-) -> Result<Seen, Error> {
+) -> Result<Observed, Error> {
     let name = workflow.name_any();
     let keys: Vec<_> = running_keys(&name, status).collect();
 
@@ -46,7 +46,7 @@ pub(super) async fn look(
         let gone = || Some(Change::Lost("its pod is gone".to_owned()));
         Some(Event { change: pods.get(&key).map_or_else(gone, |pod| change(pod, now))?, key })
     };
-    Ok(Seen { events: keys.into_iter().filter_map(event).collect(), look_again })
+    Ok(Observed { events: keys.into_iter().filter_map(event).collect(), look_again })
 }
 
 fn change(pod: &Pod, now: Timestamp) -> Option<Change> {

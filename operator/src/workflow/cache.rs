@@ -11,7 +11,7 @@ use sluice_graph::Graph;
 
 use super::{
     compute,
-    tend::Chore,
+    pod_actions::PodAction,
     validate::{self, Validated},
 };
 use crate::{
@@ -21,10 +21,10 @@ use crate::{
 };
 
 #[derive(Default)]
-pub(crate) struct Memories(Mutex<HashMap<Key, Arc<tokio::sync::Mutex<Memory>>>>);
+pub(crate) struct Caches(Mutex<HashMap<Key, Arc<tokio::sync::Mutex<Cache>>>>);
 
-impl Memories {
-    pub(super) fn of(&self, workflow: &Workflow) -> Arc<tokio::sync::Mutex<Memory>> {
+impl Caches {
+    pub(super) fn of(&self, workflow: &Workflow) -> Arc<tokio::sync::Mutex<Cache>> {
         lock(&self.0).entry(watch::key(workflow)).or_default().clone()
     }
 
@@ -37,13 +37,13 @@ impl Memories {
 type Version = (Option<String>, Option<i64>, Option<String>);
 
 #[derive(Default)]
-pub(super) struct Memory {
+pub(super) struct Cache {
     validated: Option<(Version, Validated)>,
     /// The last thing done to each pod, by its UID, which the cache may not show yet.
-    pub done: HashMap<String, Chore>,
+    pub last_actions: HashMap<String, PodAction>,
 }
 
-impl Memory {
+impl Cache {
     pub async fn graph(&mut self, workflow: &Arc<Workflow>, cx: &Arc<Context>) -> Arc<Graph> {
         let version =
             (workflow.uid(), workflow.metadata.generation, workflow.annotations().get(RETRY_ANNOTATION).cloned());

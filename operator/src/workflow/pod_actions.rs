@@ -10,27 +10,27 @@ use sluice_graph::{Plan, running_keys};
 
 use super::{
     CALLS_AT_ONCE,
+    cache::Cache,
     launch::{is_gated, lift_gate},
-    memory::Memory,
     observe::PodsByName,
 };
 use crate::{Context, Error};
 
 /// In the order of a pod's life, which is also that of their urgency.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Chore {
+pub(super) enum PodAction {
     Start,
     Stop,
     Remove,
 }
 
 /// `was_written` says that the status was stored after `pods` were seen, which proves that it is current.
-pub(super) async fn pods(
+pub(super) async fn apply(
     workflow: &Workflow,
     plan: &Plan,
     pods: &PodsByName,
     was_written: bool,
-    memory: &mut Memory,
+    cache: &mut Cache,
     cx: &Context,
 ) -> Result<(), Error> {
     let name = workflow.name_any();
@@ -38,18 +38,18 @@ pub(super) async fn pods(
     let stopping: HashSet<_> = plan.stop.iter().collect();
     let uid = |pod: &Pod| pod.uid().unwrap_or_default();
     let present: HashSet<_> = pods.values().map(|pod| uid(pod)).collect();
-    memory.done.retain(|uid, _| present.contains(uid));
+    cache.last_actions.retain(|uid, _| present.contains(uid));
 
-    let chore = |(name, pod): (&String, &Pod)| match () {
-        () if !running.contains(name) => Some(Chore::Remove),
+    let action = |(name, pod): (&String, &Pod)| match () {
+        () if !running.contains(name) => Some(PodAction::Remove),
         () if pod.metadata.deletion_timestamp.is_some() => None,
-        () if stopping.contains(name) => Some(Chore::Stop),
-        () => is_gated(pod).then_some(Chore::Start),
+        () if stopping.contains(name) => Some(PodAction::Stop),
+        () => is_gated(pod).then_some(PodAction::Start),
     };
-    let mut chores: Vec<_> = pods.iter().filter_map(|(name, pod)| Some((chore((name, pod))?, &**pod))).collect();
-    chores.retain(|(chore, pod)| memory.done.get(&uid(pod)).is_none_or(|done| done < chore));
-    chores.sort_by_key(|(chore, _)| *chore);
-    if !chores.is_empty() && !was_written {
+    let mut actions: Vec<_> = pods.iter().filter_map(|(name, pod)| Some((action((name, pod))?, &**pod))).collect();
+    actions.retain(|(action, pod)| cache.last_actions.get(&uid(pod)).is_none_or(|done| done < action));
+    actions.sort_by_key(|(action, _)| *action);
+    if !actions.is_empty() && !was_written {
         let api = Api::<Workflow>::namespaced(cx.client.clone(), &workflow.namespace().unwrap_or_default());
         if api.get_metadata_opt(&name).await?.and_then(|stored| stored.resource_version())
             != workflow.resource_version()
@@ -58,18 +58,18 @@ pub(super) async fn pods(
         }
     }
 
-    let calls: Vec<_> = chores.iter().map(|(chore, pod)| perform(*chore, pod, cx)).collect();
+    let calls: Vec<_> = actions.iter().map(|(action, pod)| perform(*action, pod, cx)).collect();
     let results: Vec<_> = stream::iter(calls).buffered(CALLS_AT_ONCE).collect().await;
-    let done = chores.iter().zip(&results).filter(|(_, result)| result.is_ok());
-    memory.done.extend(done.map(|((chore, pod), _)| (uid(pod), *chore)));
+    let done = actions.iter().zip(&results).filter(|(_, result)| result.is_ok());
+    cache.last_actions.extend(done.map(|((action, pod), _)| (uid(pod), *action)));
     results.into_iter().collect()
 }
 
-async fn perform(chore: Chore, pod: &Pod, cx: &Context) -> Result<(), Error> {
-    match chore {
-        Chore::Start => lift_gate(pod, cx).await,
-        Chore::Stop => cx.pods.delete(pod, None).await,
-        Chore::Remove => {
+async fn perform(action: PodAction, pod: &Pod, cx: &Context) -> Result<(), Error> {
+    match action {
+        PodAction::Start => lift_gate(pod, cx).await,
+        PodAction::Stop => cx.pods.delete(pod, None).await,
+        PodAction::Remove => {
             cx.pods.release(pod).await?;
             match (&pod.metadata.deletion_timestamp, pod.metadata.deletion_grace_period_seconds) {
                 (None, _) => cx.pods.delete(pod, None).await,
