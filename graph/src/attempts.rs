@@ -1,17 +1,17 @@
 //! What becomes of a part when its attempt ends: success, a retry, a free restart, or failure for good.
 
-use std::{collections::HashMap, mem};
+use std::mem;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use sluice_crds::v1alpha1::{Attempt, History, PartResult, Parts, Queued, Task, TaskStatus};
-use sluice_model::{Duration, Object, Outcome};
+use sluice_crds::v1alpha1::{Attempt, FailedChecks, History, PartResult, Parts, Queued, Task, TaskStatus};
+use sluice_model::{Duration, Object, Outcome, messages::Report};
 
 use crate::{
     Change,
     keys::key,
-    node::{retries, wants_retry},
-    step::{HOOK_SUFFIX, Step, after},
+    node::{failed_outcomes, retries, wants_retry},
+    step::{Events, HOOK_SUFFIX, Step, after},
     summary::shorten,
 };
 
@@ -21,12 +21,15 @@ const MAX_LOST: u32 = 10;
 /// The outputs that one status may hold, which keeps it well under the API server's limit for an object.
 const MAX_OUTPUTS_BYTES: usize = 512 << 10;
 
+/// The warnings that a task's status keeps. Each job's record has all of its own.
+const MAX_WARNINGS: usize = 5;
+
 /// Past this many groups, parts share the end of their backoff and may wait this fraction longer.
 const BACKOFF_GROUPS: u32 = 16;
 
 impl Step<'_> {
     /// Takes in the events, and stops the attempts that must stop.
-    pub(crate) fn follow_attempts(&mut self, events: &HashMap<&str, &Change>) {
+    pub(crate) fn follow_attempts(&mut self, events: &Events<'_>) {
         let (graph, removed) = (self.graph, Task::default());
         for index in 0..self.tasks.len() {
             let name = self.tasks[index].name.clone();
@@ -82,6 +85,7 @@ impl Step<'_> {
         let task = &mut self.tasks[index];
         if let Change::Ended(report) = change {
             task.items = task.items.saturating_add(report.items);
+            task.failed_items = task.failed_items.saturating_add(report.items);
             report.counts.into_iter().for_each(|counts| *task.counts.get_or_insert_default() += counts);
         }
         let result = match change {
@@ -112,7 +116,9 @@ impl Step<'_> {
                 ended(Outcome::FAILED, Some(&format!("it was lost more than {MAX_LOST} times: {reason}")))
             }
         };
-        self.settle_part(index, rules, attempt.history, result);
+        if let (true, Change::Ended(report)) = (self.settle_part(index, rules, attempt.history, result), change) {
+            note_success(&mut self.tasks[index], rules, attempt.part, report);
+        }
     }
 
     fn has_room_for(&self, outputs: &Object) -> bool {
@@ -121,17 +127,26 @@ impl Step<'_> {
         outputs.is_empty() || bytes(outputs) + kept.map(|kept| bytes(&kept.outputs)).sum::<usize>() <= MAX_OUTPUTS_BYTES
     }
 
-    fn settle_part(&mut self, index: usize, rules: &Task, history: History, result: PartResult) {
-        let (task, failed_outcomes) = (&mut self.tasks[index], &self.graph.spec.failed_outcomes);
+    /// Tells whether the part has succeeded.
+    fn settle_part(&mut self, index: usize, rules: &Task, history: History, result: PartResult) -> bool {
+        let (task, failed_outcomes) = (&mut self.tasks[index], &failed_outcomes(&self.graph.spec, rules));
         let retry = wants_retry(rules, &result.outcome, failed_outcomes);
-        let lowest = if retry || result.outcome.is_failure(failed_outcomes) {
+        let has_failed = retry || result.outcome.is_failure(failed_outcomes);
+        let lowest = if has_failed {
             task.message = Some(describe(&result, task.parts));
             if retry && history.retries < retries(rules) {
                 let next = History { retries: history.retries + 1, ..history };
                 let not_before = end_of_backoff(task, next, rules.retry_backoff, self.now);
-                return enqueue(task, &one(result.part), next, not_before);
+                enqueue(task, &one(result.part), next, not_before);
+                return false;
             }
             task.failed.insert(result.part);
+            // An accept that could not be carried out may be asked for again.
+            if history.accepts > 0 {
+                note_failed_check(task, result.part, history.accepts);
+            } else if rules.is_checked() && result.outcome.as_str() == Outcome::CHECK_FAILED {
+                note_failed_check(task, result.part, result.attempt);
+            }
             &mut task.lowest_failure
         } else {
             task.succeeded += 1;
@@ -140,6 +155,28 @@ impl Step<'_> {
         if lowest.as_ref().is_none_or(|lowest| result.part < lowest.part) {
             *lowest = Some(result);
         }
+        !has_failed
+    }
+}
+
+fn note_success(task: &mut TaskStatus, rules: &Task, part: u32, report: &Report) {
+    task.failed_items = task.failed_items.saturating_sub(report.items);
+    task.drop_accepted |= report.drop_accepted;
+    task.incomplete = task.incomplete.take().or_else(|| report.incomplete.as_deref().map(shorten));
+    // An issuer task speaks as a whole.
+    let is_whole = task.parts == Some(1) || rules.issuer.is_some();
+    for warning in &report.warnings {
+        let warning = shorten(&if is_whole { warning.clone() } else { format!("part {part}: {warning}") });
+        if task.warnings.len() < MAX_WARNINGS && !task.warnings.contains(&warning) {
+            task.warnings.push(warning);
+        }
+    }
+}
+
+fn note_failed_check(task: &mut TaskStatus, part: u32, attempt: u32) {
+    match task.failed_checks.iter_mut().find(|failed| failed.attempt == attempt) {
+        Some(failed) => failed.parts.insert(part),
+        None => task.failed_checks.push(FailedChecks { parts: one(part), attempt }),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use jiff::Timestamp;
-use sluice_crds::v1alpha1::{IssuerSpec, RETRY_ANNOTATION, Task, Workflow, WorkflowSpec, WorkflowStatus};
+use sluice_crds::v1alpha1::{IssuerSpec, RETRY_ANNOTATION, RunOrigin, Task, Workflow, WorkflowSpec, WorkflowStatus};
 use sluice_model::{Duration, Invalid, Object, Storage, issuer::IssuerRun, messages::SlotSpec};
 
 use crate::{
@@ -44,12 +44,17 @@ pub struct Graph {
     pub(crate) namespace: String,
     pub(crate) uid: String,
     pub(crate) generation: i64,
+    pub(crate) created: Timestamp,
+    pub(crate) cron_name: Option<String>,
+    pub(crate) origin: RunOrigin,
     pub(crate) retry: Option<String>,
     pub(crate) flow_id: String,
     /// Without its tasks, which are in `nodes`, and its parameters, which are in `variables`.
     pub(crate) spec: WorkflowSpec,
     pub(crate) storage: Storage,
+    /// The parameters, `flow_id`, and `run` as far as it was known when the spec was validated.
     pub(crate) variables: Object,
+    pub(crate) has_run_parameter: bool,
     pub(crate) topology: Topology,
     pub(crate) nodes: Vec<Node>,
     pub(crate) hook: Option<Node>,
@@ -61,10 +66,13 @@ pub struct Graph {
 impl Graph {
     /// Checks the spec, and renders every template that uses no task's result. Faults are named from `spec`.
     ///
-    /// Of the metadata it reads the name, namespace, generation, retry annotation and UID. The generated flow id and
+    /// Of the metadata it reads the name, namespace, generation, owner, annotations and UID. The generated flow id and
     /// the job keys derive from the UID, so each run needs one of its own, which it keeps when it is resumed.
     pub fn validate(workflow: &Workflow, surroundings: Surroundings<'_>) -> Result<Self, Invalid> {
+        workflow.origin()?;
         let mut graph = Self::without_tasks(workflow);
+        let run = graph.run_context(&workflow.status.clone().unwrap_or_default()).variable();
+        graph.variables.entry("run").or_insert(run);
         graph.add_tasks(&workflow.spec, surroundings).map_err(|fault| fault.under("spec"))?;
         Ok(graph)
     }
@@ -92,7 +100,7 @@ impl Graph {
         // A task that has ended keeps no `sees`, but it saw no task that ended after it.
         let started = status.task(task).filter(|task| task.attempts > 0);
         let sees = started.map_or(u32::MAX, |task| task.end_order.checked_sub(1).unwrap_or(task.sees));
-        let results = || crate::routes::results(&status.tasks, sees, None);
+        let results = || self.late_variables(status, &status.tasks, sees);
         Ok(node.parts(&self.variables, results, &self.semaphores)?.slots().to_vec())
     }
 
@@ -113,6 +121,10 @@ impl Graph {
         Self {
             namespace: metadata.namespace.clone().unwrap_or_else(|| "default".to_owned()),
             generation: metadata.generation.unwrap_or(1),
+            created: metadata.creation_timestamp.as_ref().map_or(Timestamp::UNIX_EPOCH, |time| time.0),
+            cron_name: workflow.cron_name().map(str::to_owned),
+            origin: workflow.origin().unwrap_or_default(),
+            has_run_parameter: variables.contains_key("run"),
             retry: metadata.annotations.as_ref().and_then(|all| all.get(RETRY_ANNOTATION)).cloned(),
             name,
             uid,
@@ -188,7 +200,7 @@ impl Graph {
             run: self.uid.clone(),
             flow_id: Some(self.flow_id.clone()),
         };
-        Node { task, run, upstream, fixed: None, latest: Mutex::new(None) }
+        Node { task, run, upstream, fixed: None, uses_run: false, latest: Mutex::new(None) }
     }
 
     /// Renders the task's parts now if it can, and otherwise checks what its templates will read.
@@ -201,7 +213,9 @@ impl Graph {
         let mut uses_results = false;
         for (field, source) in &templates {
             let paths = template::variables(source).map_err(|message| Invalid::new(field, message))?;
-            uses_results |= paths.iter().any(|path| path.split('.').next() == Some("tasks"));
+            let uses = |variable| paths.iter().any(|path| path.split('.').next() == Some(variable));
+            uses_results |= uses("tasks");
+            node.uses_run |= uses("run") && !self.has_run_parameter;
         }
         if !uses_results {
             node.fixed = Some(node.render(scope, &self.semaphores)?);

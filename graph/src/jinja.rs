@@ -41,6 +41,9 @@ pub(crate) fn environment(syntax: Syntax, marks: Marks, hides: bool) -> Environm
         let text = print(value, syntax, marks)?;
         Ok(output.write_str(&if hides { hide(value, text, syntax, marks) } else { text })?)
     });
+    environment.add_filter("strftime", move |time: &str, format: &str| {
+        sluice_model::strftime(&marks.reveal(time), &marks.reveal(format))
+    });
     filters::add(&mut environment, syntax, marks);
     if syntax != Syntax::Text {
         // With escaping on, only the output of macros and set blocks is "safe": the template's own text, with its

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::EnvVar;
 use sluice_crds::v1alpha1::{History, Task};
 use sluice_model::{
-    Outcome,
+    Outcome, RunContext,
     messages::{JobSpec, MESSAGE_VERSION, Work},
 };
 
 use crate::{
     Graph, Job,
     keys::key,
-    node::{Node, retries, wants_retry},
+    node::{Node, failed_outcomes, retries, wants_retry},
     rendered::Rendered,
     step::HOOK_SUFFIX,
 };
@@ -23,7 +23,14 @@ impl Graph {
     pub fn first_jobs(&self) -> impl Iterator<Item = Job> {
         let first = |name: &str, node: &Node| {
             let sketch = || Rendered::sketch(&node.task, &node.run, node.upstream.as_ref()).map(Arc::new);
-            self.job("", name, &node.task, &*node.fixed.clone().or_else(sketch)?, 0, History::default())
+            self.job(
+                RunContext::default(),
+                name,
+                &node.task,
+                &*node.fixed.clone().or_else(sketch)?,
+                0,
+                History::default(),
+            )
         };
         let hook_of = move |node: &Node| first(&format!("{}{HOOK_SUFFIX}", node.task.name), self.hook.as_ref()?);
         let tasks = self.nodes.iter().filter_map(move |node| first(&node.task.name, node));
@@ -32,7 +39,7 @@ impl Graph {
 
     pub(crate) fn job(
         &self,
-        run_id: &str,
+        run: RunContext,
         name: &str,
         task: &Task,
         parts: &Rendered,
@@ -40,13 +47,20 @@ impl Graph {
         history: History,
     ) -> Option<Job> {
         let (workflow, issuer) = (&self.spec, task.issuer.as_ref());
-        let work = parts.work(part, history.retries > 0 || history.earlier > 0)?;
+        let key_of = |attempt| key(&self.name, &run.id, name, part, attempt);
+        let (key, accepts) = (key_of(history.attempt()), (history.accepts > 0).then(|| key_of(history.accepts)));
+        let run = RunContext { accepted: accepts.is_some(), ..run };
+        let mut work = parts.work(part, history.retries > 0 || history.earlier > 0)?;
+        if let Work::Issuer(slot) = &mut work {
+            (slot.run_context, slot.checks) = (Some(run.clone()), task.checks.clone());
+        }
 
-        let known = workflow.failed_outcomes.iter().chain(task.on_finish.keys()).map(String::as_str);
-        let retried = |outcome: &&str| {
-            history.retries < retries(task) && wants_retry(task, &Outcome::new(outcome), &workflow.failed_outcomes)
-        };
-        let retried_on = distinct(Outcome::FAILURES.into_iter().chain(known).filter(retried));
+        let failed_outcomes = failed_outcomes(workflow, task);
+        let known = failed_outcomes.iter().chain(task.on_finish.keys()).map(String::as_str);
+        let asks_for_retry = |outcome: &&str| wants_retry(task, &Outcome::new(outcome), &failed_outcomes);
+        let mut retry_routes = distinct(Outcome::FAILURES.into_iter().chain(known).filter(asks_for_retry));
+        let retried_on = if history.retries < retries(task) { retry_routes.clone() } else { Vec::new() };
+        retry_routes.retain(|outcome| !Outcome::new(outcome).is_failure(&failed_outcomes));
 
         let mut env: Vec<EnvVar> = Vec::new();
         for variable in workflow.env.iter().chain(&task.env).chain(issuer.into_iter().flat_map(|issuer| &issuer.env)) {
@@ -68,16 +82,22 @@ impl Graph {
                 version: MESSAGE_VERSION,
                 namespace: self.namespace.clone(),
                 storage: if let Work::Issuer(slot) = &work { &slot.storage } else { &self.storage }.clone(),
-                key: key(&self.name, run_id, name, part, history.attempt()),
+                key,
                 workflow: self.name.clone(),
                 flow_id: self.flow_id.clone(),
                 task: name.to_owned(),
                 part,
                 attempt: history.attempt(),
                 tags: distinct(workflow.tags.iter().chain(&task.tags).map(String::as_str)),
-                failed_outcomes: workflow.failed_outcomes.clone(),
+                failed_outcomes,
                 retried_on,
                 work,
+                retry_routes,
+                run_context: Some(RunContext { passes: Default::default(), ..run }),
+                identity: parts.identity(part),
+                checks: task.checks.clone().filter(|_| issuer.is_none()),
+                stall_timeout: task.stall_timeout,
+                accepts: accepts.filter(|_| issuer.is_none()),
             },
         })
     }

@@ -1,10 +1,11 @@
 //! Finds faults in templates that cannot be rendered until other tasks have ended.
 
 use serde_json::json;
-use sluice_crds::v1alpha1::WorkflowSpec;
+use sluice_crds::v1alpha1::{TaskStatus, WorkflowSpec};
 use sluice_model::{Object, Outcome};
 
 use crate::{
+    run_context::task_variable,
     tags::Tags,
     template::{self, Scope},
     topology::Topology,
@@ -20,15 +21,17 @@ pub(crate) struct LateTemplates<'a> {
 
 impl<'a> LateTemplates<'a> {
     pub(crate) fn of_tasks(spec: &'a WorkflowSpec, topology: &'a Topology, variables: &Object) -> Self {
-        let result = json!({"outcome": Outcome::FINISHED, "outputs": {}});
+        let ended = TaskStatus { outcome: Some(Outcome::new(Outcome::FINISHED)), ..TaskStatus::default() };
+        let results = spec.tasks.iter().map(|task| (task.name.clone(), task_variable(&ended, task.issuer.is_some())));
         let mut variables = variables.clone();
-        variables.insert("tasks".to_owned(), spec.tasks.iter().map(|t| (t.name.clone(), result.clone())).collect());
+        variables.insert("tasks".to_owned(), results.collect());
         Self { spec, topology, scope: Scope::new(&variables) }
     }
 
     pub(crate) fn of_hook(spec: &'a WorkflowSpec, topology: &'a Topology, variables: &Object) -> Self {
         let mut variables = variables.clone();
-        variables.insert("failed".to_owned(), json!({"task": "", "outcome": Outcome::FAILED, "message": ""}));
+        let failed = json!({"task": "", "outcome": Outcome::FAILED, "message": "", "part": 0, "job": "", "args": {}});
+        variables.insert("failed".to_owned(), failed);
         Self::of_tasks(spec, topology, &variables)
     }
 
@@ -60,9 +63,13 @@ impl<'a> LateTemplates<'a> {
                     |task| format!("the dash in tasks.{task} is read as a minus; write tasks[{task:?}]"),
                 ))
             }
-            ["tasks", _, field, ..] if !matches!(*field, "outcome" | "outputs" | "get") => {
-                Some(format!("uses {path}, but a task has only outcome and outputs"))
+            ["tasks", _, field, ..] if !matches!(*field, "outcome" | "outputs" | "items" | "counts" | "get") => {
+                Some(format!("uses {path}, but a task has only outcome and outputs, its items, and an issuer's counts"))
             }
+            ["tasks", _, "counts", ..] if self.scope.missing(path).is_some() && tags.is_certain(path) => {
+                self.scope.missing(path)
+            }
+            ["failed", "args", ..] => self.scope.missing("failed"),
             ["tasks", name, ..] => {
                 let asks = tags.words().any(|word| word == "tasks" || word.strip_prefix("tasks.") == Some(name));
                 (!asks && !self.may_have_ended(indexes[*name], reader?)).then(|| {
@@ -87,12 +94,6 @@ impl<'a> LateTemplates<'a> {
         if edges[reader].after.is_empty() && self.spec.tasks[reader].wait_time.0.is_zero() {
             return false;
         }
-        let (mut seen, mut pending) = (vec![false; edges.len()], vec![task]);
-        while let Some(index) = pending.pop() {
-            if !std::mem::replace(&mut seen[index], true) {
-                pending.extend(&edges[index].after);
-            }
-        }
-        !seen[reader]
+        task != reader && !self.topology.before(task).contains(&reader)
     }
 }

@@ -8,7 +8,7 @@
 //! 3. Unless `plan.status.phase.is_finished()`, wait for a job to end or for `plan.wake_at`.
 //!
 //! Everything else is an edit of the Workflow, followed by a new [`Graph::validate`]: `spec.cancel` stops the run
-//! gracefully, and a new value in [`sluice_crds::v1alpha1::RETRY_ANNOTATION`] reruns what failed, was cancelled or was blocked.
+//! gracefully, and a new value in [`sluice_crds::v1alpha1::RETRY_ANNOTATION`] asks for a [`Retry`].
 //! A driver that takes over a status whose jobs are gone sends [`Change::Lost`] for each of [`running_keys`].
 
 mod attempts;
@@ -23,9 +23,11 @@ mod methods;
 mod node;
 mod plan;
 mod rendered;
+mod retry;
 mod routes;
 mod rules;
 mod run;
+mod run_context;
 mod semaphores;
 mod starts;
 mod step;
@@ -37,3 +39,4 @@ mod topology;
 pub use graph::{Graph, Surroundings};
 pub use keys::{job_key, running_keys};
 pub use plan::{Change, Event, Job, Plan};
+pub use retry::Retry;

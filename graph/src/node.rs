@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use sluice_crds::v1alpha1::Task;
+use sluice_crds::v1alpha1::{Task, WorkflowSpec};
 use sluice_model::{Invalid, Object, Outcome, issuer::IssuerRun};
 
 use crate::{
@@ -19,7 +19,9 @@ pub(crate) struct Node {
     pub(crate) upstream: Option<Upstream>,
     /// The parts, if no template uses another task's result.
     pub(crate) fixed: Option<Arc<Rendered>>,
-    /// Otherwise the parts that were last rendered, and the results that they saw.
+    /// A template uses `run`, so `fixed` was rendered for a time that may not be the run's.
+    pub(crate) uses_run: bool,
+    /// Otherwise the parts that were last rendered, and the late variables that they saw.
     pub(crate) latest: Mutex<Option<(Object, Arc<Rendered>)>>,
 }
 
@@ -37,7 +39,7 @@ impl Node {
         results: impl FnOnce() -> Object,
         semaphores: &Semaphores,
     ) -> Result<Arc<Rendered>, Invalid> {
-        if let Some(fixed) = &self.fixed {
+        if let Some(fixed) = self.fixed.as_ref().filter(|_| !self.uses_run) {
             return Ok(Arc::clone(fixed));
         }
         let results = results();
@@ -61,8 +63,20 @@ impl Node {
 pub(crate) fn wants_retry(task: &Task, outcome: &Outcome, failed_outcomes: &[String]) -> bool {
     match task.on_finish.get(outcome.as_str()).filter(|_| outcome.as_str() != Outcome::FAILED) {
         Some(own_route) => own_route.iter().any(|name| name == RETRY),
+        // An issuer would count the same items again.
+        None if task.issuer.is_some() && outcome.as_str() == Outcome::CHECK_FAILED => false,
         None => outcome.is_failure(failed_outcomes),
     }
+}
+
+/// The outcomes that are failures of this task, beside the built-in ones.
+pub(crate) fn failed_outcomes(workflow: &WorkflowSpec, task: &Task) -> Vec<String> {
+    workflow
+        .failed_outcomes
+        .iter()
+        .cloned()
+        .chain(task.is_checked().then(|| Outcome::CHECK_FAILED.to_owned()))
+        .collect()
 }
 
 pub(crate) fn retries(task: &Task) -> u32 {

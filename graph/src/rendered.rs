@@ -10,7 +10,10 @@ use sluice_model::{
     messages::{SlotSpec, SpiderJob, Work},
 };
 
-use crate::template::{Scope, too_many_parts};
+use crate::{
+    keys::digest,
+    template::{Scope, too_many_parts},
+};
 
 /// A job reaches its runner in one environment variable, which Linux limits to 128 KiB.
 const MAX_JOB_BYTES: usize = 100_000;
@@ -29,7 +32,7 @@ pub(crate) struct Rendered {
 enum Kind {
     /// Each is a JSON list of words.
     Commands(Vec<String>),
-    /// What the jobs share, and each one's own arguments.
+    /// What the jobs share, and each one's entry of `each`.
     Spider(Box<SpiderJob>, Vec<Strings>),
     Issuer(Vec<SlotSpec>),
 }
@@ -108,6 +111,27 @@ impl Rendered {
             Kind::Issuer(slots) => slots.len(),
         };
         u32::try_from(count).unwrap_or(u32::MAX)
+    }
+
+    /// What makes a part the same as one of another run: its entry of `each`, or else its number.
+    pub(crate) fn identity(&self, part: u32) -> String {
+        match &self.parts {
+            Kind::Spider(_, each) => each.get(part as usize).filter(|entry| !entry.is_empty()),
+            _ => None,
+        }
+        .map_or_else(
+            || format!("part-{part}"),
+            |entry| format!("each-{}", digest(&[&serde_json::json!(entry).to_string()])),
+        )
+    }
+
+    /// A spider's arguments as a map, or a command's as a list.
+    pub(crate) fn arguments(&self, part: u32) -> Option<Json> {
+        match self.work(part, false)? {
+            Work::Spider(job) => Some(serde_json::json!(job.args)),
+            Work::Command(words) => Some(words.get(1..)?.into()),
+            _ => None,
+        }
     }
 
     pub(crate) fn slots(&self) -> &[SlotSpec] {

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
 use sluice_crds::v1alpha1::{History, Parts, Task, TaskPhase, TaskStatus};
-use sluice_model::{Invalid, Object, Outcome};
+use sluice_model::{Invalid, Outcome};
 
 use crate::{
     attempts::{describe, enqueue, one},
@@ -19,21 +18,8 @@ use crate::{
 const START_ERROR: &str = "start_error";
 const PAST_TIMEOUT: &str = "the Workflow ran past its timeout";
 
-fn has_ended(task: &TaskStatus) -> bool {
+pub(crate) fn has_ended(task: &TaskStatus) -> bool {
     matches!(task.phase, TaskPhase::Succeeded | TaskPhase::Failed)
-}
-
-/// The variables that hold the results of the first `sees` tasks to end.
-pub(crate) fn results(tasks: &[TaskStatus], sees: u32, failed: Option<serde_json::Value>) -> Object {
-    let seen = tasks.iter().filter(|task| has_ended(task) && task.end_order <= sees);
-    let tasks = seen.map(|task| {
-        let outputs = task.deciding_part().map(|part| part.outputs.clone()).unwrap_or_default();
-        (task.name.clone(), json!({"outcome": task.outcome, "outputs": outputs}))
-    });
-    [("tasks".to_owned(), tasks.collect())]
-        .into_iter()
-        .chain(failed.map(|failed| ("failed".to_owned(), failed)))
-        .collect()
 }
 
 impl<'a> Step<'a> {
@@ -146,14 +132,12 @@ impl<'a> Step<'a> {
             let task = &self.tasks[index];
             let (TaskPhase::Failed, Some(hook)) = (task.phase, &graph.hook) else { continue };
             let name = format!("{}{HOOK_SUFFIX}", task.name);
-            let failed =
-                json!({"task": task.name, "outcome": task.outcome, "message": task.message.as_deref().unwrap_or("")});
             let found = self.tasks.iter().position(|task| task.name == name).unwrap_or_else(|| {
                 self.tasks.push(TaskStatus { name, ..TaskStatus::default() });
                 self.tasks.len() - 1
             });
             if self.tasks[found].finished.is_none() {
-                self.run_task(found, hook, Some(failed));
+                self.run_task(found, hook, Some(self.failed_variable(index)));
             }
         }
         // An edit may have removed the hook, or the task that it reports.
@@ -183,7 +167,7 @@ impl<'a> Step<'a> {
         }
 
         let sees = if started { task.sees } else { self.last_end() };
-        let parts = node.parts(&self.graph.variables, || self.results(sees, failed), &self.graph.semaphores);
+        let parts = node.parts(&self.graph.variables, || self.late_variables(sees, failed), &self.graph.semaphores);
         // A retry may have changed the outputs that set the parts, and no result is kept under the old numbers.
         let starts_over = node.fixed.is_none() && !started && task.succeeded == 0 && task.failed.is_empty();
         let parts = parts.and_then(|parts| match task.parts.filter(|_| task.attempts > 0 && !starts_over) {
@@ -237,7 +221,7 @@ impl<'a> Step<'a> {
         let running = self.graph.nodes.iter().zip(&self.tasks).filter(|(_, task)| task.phase == TaskPhase::Running);
         let mut others: Vec<_> = self.ready.iter().map(|ready| Arc::clone(&ready.2)).collect();
         others.extend(running.filter(|(node, _)| node.task.issuer.is_some()).filter_map(|(node, task)| {
-            node.parts(&self.graph.variables, || self.results(task.sees, None), &self.graph.semaphores).ok()
+            node.parts(&self.graph.variables, || self.late_variables(task.sees, None), &self.graph.semaphores).ok()
         }));
         let mut theirs = others.iter().flat_map(|other| other.slots());
         theirs
@@ -247,10 +231,6 @@ impl<'a> Step<'a> {
 
     fn last_end(&self) -> u32 {
         self.tasks.iter().map(|task| task.end_order).max().unwrap_or(0)
-    }
-
-    fn results(&self, sees: u32, failed: Option<serde_json::Value>) -> Object {
-        results(&self.tasks[..self.graph.nodes.len()], sees, failed)
     }
 
     /// Ends a task whose parts are all over.

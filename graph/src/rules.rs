@@ -3,7 +3,7 @@
 use sluice_crds::v1alpha1::{
     MAX_RETRIES, MAX_RUNNING_JOBS, MAX_TASKS, Spider, Task, WorkflowSpec, validate_container, validate_pod,
 };
-use sluice_model::{Duration, Invalid, Outcome};
+use sluice_model::{Duration, Invalid, Outcome, checks::Checks};
 
 const MAX_NAME_BYTES: usize = 63;
 const MAX_REPLICAS: u32 = 1024;
@@ -86,6 +86,8 @@ fn check_task(task: &Task) -> Checked {
     between("retries", task.retries, 0, MAX_RETRIES)?;
     between("parallelism", task.parallelism, 1, u32::MAX)?;
     some_time("timeout", task.timeout)?;
+    some_time("stallTimeout", task.stall_timeout)?;
+    task.checks.iter().try_for_each(|checks| check_limits(task, checks))?;
     validate_container(&task.env, task.resources.as_ref())?;
     validate_pod(&task.pod)?;
     few_bytes("tags", &task.tags)?;
@@ -99,6 +101,17 @@ fn check_task(task: &Task) -> Checked {
         issuer.validate().map_err(|e| e.under("issuer"))?;
     }
     Ok(())
+}
+
+fn check_limits(task: &Task, checks: &Checks) -> Checked {
+    checks.validate().map_err(|e| e.under("checks"))?;
+    let message =
+        "a replica on a redis queue sees only some of the pages; put the checks on the issuer task that reads it";
+    require(task.spider.as_ref().is_none_or(|spider| spider.redis.is_none()), "checks", message)?;
+    let message = "only a spider has stats; drop this";
+    require(checks.stats.is_empty() || task.spider.is_some(), "checks.stats", message)?;
+    let message = "only an issuer rejects items; put it on the issuer task that reads this one";
+    require(checks.max_rejects.is_none() || task.issuer.is_some(), "checks.maxRejects", message)
 }
 
 fn check_spider(spider: &Spider) -> Checked {

@@ -104,6 +104,13 @@ impl Step<'_> {
     }
 
     fn offer(&mut self, index: usize, rules: &Task, parts: &Rendered, part: u32, history: History) {
-        self.start.extend(self.graph.job(&self.status.run_id, &self.tasks[index].name, rules, parts, part, history));
+        self.start.extend(self.graph.job(
+            self.run_context(index),
+            &self.tasks[index].name,
+            rules,
+            parts,
+            part,
+            history,
+        ));
     }
 }

@@ -12,6 +12,9 @@ use crate::{Change, Event, Graph, Job, Plan, node::Node, rendered::Rendered};
 /// The end of a hook's name. A task's name has no dot, so the two never meet.
 pub(crate) const HOOK_SUFFIX: &str = ".onFailure";
 
+/// News of jobs, by their keys.
+pub(crate) type Events<'a> = HashMap<&'a str, &'a Change>;
+
 pub(crate) struct Step<'a> {
     pub(crate) graph: &'a Graph,
     pub(crate) now: Timestamp,
@@ -49,7 +52,7 @@ impl<'a> Step<'a> {
         Plan { wake_at: wake_at.filter(|_| status.finished.is_none()), status, start, stop }
     }
 
-    fn advance(&mut self, events: &HashMap<&str, &Change>) {
+    fn advance(&mut self, events: &Events<'_>) {
         if let Some(fault) = self.graph.fault.as_ref().filter(|_| !self.graph.spec.cancel) {
             if self.status.finished.is_none() {
                 self.stall = Some(fault.to_string());
@@ -68,7 +71,7 @@ impl<'a> Step<'a> {
         }
         if self.status.finished.is_none() || self.is_retry_due() {
             self.line_up_tasks();
-            self.retry_if_due();
+            self.retry_if_due(events);
         }
         if self.status.finished.is_none() {
             self.stop_if_due();
@@ -88,10 +91,17 @@ impl<'a> Step<'a> {
         for task in mem::replace(&mut self.tasks, self.graph.nodes.iter().map(blank).collect()) {
             match self.graph.topology.indexes.get(&task.name) {
                 Some(index) => self.tasks[*index] = task,
-                None if task.attempts > 0 || task.end_order > 0 || self.graph.fault.is_some() => self.tasks.push(task),
+                None if task.highest_attempt > 0 || task.end_order > 0 || self.graph.fault.is_some() => {
+                    self.tasks.push(task)
+                }
                 None => {}
             }
         }
+    }
+
+    /// The spec's tasks.
+    pub(crate) fn own_tasks(&self) -> &[TaskStatus] {
+        &self.tasks[..self.graph.nodes.len()]
     }
 
     pub(crate) fn time(&self) -> MicroTime {

@@ -65,6 +65,10 @@ impl Step<'_> {
                 Some(failed) => (WorkflowPhase::Succeeded, format!("the run recovered from the failure of {failed}")),
             },
         };
+        let warned = self.own_tasks().iter().find_map(|task| Some((&task.name, task.warnings.first()?)));
+        if let Some((task, warning)) = warned.filter(|_| self.status.phase == WorkflowPhase::Succeeded) {
+            self.status.message = format!("{}; task {task:?} warns: {warning}", self.status.message);
+        }
     }
 
     fn ending(&self) -> (WorkflowPhase, Standing, &'static str, String) {

@@ -56,7 +56,8 @@ impl Tags {
 
     /// The first filter or test that does not exist, as `filter "uper"`.
     pub(crate) fn unknown_callable(&self) -> Option<String> {
-        let environment = Environment::new();
+        let mut environment = Environment::new();
+        environment.add_filter("strftime", sluice_model::strftime);
         let mut state = environment.empty_state();
         let named = self.0.iter().flat_map(|Tag { words, .. }| {
             filters(words).map(|name| ("filter", name)).chain(tests(words).map(|name| ("test", name)))

@@ -156,6 +156,9 @@ impl Scope {
                 };
                 let way_out = match did_you_mean(segment, known.iter().map(String::as_str)) {
                     hint if !hint.is_empty() => hint,
+                    _ if path == "run.last_success" => {
+                        "; it is only after a CronWorkflow's first success, so give it a default".to_owned()
+                    }
                     _ if end == 0 => "; add it to parameters, or give it a default".to_owned(),
                     _ if &path[..end] == "tasks." => "; only tasks that ended before this one started are".to_owned(),
                     _ => format!("; {} has only [{}]", &path[..end - 1], known.join(", ")),

@@ -86,6 +86,26 @@ impl Topology {
         self.indexes.get(name).copied().filter(|index| spec.tasks[*index].issuer.is_some())
     }
 
+    /// The tasks that this one follows or waits for, directly or not.
+    pub(crate) fn before(&self, task: usize) -> Vec<usize> {
+        let (mut found, mut pending) = (vec![false; self.edges.len()], self.edges[task].after.clone());
+        while let Some(index) = pending.pop() {
+            if !std::mem::replace(&mut found[index], true) {
+                pending.extend(&self.edges[index].after);
+            }
+        }
+        self.order.iter().copied().filter(|index| found[*index]).collect()
+    }
+
+    /// The tasks that follow or wait for this one, directly or not.
+    pub(crate) fn following(&self, task: usize) -> Vec<usize> {
+        let mut found = vec![false; self.edges.len()];
+        for &index in &self.order {
+            found[index] = self.edges[index].after.iter().any(|earlier| *earlier == task || found[*earlier]);
+        }
+        self.order.iter().copied().filter(|index| found[*index]).collect()
+    }
+
     fn sort(&mut self, spec: &WorkflowSpec) -> Result<(), Invalid> {
         let mut left: Vec<_> = self.edges.iter().map(|edges| edges.after.len()).collect();
         let mut followers = vec![Vec::new(); left.len()];

@@ -3,6 +3,7 @@
 //!
 //! Start at [`issuer::Pipeline`], and at [`messages::JobSpec`].
 
+pub mod checks;
 mod counts;
 mod free_form;
 mod invalid;
@@ -10,6 +11,7 @@ pub mod issuer;
 pub mod messages;
 mod outcome;
 mod redis;
+mod run;
 mod slot;
 mod slot_status;
 mod storage;
@@ -21,6 +23,7 @@ pub use free_form::{Object, any_object, any_value};
 pub use invalid::{Invalid, did_you_mean};
 pub use outcome::Outcome;
 pub use redis::{RedisConnection, RedisInput, SeedsKeyType, SeedsRedis, SpiderRedis};
+pub use run::{PastRun, RunContext, RunTime, strftime};
 pub use slot::Slot;
 pub use slot_status::SlotStatus;
 pub use storage::{OUTPUT_CREDENTIALS_PREFIX, SecretKeyRef, SecretRef, Storage, clean_folder};

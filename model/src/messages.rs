@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Counts, Object, Outcome, Slot, SpiderRedis, Storage, issuer::Pipeline};
+use crate::{
+    Counts, Duration, Object, Outcome, RunContext, Slot, SpiderRedis, Storage, checks::Checks, issuer::Pipeline,
+};
 
 /// The version of every message here. A runner refuses a newer one.
 pub const MESSAGE_VERSION: u32 = 1;
@@ -28,11 +30,36 @@ pub struct JobSpec {
     /// From 1.
     pub attempt: u32,
     pub tags: Vec<String>,
-    /// The Workflow's own failed outcomes.
+    /// The Workflow's own failed outcomes, and `check_failed` in a task that has checks.
     pub failed_outcomes: Vec<String>,
     /// The outcomes on which the scheduler will retry this attempt, so that its record can say that it was.
     pub retried_on: Vec<String>,
     pub work: Work,
+    /// The outcomes that are no failures, but whose route asks for a retry. A job that ends so has not succeeded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retry_routes: Vec<String>,
+    /// None from a driver that does not know of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_context: Option<RunContext>,
+    /// What makes this the same job as one of its task in another run: its entry of `each`, or else its part.
+    #[serde(default)]
+    pub identity: String,
+    /// A spider's or a command's. An issuer task's are in its [`SlotSpec`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checks: Option<Checks>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stall_timeout: Option<Duration>,
+    /// `sluice accept` of a spider or a command: run no program, and succeed with the items of the job with this key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepts: Option<String>,
+}
+
+impl JobSpec {
+    /// Whether the part has succeeded if this attempt ends so.
+    pub fn is_success(&self, report: &Report) -> bool {
+        let asks_for_retry = self.retry_routes.iter().any(|outcome| outcome == report.outcome.as_str());
+        !report.interrupted && !asks_for_retry && !report.outcome.is_failure(&self.failed_outcomes)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,6 +107,32 @@ pub struct Report {
     /// What an issuer task committed in this attempt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub counts: Option<Counts>,
+    /// What someone should look at, although the job may have succeeded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// Why a job that succeeded may have missed items, as words that follow its task's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub incomplete: Option<String>,
+    /// `sluice accept` overruled its `maxDrop` or `maxGone`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub drop_accepted: bool,
+}
+
+impl Report {
+    pub fn new(outcome: Outcome, message: Option<String>) -> Self {
+        Self {
+            version: MESSAGE_VERSION,
+            outcome,
+            interrupted: false,
+            outputs: Object::new(),
+            message,
+            items: 0,
+            counts: None,
+            warnings: Vec::new(),
+            incomplete: None,
+            drop_accepted: false,
+        }
+    }
 }
 
 /// One input slot of an issuer: all that its runner needs.
@@ -103,6 +156,12 @@ pub struct SlotSpec {
     pub slots: Vec<Slot>,
     /// With `input.files.folder` filled in.
     pub spec: Pipeline,
+    /// Set for an issuer task, by a driver that knows of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_context: Option<RunContext>,
+    /// An issuer task's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checks: Option<Checks>,
 }
 
 impl SlotSpec {

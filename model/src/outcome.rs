@@ -17,6 +17,9 @@ impl Outcome {
     pub const OUT_OF_MEMORY: &str = "killed by oom";
     pub const TIMEOUT: &str = "timeout";
     pub const CANCELLED: &str = "cancelled";
+    pub const STALLED: &str = "cancelled (stalled)";
+    /// A failure only in a task that has checks.
+    pub const CHECK_FAILED: &str = "check_failed";
 
     /// The outcomes that are failures in every Workflow.
     pub const FAILURES: [&str; 10] = [
@@ -24,7 +27,7 @@ impl Outcome {
         Self::OUT_OF_MEMORY,
         Self::TIMEOUT,
         Self::CANCELLED,
-        "cancelled (stalled)",
+        Self::STALLED,
         "cancel_timeout",
         "memusage_exceeded",
         "diskusage_exceeded",

@@ -19,8 +19,11 @@ pub use issuer::{
 pub use pod_template::{validate_container, validate_pod};
 pub use workflow::{
     FailureHook, Semaphore, Spider, Task, Workflow, WorkflowSpec,
+    origin::{LAST_SUCCESS_ANNOTATION, RUN_TIME_ANNOTATION, RunOrigin, TICK_ANNOTATION, last_success_annotation},
     parts::{MAX_PARTS, Parts},
-    status::{Attempt, History, PartResult, Queued, TaskPhase, TaskStatus, WorkflowPhase, WorkflowStatus},
+    status::{
+        Attempt, FailedChecks, History, PartResult, Queued, TaskPhase, TaskStatus, WorkflowPhase, WorkflowStatus,
+    },
 };
 
 /// The API group of every kind.

@@ -8,7 +8,7 @@ use crate::Invalid;
 const MAX_EXPRESSION_BYTES: usize = 4096;
 const MAX_EXPRESSION_DEPTH: usize = 64;
 
-pub(super) fn expression(field: &str, text: &str) -> Checked {
+pub(crate) fn expression(field: &str, text: &str) -> Checked {
     let nesting = text.bytes().scan(0_usize, |depth, byte| {
         match byte {
             b'(' | b'[' | b'{' => *depth += 1,

@@ -16,6 +16,7 @@ mod slots;
 mod steps;
 
 pub use dedupe::{AlsoLoad, DAYS_VARIABLE, Dedupe};
+pub(crate) use expression::expression;
 pub use input::{FilesInput, IdleBackoff, Input, InputKind, InputSpec, JobTarget, JobsInput};
 pub use output::{Format, Output, Stamp};
 pub use pipeline::{Pipeline, PipelineSpec, Variable};

@@ -64,6 +64,8 @@ impl PipelineSpec {
             slot,
             slots: slots.clone(),
             spec: spec.clone(),
+            run_context: None,
+            checks: None,
         };
         Ok(if slots.is_empty() {
             vec![slot_spec(None)]

@@ -2,8 +2,8 @@
 
 use nix::sys::signal::Signal;
 use sluice_model::{
-    Object, Outcome,
-    messages::{JobSpec, MESSAGE_VERSION, Report, Work},
+    Outcome,
+    messages::{JobSpec, Report, Work},
 };
 
 use super::files::Files;
@@ -32,9 +32,7 @@ pub(super) fn failure(message: String) -> Report {
 }
 
 fn report(outcome: Outcome, message: Option<String>) -> Report {
-    let message = message.map(|message| message.replace(char::is_control, " "));
-    let outputs = Object::new();
-    Report { version: MESSAGE_VERSION, outcome, interrupted: false, outputs, message, items: 0, counts: None }
+    Report::new(outcome, message.map(|message| message.replace(char::is_control, " ")))
 }
 
 impl Exit {

@@ -1,5 +1,6 @@
 //! The spec of a Workflow: one run of a graph of tasks.
 
+pub(super) mod origin;
 pub(super) mod parts;
 pub(super) mod status;
 
@@ -9,7 +10,7 @@ use k8s_openapi::api::core::v1::{EnvVar, ResourceRequirements};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sluice_model::{Duration, Object, SpiderRedis, Storage, any_object, any_value};
+use sluice_model::{Duration, Object, SpiderRedis, Storage, any_object, any_value, checks::Checks};
 
 use crate::v1alpha1::{IssuerSpec, WorkflowStatus};
 
@@ -145,6 +146,12 @@ pub struct Task {
     /// The time allowed for each attempt, pending time included.
     #[serde(default)]
     pub timeout: Option<Duration>,
+    /// Stop a job that makes no progress for this long, with the outcome `cancelled (stalled)`.
+    #[serde(default)]
+    pub stall_timeout: Option<Duration>,
+    /// Limits that the items must meet: each job's, or an issuer task's as a whole. A miss is the outcome `check_failed`.
+    #[serde(default)]
+    pub checks: Option<Checks>,
     /// The most parts that run at once. Default: all.
     #[serde(default)]
     pub parallelism: Option<u32>,
@@ -166,6 +173,13 @@ pub struct Task {
     /// Alternative sets of semaphore amounts. The task takes the first set that is free, and each of its N parts holds 1/N.
     #[serde(default)]
     pub requires: Vec<BTreeMap<String, u32>>,
+}
+
+impl Task {
+    /// Whether `check_failed` is a failed outcome of this task.
+    pub fn is_checked(&self) -> bool {
+        self.checks.is_some()
+    }
 }
 
 /// A Scrapy crawl. Its close reason is the outcome, and its items stream to storage.

@@ -53,6 +53,14 @@ impl Parts {
         self.insert_range(part, part);
     }
 
+    pub fn remove(&mut self, part: u32) {
+        let at = self.0.partition_point(|range| range.1 < part);
+        if let Some(&(first, last)) = self.0.get(at).filter(|range| range.0 <= part) {
+            let rest = [(first < part).then(|| (first, part - 1)), (part < last).then_some((part + 1, last))];
+            self.0.splice(at..=at, rest.into_iter().flatten());
+        }
+    }
+
     pub fn insert_all(&mut self, other: &Self) {
         other.0.iter().for_each(|&(first, last)| self.insert_range(first, last));
     }
@@ -124,6 +132,8 @@ mod tests {
         assert!(parts.contains(7) && !parts.contains(8));
         parts.insert_all(&"3-8".parse().unwrap());
         assert_eq!(parts, Parts::all(11));
+        [0, 4, 10, 12].into_iter().for_each(|part| parts.remove(part));
+        assert_eq!(parts.to_string(), "1-3,5-9");
     }
 
     #[test]

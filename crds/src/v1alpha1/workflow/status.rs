@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sluice_model::{Counts, Object, Outcome, Storage, any_object};
+use sluice_model::{Counts, Object, Outcome, PastRun, RunTime, Storage, any_object};
 
 use crate::v1alpha1::Parts;
 
@@ -31,6 +31,12 @@ pub struct WorkflowStatus {
     pub flow_id: String,
     /// Tells this run from every other, even one with the same flow id. Job keys derive from it.
     pub run_id: String,
+    /// `run.time`: the CronWorkflow's tick, or `--at`, or when the run first started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_time: Option<RunTime>,
+    /// The last run of this Workflow or CronWorkflow that had succeeded when this one was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_success: Option<PastRun>,
     /// The operator's default storage, where the spec has none. The command line finds logs and items by it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub storage: Option<Storage>,
@@ -46,6 +52,9 @@ pub struct WorkflowStatus {
     /// The last value of the annotation `sluice.dev/retry` that was acted on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_retry: Option<String>,
+    /// Why that retry was refused, if it was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused_retry: Option<String>,
     /// Each task, in the order of the spec.
     pub tasks: Vec<TaskStatus>,
     /// The `onFailure` job of each task that failed, named `TASK.onFailure`.
@@ -105,6 +114,15 @@ pub struct TaskStatus {
     /// Why the task failed; before it ends, why its last failed or lost attempt did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// The first few warnings of its successful attempts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// Why a part that succeeded may have missed items.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub incomplete: Option<String>,
+    /// Its pass, from 0. It rises when `--from-task` reruns the task.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pass: u32,
     /// When the task was activated. `waitTime` counts from here.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub activated: Option<MicroTime>,
@@ -138,6 +156,12 @@ pub struct TaskStatus {
     /// The parts that have failed for good, as ranges such as `0-4,7`.
     #[serde(skip_serializing_if = "Parts::is_empty")]
     pub failed: Parts,
+    /// Those of them that ended on a failed check, which `sluice accept` can overrule.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_checks: Vec<FailedChecks>,
+    /// `sluice accept` has overruled a drop here, which waives those of the run's other tasks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub drop_accepted: bool,
     /// How the lowest successful part ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lowest_success: Option<PartResult>,
@@ -147,6 +171,9 @@ pub struct TaskStatus {
     /// Items that its attempts stored.
     #[serde(skip_serializing_if = "is_default")]
     pub items: u64,
+    /// Those of them that are of attempts that did not succeed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failed_items: u64,
     /// What an issuer task's attempts committed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub counts: Option<Counts>,
@@ -208,6 +235,9 @@ pub struct History {
     /// Attempt numbers that were used before the last `sluice retry`.
     #[serde(skip_serializing_if = "is_default")]
     pub earlier: u32,
+    /// The attempt whose failed check `sluice accept` has overruled.
+    #[serde(skip_serializing_if = "is_default")]
+    pub accepts: u32,
 }
 
 impl History {
@@ -228,6 +258,16 @@ pub struct Queued {
     /// The end of their retry backoff.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_before: Option<MicroTime>,
+}
+
+/// Parts that failed a check in the same attempt.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FailedChecks {
+    /// The parts, as ranges such as `0-4,7`.
+    pub parts: Parts,
+    /// The attempt's number, from 1.
+    pub attempt: u32,
 }
 
 /// One running attempt of one part.
