@@ -6,11 +6,10 @@ use axum::{
     Json,
     extract::{Query, State},
 };
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 use sluice_views::{
     Kind, Object,
-    attempts::{Attempts, Selection, outcome_of},
+    attempts::{AttemptView, Attempts, Selection},
     logs::{JobLog, LogRange, pod_log, slot_pods},
     slots::Slots,
     status_of,
@@ -43,7 +42,10 @@ impl Subject {
 }
 
 /// A part's attempts. The running one is known from status, so it is listed even when storage is out of reach.
-pub async fn attempts(State(cache): State<Arc<ObjectCache>>, Query(subject): Query<Subject>) -> Reply {
+pub async fn attempts(
+    State(cache): State<Arc<ObjectCache>>,
+    Query(subject): Query<Subject>,
+) -> Reply<Vec<AttemptView>> {
     let object = subject.object(&cache)?;
     let workflow = object.workflow()?;
     let status = status_of(workflow);
@@ -58,24 +60,19 @@ pub async fn attempts(State(cache): State<Arc<ObjectCache>>, Query(subject): Que
     for candidate in &candidates[candidates.len().saturating_sub(MOST_ROWS)..] {
         let (key, attempt) = (&candidate.key, candidate.attempt);
         let record = if let Some(jobs) = &jobs { jobs.get(key).await? } else { None };
-        rows.push(match (record, running.filter(|(_, running)| running.history.attempt() == attempt)) {
-            (Some(record), _) => {
-                let (outcome, phase) = outcome_of(&record, &workflow.spec.failed_outcomes);
-                let ended = record.ended.or((phase != "Running").then_some(record.heartbeat));
-                json!({"key": key, "attempt": attempt, "outcome": outcome, "phase": phase, "started": record.started,
-                    "ended": ended, "items": record.items})
-            }
-            (None, Some((_, running))) => {
-                json!({"key": key, "attempt": attempt, "outcome": "running", "phase": "Running",
-                    "started": running.started})
-            }
-            (None, None) => continue,
-        });
+        let running = running.filter(|(_, running)| running.history.attempt() == attempt);
+        let recorded = record.map(|record| AttemptView::of(&record, &workflow.spec.failed_outcomes));
+        rows.extend(recorded.or(running.map(|(_, running)| AttemptView::starting(candidate, running.started.0))));
     }
-    Ok(Json(rows.into()))
+    Ok(Json(rows))
 }
 
-pub async fn log(State(cache): State<Arc<ObjectCache>>, Query(subject): Query<Subject>) -> Reply {
+#[derive(Serialize)]
+pub struct Log {
+    text: String,
+}
+
+pub async fn log(State(cache): State<Arc<ObjectCache>>, Query(subject): Query<Subject>) -> Reply<Log> {
     let (object, location) = (subject.object(&cache)?, &cache.location);
     let mut text = String::new();
     let mut sink = |line: &[u8]| {
@@ -93,16 +90,24 @@ pub async fn log(State(cache): State<Arc<ObjectCache>>, Query(subject): Query<Su
     {
         pod_log(cluster, pod, LOG, &mut sink).await?;
     }
-    Ok(Json(json!({"text": text})))
+    Ok(Json(Log { text }))
+}
+
+#[derive(Serialize)]
+pub struct Reject {
+    input: String,
+    line: u64,
+    reason: String,
+    text: String,
 }
 
 /// The latest first.
-pub async fn rejects(State(cache): State<Arc<ObjectCache>>, Query(subject): Query<Subject>) -> Reply {
+pub async fn rejects(State(cache): State<Arc<ObjectCache>>, Query(subject): Query<Subject>) -> Reply<Vec<Reject>> {
     let slots = Slots::of(&cache.location, &*subject.object(&cache)?, subject.task.as_deref()).await?;
     let short = |text: &str| text[..text.floor_char_boundary(LONGEST_CELL)].to_owned();
     let rows = slots.latest_rejects(MOST_ROWS).await?.into_iter().rev().map(|record| {
         let text = record.file.as_ref().unwrap_or(&record.text);
-        json!({"input": record.input, "line": record.line, "reason": short(&record.reason), "text": short(text)})
+        Reject { text: short(text), reason: short(&record.reason), input: record.input, line: record.line }
     });
     Ok(Json(rows.collect()))
 }

@@ -6,6 +6,7 @@
 mod cache;
 mod details;
 mod overview;
+mod workflow;
 
 use std::{io, sync::Arc};
 
@@ -17,7 +18,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
-use serde_json::{Value, json};
+use serde_json::json;
 use sluice_views::Location;
 use tokio::net::TcpListener;
 
@@ -66,7 +67,7 @@ fn routes(cache: Arc<ObjectCache>) -> Router {
     });
     assets
         .route("/api/overview", get(overview::overview))
-        .route("/api/workflow", get(overview::workflow))
+        .route("/api/workflow", get(workflow::workflow))
         .route("/api/attempts", get(details::attempts))
         .route("/api/log", get(details::log))
         .route("/api/rejects", get(details::rejects))
@@ -94,10 +95,10 @@ async fn guard(request: Request, next: Next) -> Response {
     response
 }
 
-type Reply = Result<Json<Value>, Problem>;
+type Reply<T> = Result<Json<T>, Problem>;
 
 /// An error that the page shows where the answer would have been.
-struct Problem(StatusCode, String);
+pub(crate) struct Problem(StatusCode, String);
 
 impl<E: Into<anyhow::Error>> From<E> for Problem {
     fn from(error: E) -> Self {

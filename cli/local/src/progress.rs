@@ -13,7 +13,7 @@ use console::Term;
 use sluice_crds::v1alpha1::{IssuerPhase, IssuerStatus, TaskPhase, Workflow, WorkflowPhase};
 use sluice_model::Counts;
 use sluice_terminal::{printable, redraw};
-use sluice_views::{status_of, task_table::detail};
+use sluice_views::{Phase, status_of, task_table::detail};
 
 use crate::{signals::Signals, summary};
 
@@ -74,11 +74,11 @@ impl ObjectState {
 }
 
 impl IssuerState {
-    pub fn phase(&self) -> String {
+    pub fn phase(&self) -> Phase {
         match self.status.phase {
-            _ if self.error.is_some() => "Failed".into(),
-            IssuerPhase::Pending if self.has_ended => "Stopped".into(),
-            phase => format!("{phase:?}"),
+            _ if self.error.is_some() => Phase::Failed,
+            IssuerPhase::Pending if self.has_ended => Phase::Stopped,
+            phase => phase.into(),
         }
     }
 
@@ -174,7 +174,12 @@ impl ProgressDisplay {
             }
             ObjectState::Issuer(view) => {
                 let counts = if view.counts == Counts::default() { String::new() } else { summary::brief(view.counts) };
-                self.tell_change(view.title.clone(), view.phase(), view.waiting().unwrap_or_default(), counts);
+                self.tell_change(
+                    view.title.clone(),
+                    view.phase().to_string(),
+                    view.waiting().unwrap_or_default(),
+                    counts,
+                );
             }
         }
     }

@@ -48,7 +48,7 @@ fn issuer_row(view: &IssuerState) -> impl Iterator<Item = Cell> {
     ];
     let detail = view.waiting().filter(|_| !view.has_ended).unwrap_or_else(|| listed(&rare));
     let numbers = numbers.map(|number| count(number).into());
-    [view.title.as_str().into(), Cell::phase(&view.phase())].into_iter().chain(numbers).chain([detail.into()])
+    [view.title.as_str().into(), Cell::phase(view.phase())].into_iter().chain(numbers).chain([detail.into()])
 }
 
 pub fn brief(counts: Counts) -> String {

@@ -10,7 +10,7 @@ use anyhow::bail;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 use sluice_crds::v1alpha1::{RETRY_ANNOTATION, TaskPhase};
-use sluice_views::{Cluster, Kind, Location, Object, Reference, decode, status_of};
+use sluice_views::{Cluster, Kind, Location, Object, Phase, Reference, decode, status_of};
 
 use super::{status::watch, submit::FIELD_MANAGER};
 use crate::flags::{ClusterArgs, LocationArgs, NoStorage};
@@ -58,8 +58,8 @@ pub async fn retry(args: RetryArgs) -> anyhow::Result<ExitCode> {
         let status = status_of(object.workflow()?);
         let has_failure = status.tasks.iter().any(|task| task.phase == TaskPhase::Failed);
         match object.phase() {
-            "Failed" | "Cancelled" => {}
-            "Succeeded" => {
+            Phase::Failed | Phase::Cancelled => {}
+            Phase::Succeeded => {
                 bail!("{object} succeeded, so there is nothing to retry; submit or run it again for a fresh run")
             }
             // A local run that was killed still says that it runs.

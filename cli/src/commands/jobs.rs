@@ -8,7 +8,7 @@ use std::{
 use anyhow::bail;
 use sluice_store::{JobFilter, JobRecord, Jobs, Store};
 use sluice_terminal::{Cell, Table, age, count, elapsed, note};
-use sluice_views::{Kind, Location, Subject, attempts::outcome_of};
+use sluice_views::{Kind, Location, Subject, attempts::AttemptView};
 
 use crate::{flags::LocationArgs, output::Listing};
 
@@ -89,8 +89,7 @@ fn table(records: &[JobRecord]) -> Table {
     let mut table =
         Table::new(["JOB", "WORKFLOW", "PART", "ATTEMPT", "SPIDER", "ITEMS", "DURATION", "STARTED", "OUTCOME"]);
     for record in records {
-        let (outcome, phase) = outcome_of(record, &[]);
-        let end = record.ended.or((phase != "Running").then_some(record.heartbeat));
+        let attempt = AttemptView::of(record, &[]);
         table.row([
             format!("job/{}", record.key).into(),
             record.workflow.as_str().into(),
@@ -98,9 +97,9 @@ fn table(records: &[JobRecord]) -> Table {
             record.attempt.into(),
             record.spider.as_str().into(),
             count(record.items).into(),
-            elapsed(Some(record.started), end).into(),
+            elapsed(Some(attempt.started), attempt.ended).into(),
             age(Some(record.started)).into(),
-            Cell::coloured(outcome, phase),
+            Cell::coloured(attempt.outcome, attempt.phase),
         ]);
     }
     table

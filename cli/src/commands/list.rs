@@ -44,7 +44,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let mut objects =
         futures::future::try_join_all(kinds.iter().map(|kind| location.list(*kind, scope))).await?.concat();
     if !args.phase.is_empty() {
-        objects.retain(|object| args.phase.iter().any(|phase| phase.eq_ignore_ascii_case(object.phase())));
+        objects.retain(|object| args.phase.iter().any(|phase| phase.eq_ignore_ascii_case(&object.phase().to_string())));
     }
     if let Some(format) = args.output {
         return format.print(&as_list(&objects), &objects);

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use sluice_crds::{Resource, pods::shorten};
 use sluice_manifests::Manifest;
 use sluice_terminal::{Usage, note};
-use sluice_views::{Cluster, Kind, Location, Object, Reference, checked_name, decode};
+use sluice_views::{Cluster, Kind, Location, Object, Phase, Reference, checked_name, decode};
 
 use super::status::watch;
 use crate::{
@@ -131,7 +131,7 @@ async fn prepare(manifest: &Manifest, location: &Location, asked: Option<&str>) 
 /// The stored object with the manifest's spec, under a flow id that it has not run with.
 fn rerun(last: &Object, mut written: Value) -> anyhow::Result<Value> {
     let (last_flow_id, phase) = (last.status::<&str>("flowId"), last.phase());
-    if !last.has_ended() && phase != "Stalled" {
+    if !last.has_ended() && phase != Phase::Stalled {
         bail!("{last} is {phase}; wait for it, stop it with sluice cancel {last}, or give the new run another name");
     }
     match written["spec"]["flowId"].as_str().filter(|given| !given.is_empty()) {

@@ -10,7 +10,7 @@ use std::io::{self, IsTerminal, Write};
 
 use console::Term;
 
-pub use table::{Cell, Table};
+pub use table::{Cell, Table, Tone};
 pub use text::{age, count, elapsed, plural, printable};
 
 /// The command cannot be carried out as it was typed. The message names the way out.

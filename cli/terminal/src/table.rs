@@ -17,21 +17,31 @@ impl<T: fmt::Display> From<T> for Cell {
     }
 }
 
+/// What a colour says, where colours are on.
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Good,
+    Bad,
+    Busy,
+    Warning,
+    Quiet,
+}
+
 impl Cell {
-    /// In the colour of a phase, where colours are on.
-    pub fn coloured(text: impl fmt::Display, phase: &str) -> Self {
-        let style = match phase {
-            "Succeeded" | "Scheduled" => Style::new().green(),
-            "Failed" => Style::new().red(),
-            "Running" => Style::new().cyan(),
-            "Stalled" | "Waiting" | "Suspended" => Style::new().yellow(),
-            _ => Style::new().dim(),
+    pub fn coloured(text: impl fmt::Display, tone: impl Into<Tone>) -> Self {
+        let style = match tone.into() {
+            Tone::Good => Style::new().green(),
+            Tone::Bad => Style::new().red(),
+            Tone::Busy => Style::new().cyan(),
+            Tone::Warning => Style::new().yellow(),
+            Tone::Quiet => Style::new().dim(),
         };
         Self { style, ..text.into() }
     }
 
-    pub fn phase(phase: &str) -> Self {
-        Self::coloured(phase, phase)
+    /// A word in its own colour.
+    pub fn phase(phase: impl fmt::Display + Into<Tone>) -> Self {
+        Self::coloured(phase.to_string(), phase)
     }
 }
 

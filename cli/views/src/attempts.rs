@@ -4,12 +4,13 @@ use std::{collections::HashMap, ops::RangeInclusive, str::FromStr};
 
 use anyhow::bail;
 use jiff::Timestamp;
+use serde::Serialize;
 use sluice_crds::v1alpha1::{TaskStatus, WorkflowStatus};
 use sluice_model::did_you_mean;
 use sluice_store::{JobRecord, Jobs};
 use sluice_terminal::Usage;
 
-use crate::{Object, status_of};
+use crate::{Object, Phase, status_of};
 
 /// `TASK`, or `TASK.PART`.
 #[derive(Clone, Debug)]
@@ -113,12 +114,42 @@ pub fn is_alive(record: &JobRecord) -> bool {
     record.ended.is_none() && silence.as_secs_f64() < 6.0 * Jobs::HEARTBEAT.as_secs_f64()
 }
 
-/// A record's outcome in a word, and the phase whose colour it takes.
-pub fn outcome_of<'a>(record: &'a JobRecord, failed_outcomes: &[String]) -> (&'a str, &'static str) {
-    match &record.outcome {
-        Some(outcome) if record.retried || outcome.is_failure(failed_outcomes) => (outcome.as_str(), "Failed"),
-        Some(outcome) => (outcome.as_str(), "Succeeded"),
-        None if is_alive(record) => ("running", "Running"),
-        None => ("lost", "Stalled"),
+/// One attempt, as it is shown.
+#[derive(Clone, Debug, Serialize)]
+pub struct AttemptView {
+    pub key: String,
+    pub attempt: u32,
+    /// Its outcome, or else `running` or `lost`.
+    pub outcome: String,
+    pub phase: Phase,
+    pub started: Timestamp,
+    pub ended: Option<Timestamp>,
+    /// Not known until it has a record.
+    pub items: Option<u64>,
+}
+
+impl AttemptView {
+    pub fn of(record: &JobRecord, failed_outcomes: &[String]) -> Self {
+        let (outcome, phase) = match &record.outcome {
+            Some(outcome) if record.retried || outcome.is_failure(failed_outcomes) => (outcome.as_str(), Phase::Failed),
+            Some(outcome) => (outcome.as_str(), Phase::Succeeded),
+            None if is_alive(record) => ("running", Phase::Running),
+            None => ("lost", Phase::Stalled),
+        };
+        Self {
+            key: record.key.clone(),
+            attempt: record.attempt,
+            outcome: outcome.to_owned(),
+            phase,
+            started: record.started,
+            ended: record.ended.or((phase != Phase::Running).then_some(record.heartbeat)),
+            items: Some(record.items),
+        }
+    }
+
+    /// One that status counts as running, and that has no record yet.
+    pub fn starting(candidate: &Candidate, started: Timestamp) -> Self {
+        let (key, attempt) = (candidate.key.clone(), candidate.attempt);
+        Self { key, attempt, outcome: "running".into(), phase: Phase::Running, started, ended: None, items: None }
     }
 }

@@ -8,6 +8,7 @@ pub mod attempts;
 mod location;
 pub mod logs;
 mod object;
+mod phase;
 mod reference;
 pub mod slots;
 pub mod task_table;
@@ -15,4 +16,5 @@ pub mod topology;
 
 pub use location::{Change, Cluster, Location, decode};
 pub use object::{Object, status_of};
+pub use phase::Phase;
 pub use reference::{Kind, Reference, Subject, checked_name};

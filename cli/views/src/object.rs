@@ -14,7 +14,7 @@ use sluice_crds::{
 use sluice_model::Storage;
 use sluice_terminal::Usage;
 
-use crate::Kind;
+use crate::{Kind, Phase};
 
 #[derive(Debug)]
 pub struct Object {
@@ -85,15 +85,15 @@ impl Object {
     }
 
     /// A CronWorkflow has no phase of its own, so its conditions give one.
-    pub fn phase(&self) -> &str {
+    pub fn phase(&self) -> Phase {
         if self.kind != Kind::CronWorkflow {
-            return self.status::<Option<&str>>("phase").unwrap_or("Pending");
+            return self.status("phase");
         }
         match Standing::of(&self.status::<Vec<Condition>>("conditions")) {
-            Standing::Stalled => "Stalled",
-            _ if self.stored["spec"]["suspend"] == true => "Suspended",
-            Standing::Ready => "Scheduled",
-            _ => "Pending",
+            Standing::Stalled => Phase::Stalled,
+            _ if self.stored["spec"]["suspend"] == true => Phase::Suspended,
+            Standing::Ready => Phase::Scheduled,
+            _ => Phase::Pending,
         }
     }
 
@@ -110,7 +110,7 @@ impl Object {
     }
 
     pub fn has_ended(&self) -> bool {
-        matches!(self.phase(), "Succeeded" | "Failed" | "Cancelled") && self.is_current()
+        matches!(self.phase(), Phase::Succeeded | Phase::Failed | Phase::Cancelled) && self.is_current()
     }
 
     /// Whether the status is not that of an earlier spec, or from before a retry that is due.

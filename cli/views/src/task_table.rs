@@ -6,7 +6,7 @@ use sluice_crds::v1alpha1::{TaskPhase, TaskStatus, Workflow, WorkflowSpec, Workf
 use sluice_terminal::{Cell, Table, age, count, elapsed, plural};
 
 use crate::{
-    status_of,
+    Phase, status_of,
     topology::{EdgeKind, edges},
 };
 
@@ -103,7 +103,7 @@ fn task_row(stem: &str, task: &TaskStatus) -> [Cell; 7] {
     let unless_zero = |number: u64| if number == 0 { String::new() } else { count(number) };
     [
         format!("{stem}{mark} {}", task.name).into(),
-        Cell::phase(&task.phase.to_string()),
+        Cell::phase(Phase::from(task.phase)),
         task.parts.map(|parts| format!("{}/{parts}", task.succeeded)).unwrap_or_default().into(),
         unless_zero(task.attempts.into()).into(),
         unless_zero(task.counts.map_or(task.items, |counts| counts.issued)).into(),
@@ -114,7 +114,7 @@ fn task_row(stem: &str, task: &TaskStatus) -> [Cell; 7] {
 
 /// The parts that someone would look into: those that run, wait for a retry or have failed.
 fn part_rows(workflow: &str, status: &WorkflowStatus, task: &TaskStatus, stem: &str) -> Vec<[Cell; 7]> {
-    let row = |parts: String, phase: &str, attempt: String, duration: String, detail: String| {
+    let row = |parts: String, phase: Phase, attempt: String, duration: String, detail: String| {
         let name = format!("{stem}{}.{}", task.name, console::truncate_str(&parts, 24, "…"));
         [name.into(), Cell::phase(phase), "".into(), attempt.into(), "".into(), duration.into(), detail.into()]
     };
@@ -123,25 +123,25 @@ fn part_rows(workflow: &str, status: &WorkflowStatus, task: &TaskStatus, stem: &
         let attempt = running.history.attempt();
         let job = format!("job/{}", sluice_graph::job_key(workflow, status, &task.name, running.part, attempt));
         let (phase, detail) = match running {
-            _ if running.overdue => ("Running", format!("{job} is past its timeout, and is being stopped")),
-            _ if running.refused => ("Waiting", format!("{job} has no pod yet")),
-            _ => ("Running", job),
+            _ if running.overdue => (Phase::Running, format!("{job} is past its timeout, and is being stopped")),
+            _ if running.refused => (Phase::Waiting, format!("{job} has no pod yet")),
+            _ => (Phase::Running, job),
         };
         let duration = elapsed(Some(running.started.0), None);
         rows.push(row(running.part.to_string(), phase, attempt.to_string(), duration, detail));
     }
     if let Some(more @ 1..) = task.running.len().checked_sub(MOST_PARTS_SHOWN) {
-        rows.push(row("…".into(), "Running", String::new(), String::new(), format!("and {more} more")));
+        rows.push(row("…".into(), Phase::Running, String::new(), String::new(), format!("and {more} more")));
     }
     for queued in task.queued.iter().filter(|queued| queued.not_before.is_some()).take(MOST_PARTS_SHOWN) {
         let detail =
             format!("attempt {} is due {}", queued.history.attempt(), age(queued.not_before.as_ref().map(|t| t.0)));
-        rows.push(row(queued.parts.to_string(), "Waiting", String::new(), String::new(), detail));
+        rows.push(row(queued.parts.to_string(), Phase::Waiting, String::new(), String::new(), detail));
     }
     if let Some(first) = task.failed.first().filter(|_| task.parts > Some(1)) {
         let detail =
             format!("{} failed for good; see sluice logs swf/{workflow} {}.{first}", task.failed.len(), task.name);
-        rows.push(row(task.failed.to_string(), "Failed", String::new(), String::new(), detail));
+        rows.push(row(task.failed.to_string(), Phase::Failed, String::new(), String::new(), detail));
     }
     rows
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use sluice_crds::v1alpha1::IssuerStatus;
 use sluice_model::{Counts, SlotStatus};
 use sluice_terminal::{Cell, Table, age, count};
+use sluice_views::Phase;
 
 /// Of the stats that Scrapy keeps, those that tell how a crawl went. `-o json` has them all.
 const STATS: [(&str, &str); 4] = [
@@ -36,8 +37,8 @@ fn row(name: &str, backlog: u64, counts: Counts, open: u64) -> impl Iterator<Ite
 
 fn detail(slot: &SlotStatus) -> Cell {
     match (&slot.stalled, &slot.waiting) {
-        (Some(reason), _) => Cell::coloured(reason, "Failed"),
-        (_, Some(reason)) => Cell::coloured(reason, "Waiting"),
+        (Some(reason), _) => Cell::coloured(reason, Phase::Failed),
+        (_, Some(reason)) => Cell::coloured(reason, Phase::Waiting),
         _ => "".into(),
     }
 }

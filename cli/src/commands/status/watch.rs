@@ -12,7 +12,7 @@ use console::Term;
 use futures::StreamExt;
 use jiff::Timestamp;
 use sluice_terminal::{printable, redraw};
-use sluice_views::{Location, Object, status_of, task_table};
+use sluice_views::{Location, Object, Phase, status_of, task_table};
 
 use super::describe;
 
@@ -42,7 +42,11 @@ pub async fn watch(location: &Location, objects: &[Arc<Object>]) -> anyhow::Resu
         redraw(&term, drawn, "")?;
     }
     write!(io::stdout(), "{}{}", if told.is_empty() { "" } else { "\n" }, describe_all(&latest)?)?;
-    Ok(if latest.iter().all(|object| object.phase() == "Succeeded") { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if latest.iter().all(|object| object.phase() == Phase::Succeeded) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn describe_all(objects: &[Arc<Object>]) -> anyhow::Result<String> {
@@ -54,8 +58,8 @@ fn tell(object: &Object, told: &mut HashMap<String, String>) -> io::Result<()> {
         object.workflow().into_iter().map(status_of).flat_map(|status| status.tasks.iter().chain(&status.hooks));
     let tasks = tasks.filter(|task| task.phase != sluice_crds::v1alpha1::TaskPhase::Pending);
     let tasks = tasks.map(|task| (format!("{object} {}", task.name), task.phase.to_string(), task_table::detail(task)));
-    let message = if object.phase() == "Running" { String::new() } else { object.message() };
-    for (subject, phase, detail) in tasks.chain([(object.to_string(), object.phase().to_owned(), message)]) {
+    let message = if object.phase() == Phase::Running { String::new() } else { object.message() };
+    for (subject, phase, detail) in tasks.chain([(object.to_string(), object.phase().to_string(), message)]) {
         let state = if detail.is_empty() { phase } else { format!("{phase}: {detail}") };
         if told.get(&subject) != Some(&state) {
             writeln!(io::stdout(), "{:.0} {}", Timestamp::now(), printable(&format!("{subject} {state}")))?;
