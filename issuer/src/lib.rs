@@ -7,6 +7,7 @@ pub mod block;
 mod chunks;
 mod commit;
 mod context;
+mod coverage;
 pub mod cpu;
 mod dedupe;
 mod engine;
@@ -32,6 +33,7 @@ mod window;
 
 use std::sync::{Arc, OnceLock};
 
+pub use coverage::Coverage;
 pub use error::Error;
 use futures::future::BoxFuture;
 pub use retention::{Pruned, Pruning};

@@ -160,9 +160,19 @@ impl JobSource {
         Ok(())
     }
 
+    /// Whether `--from-task` has run the job's task again in this run.
+    fn is_of_an_earlier_pass(&self, job: &JobRecord) -> bool {
+        let run = self.cx.slot.run_context.as_ref();
+        let own = run.filter(|run| {
+            run.id == job.run_id || job.run_id.is_empty() && self.cx.slot.flow_id.as_ref() == Some(&job.flow_id)
+        });
+        own.and_then(|run| run.passes.get(&job.task)).is_some_and(|latest| job.pass < *latest)
+    }
+
     /// Whether to read a finished job now. If it is never to be read, it is passed over.
     fn wants(&self, number: u64, job: &JobRecord) -> bool {
         let is_selected = self.selection.selects(job)
+            && !self.is_of_an_earlier_pass(job)
             && !self.cursor.was_consumed_earlier(number, job)
             && !self.consumed.contains(&Fingerprint::of_job(&job.key));
         if !is_selected {
@@ -265,6 +275,7 @@ impl Source for JobSource {
         }
         // They are offered last, so that a later job does not overtake the end of an earlier one.
         if self.spec.include_running {
+            running.retain(|job| !self.selection.needs_success(job));
             running.into_iter().for_each(|job| self.offer(job, None));
         }
         Ok(self.queue.take(most))

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde_json::json;
 use sluice_model::{
     issuer::{JobTarget, JobsInput},
     messages::SlotSpec,
@@ -18,11 +19,16 @@ pub(crate) struct JobSelection {
     pub since: Option<Timestamp>,
     skip_retried: bool,
     pub scope_to_flow_id: bool,
+    #[serde(default)]
+    skip_failed: bool,
 }
 
 impl JobSelection {
     pub fn text(spec: &JobsInput) -> String {
-        serde_json::json!([spec.target, spec.since, spec.skip_retried, spec.scope_to_flow_id]).to_string()
+        let mut fields =
+            vec![json!(spec.target), json!(spec.since), json!(spec.skip_retried), json!(spec.scope_to_flow_id)];
+        fields.extend(spec.skip_failed.then_some(json!(true)));
+        json!(fields).to_string()
     }
 
     pub fn of(spec: &JobsInput) -> Self {
@@ -46,11 +52,17 @@ impl JobSelection {
         }
     }
 
+    /// Whether the job's items are read only once it has succeeded.
+    pub fn needs_success(&self, job: &JobRecord) -> bool {
+        job.checked || self.skip_failed
+    }
+
     /// Whether a finished job is read, by its own run where the issuer is scoped to a flow.
     pub fn selects(&self, job: &JobRecord) -> bool {
         self.is_target(job)
             && self.since.is_none_or(|since| job.ended_at() >= since)
             && !(self.skip_retried && job.retried)
+            && (job.succeeded() || !self.needs_success(job))
     }
 }
 

@@ -103,6 +103,9 @@ pub struct JobsInput {
     /// Leave out attempts that were retried. By default every stored item is read.
     #[serde(default)]
     pub skip_retried: bool,
+    /// Leave out attempts that did not succeed. With `includeRunning`, a job is then read only once it has ended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skip_failed: bool,
 }
 
 /// What `jobs.target` selects by.

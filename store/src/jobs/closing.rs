@@ -92,7 +92,7 @@ impl Jobs {
         self.conclude(ended).await.map(|()| None)
     }
 
-    /// Files an ended record: under its key, in the index and under a number. Then it is no longer running.
+    /// Files an ended record: under its key, in the index, in the history and under a number. Then it is no longer running.
     pub(super) async fn conclude(&self, ended: Stored) -> Result<()> {
         let (final_key, index_key) = (self.final_key(&ended.record.key), self.index_key(&ended.record));
         let (filed, indexed) = tokio::join!(
@@ -105,7 +105,11 @@ impl Jobs {
             Err(Error::Changed(url)) => self.load(&final_key).await?.ok_or(Error::Unavailable(url))?.0,
             other => other.map(|_| ended)?,
         };
-        self.number(&ended).await?;
+        let remembered = async {
+            let Some(key) = self.history_key(&ended.record) else { return Ok(()) };
+            self.store.put(&key, Bytes::new(), Condition::Always).await.map(drop)
+        };
+        tokio::try_join!(self.number(&ended), remembered)?;
         self.store.delete(&self.running_key(&ended.record.key), None).await
     }
 }

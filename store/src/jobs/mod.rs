@@ -1,6 +1,7 @@
 //! Job records: what ran, how it ended, and where its items and its log are. `docs/jobs.md` has the layout.
 
 mod closing;
+mod history;
 mod lookup;
 mod numbering;
 mod owner;
@@ -16,9 +17,10 @@ use flate2::read::MultiGzDecoder;
 
 use self::record::Stored;
 pub use self::{
+    history::baseline_of,
     lookup::JobFilter,
     owner::JobOwner,
-    record::{JOB_FORMAT, JobRecord},
+    record::{BeforeChecks, JOB_FORMAT, JobRecord},
     writer::JobWriter,
 };
 use crate::{Condition, Error, Result, Store, Version, records_folder};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sluice_model::{Object, Outcome};
+use sluice_model::{Object, Outcome, RunTime, checks::Findings};
 
 use crate::{Error, Result};
 
@@ -45,9 +45,62 @@ pub struct JobRecord {
     /// When its items and its log were given up for deletion.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pruned: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cron_workflow: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub run_id: String,
+    /// None in a record from before runs had a time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_time: Option<RunTime>,
+    /// Its task's pass.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pass: u32,
+    /// What makes it the same job as one of its task in another run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub identity: String,
+    /// It has checks, so its items are read only once it has succeeded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checked: bool,
+    /// It did not succeed, by the rules of its own task.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failed: bool,
+    /// Why it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    #[serde(flatten)]
+    pub findings: Findings,
+    /// Kept by a job that failed a check, for `sluice accept`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before_checks: Option<BeforeChecks>,
+}
+
+/// How a job would have ended with no checks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BeforeChecks {
+    pub outcome: Outcome,
+    pub outputs: Object,
+    pub incomplete: Option<String>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl JobRecord {
+    pub fn succeeded(&self) -> bool {
+        !self.failed && !self.retried && self.outcome.as_ref().is_some_and(|outcome| !outcome.is_failure(&[]))
+    }
+
+    /// The name that its run shares with the others: the CronWorkflow's, else the Workflow's.
+    pub fn owner(&self) -> &str {
+        self.cron_workflow.as_deref().unwrap_or(&self.workflow)
+    }
+
+    /// The items that checks and baselines go by.
+    pub fn measured_items(&self) -> u64 {
+        self.findings.measured.unwrap_or(self.items)
+    }
+
     /// When it ended, or else when it was last heard of.
     pub fn ended_at(&self) -> Timestamp {
         self.ended.unwrap_or(self.heartbeat)

@@ -66,6 +66,11 @@ impl JobWriter {
         self.save(&mut state).await
     }
 
+    /// Changes what the next write of the record says.
+    pub async fn amend(&self, change: impl FnOnce(&mut JobRecord)) {
+        change(&mut self.state.lock().await.stored.record);
+    }
+
     /// Ends the record and gives the job its number.
     pub async fn close(&self, outcome: Outcome, retried: bool, stats: Object) -> Result<JobRecord> {
         let mut state = self.state.lock().await;
