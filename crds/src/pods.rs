@@ -15,6 +15,9 @@ pub const PART_LABEL: &str = "sluice.dev/part";
 pub const ATTEMPT_LABEL: &str = "sluice.dev/attempt";
 pub const SLOT_LABEL: &str = "sluice.dev/slot";
 
+/// What the pod of an issuer reads and writes, in JSON. Its owner's spec may have changed since.
+pub const FOOTPRINT_ANNOTATION: &str = "sluice.dev/footprint";
+
 /// Keeps a job's pod until its outcome is in its Workflow's status, or the Workflow is gone.
 pub const FINALIZER: &str = "sluice.dev/outcome";
 

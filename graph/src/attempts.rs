@@ -5,7 +5,7 @@ use std::mem;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use sluice_crds::v1alpha1::{Attempt, FailedChecks, History, PartResult, Parts, Queued, Task, TaskStatus};
-use sluice_model::{Duration, Object, Outcome, messages::Report};
+use sluice_model::{Counts, Duration, Object, Outcome, messages::Report};
 
 use crate::{
     Change,
@@ -86,7 +86,7 @@ impl Step<'_> {
         if let Change::Ended(report) = change {
             task.items = task.items.saturating_add(report.items);
             task.failed_items = task.failed_items.saturating_add(report.items);
-            report.counts.into_iter().for_each(|counts| *task.counts.get_or_insert_default() += counts);
+            report.counts.into_iter().for_each(|counts| note_counts(task, attempt.part, counts));
         }
         let result = match change {
             Change::Ended(report) if !report.interrupted => {
@@ -150,6 +150,7 @@ impl Step<'_> {
             &mut task.lowest_failure
         } else {
             task.succeeded += 1;
+            task.unfinished_counts.remove(&result.part.to_string());
             &mut task.lowest_success
         };
         if lowest.as_ref().is_none_or(|lowest| result.part < lowest.part) {
@@ -178,6 +179,15 @@ fn note_failed_check(task: &mut TaskStatus, part: u32, attempt: u32) {
         Some(failed) => failed.parts.insert(part),
         None => task.failed_checks.push(FailedChecks { parts: one(part), attempt }),
     }
+}
+
+/// A part's report covers its earlier attempts too, so it takes the place of the last one.
+fn note_counts(task: &mut TaskStatus, part: u32, counts: Counts) {
+    // The first release kept only the sum. While no part has succeeded, the others will report their share again.
+    let is_itemized = task.succeeded > 0 || !task.unfinished_counts.is_empty();
+    let earlier = task.unfinished_counts.insert(part.to_string(), counts).unwrap_or_default();
+    let others = task.counts.filter(|_| is_itemized).unwrap_or_default().since(earlier);
+    *task.counts.insert(others) += counts;
 }
 
 /// A failed attempt in a line.

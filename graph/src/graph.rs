@@ -10,7 +10,7 @@ use crate::{
     Event, Plan,
     keys::{digest, label},
     late_templates::LateTemplates,
-    node::Node,
+    node::{Node, mark_read_outputs},
     rendered::{self, Upstream},
     rules::{self, in_task},
     semaphores::Semaphores,
@@ -88,10 +88,18 @@ impl Graph {
         Step::plan(self, status.clone(), events, now)
     }
 
-    /// The slots of the issuer tasks whose folders use no task's result, for [`SlotSpec::check_second_reader`] against
-    /// Issuers. The scheduler itself refuses a task that would read beside another of the same Workflow.
+    /// The slots of the issuer tasks whose folders are known before the run.
     pub fn issuer_slots(&self) -> Vec<SlotSpec> {
         self.nodes.iter().filter_map(|node| node.fixed.as_ref()).flat_map(|parts| parts.slots().to_vec()).collect()
+    }
+
+    /// The first slot of each issuer task whose input is known before the run, to be arranged among Issuers. Its other
+    /// folders may still be templates. The scheduler itself keeps apart the readers of one Workflow.
+    pub fn issuer_readers(&self) -> impl Iterator<Item = SlotSpec> {
+        self.nodes.iter().filter_map(|node| match &node.fixed {
+            Some(parts) => parts.slots().first().cloned(),
+            None => node.sketched_slot().filter(|slot| !slot.input_prefix().contains('{')),
+        })
     }
 
     /// The slots of an issuer task, with its folders as they were rendered in the run that `status` describes.
@@ -101,7 +109,9 @@ impl Graph {
         let started = status.task(task).filter(|task| task.attempts > 0);
         let sees = started.map_or(u32::MAX, |task| task.end_order.checked_sub(1).unwrap_or(task.sees));
         let results = || self.late_variables(status, &status.tasks, sees);
-        Ok(node.parts(&self.variables, results, &self.semaphores)?.slots().to_vec())
+        let slots = node.parts(&self.variables, results, &self.semaphores)?.slots().to_vec();
+        let run_context = Some(self.run_context(status));
+        Ok(slots.into_iter().map(|slot| SlotSpec { run_context: run_context.clone(), ..slot }).collect())
     }
 
     pub(crate) fn node(&self, name: &str) -> Option<&Node> {
@@ -169,6 +179,7 @@ impl Graph {
                 return Err(Invalid::new("tasks", message));
             }
         }
+        mark_read_outputs(&mut self.nodes);
         if let Some(hook) = &spec.on_failure {
             let timeout = hook.timeout.or(Some(Duration::from_secs(600)));
             let task = Task { command: Some(hook.command.clone()), retries: Some(0), timeout, ..Task::default() };
@@ -182,25 +193,29 @@ impl Graph {
     }
 
     fn new_node(&self, task: Task, spec: &WorkflowSpec, surroundings: Surroundings<'_>) -> Node {
-        let sibling = self.topology.upstream(spec, &task).and_then(|index| spec.tasks[index].issuer.clone());
+        let default_state_name = |task: &Task| {
+            let name = format!("{}.{}", surroundings.cron_name.unwrap_or(&self.name), task.name);
+            if name.len() > MAX_STATE_NAME_BYTES { format!("{}.{}", label(&name, 100), digest(&[&name])) } else { name }
+        };
+        let sibling = self.topology.upstream(spec, &task).and_then(|index| {
+            let mut issuer = spec.tasks[index].issuer.clone()?;
+            issuer.state_name.get_or_insert_with(|| default_state_name(&spec.tasks[index]));
+            Some(issuer)
+        });
         let upstream = sibling.map(|issuer| Upstream::Task(Box::new(issuer))).or_else(|| {
             let mut issuer = (surroundings.issuers)(task.issuer.as_ref()?.upstream()?)?;
             issuer.storage = issuer.storage.or_else(|| surroundings.default_storage.cloned());
             Some(Upstream::Issuer(Box::new(issuer)))
         });
-        let mut state_name = format!("{}.{}", surroundings.cron_name.unwrap_or(&self.name), task.name);
-        if state_name.len() > MAX_STATE_NAME_BYTES {
-            state_name = format!("{}.{}", label(&state_name, 100), digest(&[&state_name]));
-        }
         let run = IssuerRun {
             namespace: self.namespace.clone(),
             name: task.name.clone(),
-            default_state_name: state_name,
+            default_state_name: default_state_name(&task),
             default_storage: self.storage.clone(),
             run: self.uid.clone(),
             flow_id: Some(self.flow_id.clone()),
         };
-        Node { task, run, upstream, fixed: None, uses_run: false, latest: Mutex::new(None) }
+        Node { task, run, upstream, is_read_by_issuer: false, fixed: None, uses_run: false, latest: Mutex::new(None) }
     }
 
     /// Renders the task's parts now if it can, and otherwise checks what its templates will read.

@@ -3,7 +3,12 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sluice_crds::v1alpha1::{Task, WorkflowSpec};
-use sluice_model::{Invalid, Object, Outcome, issuer::IssuerRun};
+use sluice_model::{
+    Invalid, Object, Outcome,
+    issuer::IssuerRun,
+    messages::SlotSpec,
+    neighbours::{Activity, Member, arrange},
+};
 
 use crate::{
     rendered::{Rendered, Upstream},
@@ -17,6 +22,8 @@ pub(crate) struct Node {
     pub(crate) task: Task,
     pub(crate) run: IssuerRun,
     pub(crate) upstream: Option<Upstream>,
+    /// See `SlotSpec::output_read_by_issuer`.
+    pub(crate) is_read_by_issuer: bool,
     /// The parts, if no template uses another task's result.
     pub(crate) fixed: Option<Arc<Rendered>>,
     /// A template uses `run`, so `fixed` was rendered for a time that may not be the run's.
@@ -53,9 +60,28 @@ impl Node {
         Ok(rendered)
     }
 
+    /// An issuer task's first slot, with its templates as they are written.
+    pub(crate) fn sketched_slot(&self) -> Option<SlotSpec> {
+        Rendered::sketch(&self.task, &self.run, self.upstream.as_ref())?.slots().first().cloned()
+    }
+
     /// Frees the parts that were last rendered.
     pub(crate) fn forget_parts(&self) {
         self.latest.lock().unwrap_or_else(PoisonError::into_inner).take();
+    }
+}
+
+/// Finds the issuer tasks whose batches another task removes. Folders are compared as they are written, since a reader
+/// that names a task gets the same template.
+pub(crate) fn mark_read_outputs(nodes: &mut [Node]) {
+    if !nodes.iter().any(|node| matches!(node.upstream, Some(Upstream::Task(_)))) {
+        return;
+    }
+    let issuers: Vec<_> = nodes.iter_mut().filter(|node| node.task.issuer.is_some()).collect();
+    let member = |node: &&mut Node| Member::task(node.sketched_slot().into_iter().collect(), Activity::Resting);
+    let arranged = arrange(&issuers.iter().map(member).collect::<Vec<_>>());
+    for (node, arranged) in issuers.into_iter().zip(arranged) {
+        node.is_read_by_issuer = arranged.slots.iter().flatten().any(|slot| slot.output_read_by_issuer);
     }
 }
 

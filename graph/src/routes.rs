@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sluice_crds::v1alpha1::{History, Parts, Task, TaskPhase, TaskStatus};
-use sluice_model::{Invalid, Outcome};
+use sluice_model::{Invalid, Outcome, neighbours::Footprint};
 
 use crate::{
     attempts::{describe, enqueue, one},
@@ -215,18 +215,14 @@ impl<'a> Step<'a> {
 
     /// Refuses an issuer task that would take the files of another that runs at the same time.
     fn check_readers(&self, parts: &Arc<Rendered>) -> Result<(), Invalid> {
-        if parts.slots().is_empty() {
-            return Ok(());
-        }
+        let Some(ours) = parts.slots().first().map(Footprint::of_issuer) else { return Ok(()) };
         let running = self.graph.nodes.iter().zip(&self.tasks).filter(|(_, task)| task.phase == TaskPhase::Running);
         let mut others: Vec<_> = self.ready.iter().map(|ready| Arc::clone(&ready.2)).collect();
         others.extend(running.filter(|(node, _)| node.task.issuer.is_some()).filter_map(|(node, task)| {
             node.parts(&self.graph.variables, || self.late_variables(task.sees, None), &self.graph.semaphores).ok()
         }));
-        let mut theirs = others.iter().flat_map(|other| other.slots());
-        theirs
-            .try_for_each(|first| parts.slots().iter().try_for_each(|slot| slot.check_second_reader(first)))
-            .map_err(|fault| fault.under("issuer"))
+        let mut theirs = others.iter().filter_map(|other| other.slots().first()).map(Footprint::of_issuer);
+        theirs.try_for_each(|first| ours.check_beside(&first)).map_err(|fault| fault.under("issuer"))
     }
 
     fn last_end(&self) -> u32 {

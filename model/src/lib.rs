@@ -9,6 +9,7 @@ mod free_form;
 mod invalid;
 pub mod issuer;
 pub mod messages;
+pub mod neighbours;
 mod outcome;
 mod redis;
 mod run;

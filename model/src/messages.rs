@@ -104,7 +104,7 @@ pub struct Report {
     /// Items that a spider or a command stored.
     #[serde(default)]
     pub items: u64,
-    /// What an issuer task committed in this attempt.
+    /// What an issuer task committed in this attempt of its part, and in the earlier ones.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub counts: Option<Counts>,
     /// What someone should look at, although the job may have succeeded.
@@ -154,6 +154,15 @@ pub struct SlotSpec {
     pub slot: Option<Slot>,
     /// Every input slot of the issuer, this one included.
     pub slots: Vec<Slot>,
+    /// The issuer that `input.files.issuer` names, where this slot can see its state.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub writer: Option<crate::neighbours::Writer>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input_routing: Option<crate::neighbours::Routing>,
+    /// Every batch is removed by an issuer that first waits for this slot to acknowledge it. So a batch that is neither
+    /// acknowledged nor there has never appeared.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub output_read_by_issuer: bool,
     /// With `input.files.folder` filled in.
     pub spec: Pipeline,
     /// Set for an issuer task, by a driver that knows of it.
@@ -168,6 +177,16 @@ impl SlotSpec {
     /// The slot as status shows it.
     pub fn slot_name(&self) -> &str {
         self.slot.as_ref().map_or("", Slot::as_str)
+    }
+
+    /// What the keys of its input files start with.
+    pub fn input_prefix(&self) -> String {
+        let folder = self.spec.input.files().and_then(|files| files.folder.as_deref()).unwrap_or_default();
+        format!(
+            "{}/{}",
+            crate::clean_folder(folder),
+            self.slot.as_ref().map(|slot| format!("{slot}_")).unwrap_or_default()
+        )
     }
 
     pub fn rejects_folder(&self) -> String {

@@ -70,7 +70,7 @@ pub async fn overview(State(cache): State<Arc<ObjectCache>>) -> Reply<Overview> 
         has_pods: cache.location.cluster().is_some(),
         workflows,
         cron_workflows: cache.all(Kind::CronWorkflow).iter().map(|object| ScheduleEntry::of(object)).collect(),
-        issuers: issuers.iter().map(|object| IssuerEntry::of(object, &issuers)).collect(),
+        issuers: IssuerEntry::all(&issuers),
     }))
 }
 
@@ -100,19 +100,26 @@ impl ScheduleEntry {
 }
 
 impl IssuerEntry {
-    fn of(object: &Object, all: &[Arc<Object>]) -> Self {
-        let spec = object.issuer().map(|issuer| &issuer.spec);
-        let feeds = |other: &&Arc<Object>| {
-            let specs = other.issuer().zip(spec).filter(|_| other.namespace() == object.namespace());
-            specs.is_some_and(|(writer, reader)| topology::feeds(other.name(), &writer.spec, reader))
+    fn all(objects: &[Arc<Object>]) -> Vec<Self> {
+        let (names, issuers): (Vec<_>, Vec<_>) =
+            objects.iter().filter_map(|object| Some((object.name(), object.issuer()?))).unzip();
+        let mut feeders = topology::feeders(&issuers).into_iter();
+        let with_feeders = |object: &Arc<Object>| {
+            let places = object.issuer().and_then(|_| feeders.next()).unwrap_or_default();
+            Self::of(object, places.into_iter().map(|place| names[place].to_owned()).collect())
         };
+        objects.iter().map(with_feeders).collect()
+    }
+
+    fn of(object: &Object, upstream: Vec<String>) -> Self {
+        let spec = object.issuer().map(|issuer| &issuer.spec);
         let mut slots: Vec<SlotStatus> = object.status("slots");
         slots.iter_mut().for_each(|slot| slot.job_stats.clear());
         Self {
             heading: Heading::of(object),
             reads: spec.map(topology::reads).unwrap_or_default(),
             writes: spec.map(topology::writes).unwrap_or_default(),
-            upstream: all.iter().filter(feeds).map(|other| other.name().to_owned()).collect(),
+            upstream,
             counts: object.status("counts"),
             backlog: object.status("backlog"),
             slots,

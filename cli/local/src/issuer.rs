@@ -6,9 +6,9 @@ use futures::{FutureExt, future::join_all};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use sluice_crds::v1alpha1::{Issuer, IssuerActivity, IssuerStatus};
-use sluice_issuer::{Control, Error};
-use sluice_model::{Counts, SlotStatus, messages::SlotSpec};
-use tokio::sync::watch;
+use sluice_issuer::Control;
+use sluice_model::{Counts, messages::SlotSpec};
+use sluice_runner::{GiveUp, Supervisor};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
@@ -20,15 +20,8 @@ use crate::{
 
 /// How often the status of a running issuer is saved and shown. Nothing else waits for it.
 const REPORT_EVERY: Duration = Duration::from_millis(500);
-/// The waits before a slot that was interrupted runs again.
-const RETRY_AFTER: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3)];
-
-/// A slot's status, and what it has committed in this run.
-#[derive(Clone, Default)]
-struct Progress {
-    status: SlotStatus,
-    counts: Counts,
-}
+/// For how long a slot that keeps being interrupted is started again, in a run that is meant to end.
+const PATIENCE: Duration = Duration::from_secs(3);
 
 /// The issuer is drained once all of `upstream` have ended.
 pub async fn drive(
@@ -46,15 +39,18 @@ pub async fn drive(
     if drains && upstream.iter().all(CancellationToken::is_cancelled) {
         drain.cancel();
     }
+    let give_up = if run.options.watch { GiveUp::OnStall } else { GiveUp::OnStallOrAfter(PATIENCE) };
     let start = |slot: &SlotSpec| {
         let mut slot = slot.clone();
         // An input that is empty only because the stage before it has yet to write is not drained.
         slot.spec.close_on_no_inputs = false;
-        let (progress, seen) = watch::channel(Progress::default());
         let control = Control { stop: run.signals.stop.child_token(), drain: drain.clone(), ..Control::default() };
-        (AbortOnDropHandle::new(tokio::spawn(serve(slot, control, progress))), seen)
+        let supervisor = Supervisor::new(slot, control, give_up);
+        let running = supervisor.clone();
+        // A failure is left in the slot's status.
+        (AbortOnDropHandle::new(tokio::spawn(async move { running.run().await })), supervisor)
     };
-    let (tasks, progress): (Vec<_>, Vec<_>) = planned.slots.iter().filter(|_| !object.spec.suspend).map(start).unzip();
+    let (tasks, slots): (Vec<_>, Vec<_>) = planned.slots.iter().filter(|_| !object.spec.suspend).map(start).unzip();
 
     let mut served = pin!(join_all(tasks));
     let mut reports = tokio::time::interval_at(tokio::time::Instant::now() + REPORT_EVERY, REPORT_EVERY);
@@ -69,7 +65,7 @@ pub async fn drive(
             _ = &mut fed, if drains => drain.cancel(),
             _ = reports.tick() => {
                 // The status that is saved at the end reports a store that cannot be written.
-                if update(&mut object, &mut view, &progress, IssuerActivity::Steady) {
+                if update(&mut object, &mut view, &slots, IssuerActivity::Steady) {
                     let _ = record.save(&object).await;
                 }
                 run.progress.show(ObjectState::Issuer(view.clone()));
@@ -80,10 +76,10 @@ pub async fn drive(
         }
     }
 
-    view.is_cut_short = progress.iter().any(|slot| !slot.borrow().status.drained);
+    view.is_cut_short = slots.iter().any(|slot| !slot.status().drained);
     let stopped = IssuerActivity::Changing("its local run was stopped; run it again to go on".into());
     let activity = if view.is_cut_short { stopped } else { IssuerActivity::Steady };
-    update(&mut object, &mut view, &progress, activity);
+    update(&mut object, &mut view, &slots, activity);
     // Ctrl-C is the one way in which a watch ends well.
     view.is_cut_short &= drains || run.signals.kill.is_cancelled();
     view.has_ended = true;
@@ -99,59 +95,10 @@ pub async fn drive(
 }
 
 /// Says whether the status changed.
-fn update(
-    object: &mut Issuer,
-    view: &mut IssuerState,
-    slots: &[watch::Receiver<Progress>],
-    activity: IssuerActivity,
-) -> bool {
-    let slots: Vec<_> = slots.iter().map(|slot| slot.borrow().clone()).collect();
+fn update(object: &mut Issuer, view: &mut IssuerState, slots: &[Supervisor], activity: IssuerActivity) -> bool {
     view.counts = Counts::default();
-    slots.iter().for_each(|slot| view.counts += slot.counts);
-    let statuses = slots.into_iter().map(|slot| slot.status).collect();
+    slots.iter().for_each(|slot| view.counts += slot.counts().unwrap_or_default());
+    let statuses = slots.iter().map(Supervisor::status).collect();
     view.status = IssuerStatus::of(object, statuses, activity, Timestamp::now());
     object.status.replace(view.status.clone()).as_ref() != Some(&view.status)
-}
-
-/// Runs a slot to its end, and again after an interruption. A failure is left in `stalled`.
-async fn serve(slot: SlotSpec, control: Control, progress: watch::Sender<Progress>) {
-    let (mut statuses, mut waits) = (control.status.subscribe(), RETRY_AFTER.into_iter());
-    let (started, mut at_start) = (Timestamp::now(), Counts::default());
-    let mut follow = |status: SlotStatus| {
-        // A slot's counts are totals, and show earlier runs' once it has loaded its state.
-        if status.last_commit.as_ref().is_none_or(|time| time.0 < started) {
-            at_start = status.counts;
-        }
-        let counts = status.counts.since(at_start);
-        progress.send_replace(Progress { counts, status: SlotStatus { slot: slot.slot_name().to_owned(), ..status } });
-    };
-    let ending = loop {
-        let mut running = pin!(sluice_issuer::run(slot.clone(), control.clone()));
-        let ending = loop {
-            tokio::select! {
-                biased;
-                Ok(()) = statuses.changed() => follow(statuses.borrow_and_update().clone()),
-                ending = &mut running => break ending,
-            }
-        };
-        let last = statuses.borrow_and_update().clone();
-        match (ending, waits.next()) {
-            (Err(Error::Interrupted(cause)), Some(wait)) if !control.stop.is_cancelled() => {
-                follow(SlotStatus { waiting: Some(format!("trying again after: {cause}")), ..last });
-                control.stop.run_until_cancelled(tokio::time::sleep(wait)).await;
-            }
-            (ending, _) => {
-                let (drained, stalled) = match &ending {
-                    Ok(ending) => (ending.drained, None),
-                    Err(error) => (false, Some(error.to_string())),
-                };
-                follow(SlotStatus { waiting: None, drained, stalled, ..last });
-                break ending;
-            }
-        }
-    };
-    // The slot's own count is exact, but covers only its last try.
-    if let Some(ending) = ending.ok().filter(|_| waits.len() + 1 == RETRY_AFTER.len()) {
-        progress.send_modify(|progress| progress.counts = ending.counts);
-    }
 }

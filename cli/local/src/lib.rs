@@ -5,7 +5,6 @@
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
 mod environment;
-mod feeds;
 mod issuer;
 mod job;
 mod plan;
@@ -91,9 +90,10 @@ async fn execute(plan: Plan, options: Options) -> anyhow::Result<ExitCode> {
     if plan.workflows.is_empty() {
         workflows_ended.cancel();
     }
-    let issuers = plan.issuers.iter().zip(&issuer_records).zip(feeds::feeders(&plan.issuers)).zip(&issuers_ended);
-    let issuers = issuers.map(|(((planned, record), feeders), ended)| {
-        let upstream = feeders.iter().map(|feeder| issuers_ended[*feeder].clone()).chain([workflows_ended.clone()]);
+    let issuers = plan.issuers.iter().zip(&issuer_records).zip(&issuers_ended);
+    let issuers = issuers.map(|((planned, record), ended)| {
+        let upstream =
+            planned.waits_for.iter().map(|feeder| issuers_ended[*feeder].clone()).chain([workflows_ended.clone()]);
         let driven = issuer::drive(planned, upstream.collect(), record, &run);
         async move {
             let _ended = ended.drop_guard_ref();

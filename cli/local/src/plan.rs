@@ -10,7 +10,12 @@ use sluice_crds::{
 };
 use sluice_graph::{Graph, Surroundings};
 use sluice_manifests::{Completeness, Fault, Faults, Manifest};
-use sluice_model::{Invalid, Object, Storage, issuer::IssuerRun, messages::SlotSpec};
+use sluice_model::{
+    Invalid, Object, Storage,
+    issuer::IssuerRun,
+    messages::SlotSpec,
+    neighbours::{Activity, Member, arrange},
+};
 
 use crate::{DEFAULT_STORAGE, environment, saved, workflow::PARAMETERS_ANNOTATION};
 
@@ -18,7 +23,7 @@ use crate::{DEFAULT_STORAGE, environment, saved, workflow::PARAMETERS_ANNOTATION
 pub enum Purpose {
     /// Everything runs at once, in one default storage.
     Run,
-    /// The objects may be meant for a cluster, where Workflows run at different times and namespaces keep apart.
+    /// The objects may be meant for a cluster, where each namespace has a default storage of its own.
     Lint,
 }
 
@@ -40,17 +45,21 @@ pub struct PlannedIssuer {
     pub object: Issuer,
     pub storage: Storage,
     pub slots: Vec<SlotSpec>,
+    /// The places of the Issuers that must end before this one can.
+    pub waits_for: Vec<usize>,
 }
 
-/// The slots of one object, which must not read beside another's.
-struct Reader<'a> {
-    manifest: &'a Manifest,
-    slots: Vec<SlotSpec>,
-}
-
+/// Warns of objects that are right for a cluster, and that `sluice run` would refuse to run together.
 pub fn lint(manifests: &[Manifest], completeness: Completeness) -> Result<(), Faults> {
-    Plan::new(manifests, completeness, &Storage { url: DEFAULT_STORAGE.into(), ..Storage::default() }, Purpose::Lint)
-        .map(drop)
+    let storage = Storage { url: DEFAULT_STORAGE.into(), ..Storage::default() };
+    Plan::new(manifests, completeness, &storage, Purpose::Lint)?;
+    if completeness == Completeness::Whole
+        && manifests.len() > 1
+        && let Err(faults) = Plan::new(manifests, completeness, &storage, Purpose::Run)
+    {
+        tracing::warn!("these objects are valid on a cluster, but one sluice run would refuse them together: {faults}");
+    }
+    Ok(())
 }
 
 impl Plan {
@@ -65,19 +74,16 @@ impl Plan {
             _ => None,
         });
         let mut plan = Self::empty(known.collect(), default_storage, purpose);
-        let (mut faults, mut readers) = (Vec::new(), Vec::<Reader>::new());
+        let (mut faults, mut members) = (Vec::new(), Vec::new());
         for manifest in manifests {
             match plan.add(manifest) {
-                Ok(slots) => {
-                    let reader = Reader { manifest, slots };
-                    faults.extend(readers.iter().find_map(|first| reader.clash(first, purpose)));
-                    readers.push(reader);
-                }
+                Ok(added) => members.extend(added.into_iter().map(|member| (manifest, member))),
                 Err(invalid)
                     if completeness == Completeness::Partial && invalid.field.ends_with("input.files.issuer") => {}
                 Err(invalid) => faults.push(manifest.fault(invalid)),
             }
         }
+        faults.extend(plan.arrange(members));
         if faults.is_empty() { Ok(plan) } else { Err(Faults(faults)) }
     }
 
@@ -132,8 +138,24 @@ impl Plan {
         self.known.iter().find(is_named).map(|issuer| &issuer.spec)
     }
 
-    /// Gives the slots that the object will read with.
-    fn add(&mut self, manifest: &Manifest) -> Result<Vec<SlotSpec>, Invalid> {
+    /// Tells each Issuer of its neighbours, and gives the conflicts among them all.
+    fn arrange(&mut self, members: Vec<(&Manifest, Member)>) -> Vec<Fault> {
+        let (manifests, members): (Vec<_>, Vec<_>) = members.into_iter().unzip();
+        let issuers: Vec<_> = (0..members.len()).filter(|place| !members[*place].is_task).collect();
+        let mut faults = Vec::new();
+        for ((place, arranged), manifest) in arrange(&members).into_iter().enumerate().zip(manifests) {
+            let slots = arranged.slots.unwrap_or_default();
+            faults.extend(arranged.conflict.map(|conflict| fault_in_issuer(manifest, &slots, conflict.fault)));
+            if let Ok(issuer) = issuers.binary_search(&place) {
+                let waits_for = arranged.waits_for.iter().filter_map(|other| issuers.binary_search(other).ok());
+                (self.issuers[issuer].slots, self.issuers[issuer].waits_for) = (slots, waits_for.collect());
+            }
+        }
+        faults
+    }
+
+    /// Gives the Issuer, or the Workflow's issuer tasks.
+    fn add(&mut self, manifest: &Manifest) -> Result<Vec<Member>, Invalid> {
         let storage = manifest.storage().cloned().unwrap_or_else(|| self.default_storage_of(manifest.namespace()));
         let (metadata, spec) = match &manifest.resource {
             Resource::Issuer(issuer) => {
@@ -156,10 +178,10 @@ impl Plan {
             return Err(Invalid::new("metadata.name", message));
         }
         self.workflows.push(PlannedWorkflow { object, storage });
-        Ok(graph.issuer_slots())
+        Ok(graph.issuer_readers().map(|slot| Member::task(vec![slot], activity(spec.suspend))).collect())
     }
 
-    fn add_issuer(&mut self, object: Issuer, storage: Storage) -> Result<Vec<SlotSpec>, Invalid> {
+    fn add_issuer(&mut self, object: Issuer, storage: Storage) -> Result<Vec<Member>, Invalid> {
         let (namespace, name) = (object.namespace().unwrap_or_default(), object.name_any());
         let upstream = object.spec.upstream().and_then(|upstream| self.issuer(&namespace, upstream));
         let run = IssuerRun {
@@ -172,26 +194,23 @@ impl Plan {
             name,
         };
         let slots = environment::for_issuer(&object.spec).slots(&run, upstream)?;
-        self.issuers.push(PlannedIssuer { object, storage, slots: slots.clone() });
-        Ok(slots)
+        let member = Member::issuer(Ok(slots), activity(object.spec.suspend));
+        self.issuers.push(PlannedIssuer { object, storage, slots: Vec::new(), waits_for: Vec::new() });
+        Ok(vec![member])
     }
 }
 
-impl Reader<'_> {
-    fn clash(&self, first: &Self, purpose: Purpose) -> Option<Fault> {
-        let workflow = self.manifest.workflow_spec();
-        if purpose == Purpose::Lint && workflow.is_some() && first.manifest.workflow_spec().is_some() {
-            return None;
-        }
-        let (slot, invalid) = self.slots.iter().find_map(|slot| {
-            first.slots.iter().find_map(|earlier| slot.check_second_reader(earlier).err()).map(|fault| (slot, fault))
-        })?;
-        let task = workflow.and_then(|spec| spec.tasks.iter().position(|task| task.name == slot.name));
-        Some(self.manifest.fault(match task {
-            Some(task) => self.manifest.in_workflow_spec(invalid.under(&format!("spec.tasks[{task}].issuer"))),
-            None => invalid.under("spec"),
-        }))
-    }
+fn activity(is_suspended: bool) -> Activity {
+    if is_suspended { Activity::Resting } else { Activity::Active }
+}
+
+/// `invalid` is named from inside the spec of the Issuer or the task that has these slots.
+fn fault_in_issuer(manifest: &Manifest, slots: &[SlotSpec], invalid: Invalid) -> Fault {
+    let task = manifest.workflow_spec().zip(slots.first());
+    manifest.fault(match task.and_then(|(spec, slot)| spec.tasks.iter().position(|task| task.name == slot.name)) {
+        Some(task) => manifest.in_workflow_spec(invalid.under(&format!("spec.tasks[{task}].issuer"))),
+        None => invalid.under("spec"),
+    })
 }
 
 /// Fills in what an API server would on creating the object.

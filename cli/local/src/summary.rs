@@ -6,8 +6,9 @@ use sluice_model::Counts;
 use sluice_terminal::{Cell, Table, count, elapsed, plural, printable};
 use sluice_views::{status_of, task_table::tree};
 
+use sluice_model::{Storage, clean_folder, messages::SlotSpec, neighbours::Footprint};
+
 use crate::{
-    feeds,
     plan::{Plan, PlannedWorkflow},
     progress::{IssuerState, ObjectState, WorkflowState},
 };
@@ -135,10 +136,9 @@ fn stages<'a>(views: &'a [ObjectState], plan: &'a Plan) -> Vec<Stage<'a>> {
                 title: format!("{} {}", view.title, task.name),
                 spec,
                 counts,
-                output: slot.and_then(feeds::output_url),
-                rejects: slot
-                    .map_or_else(|| "its rejects folder".into(), |slot| feeds::url(root, &slot.rejects_folder())),
-                is_last: slot.is_none_or(|slot| !others.iter().any(|other| feeds::feeds(slot, other))),
+                output: slot.and_then(output_url),
+                rejects: slot.map_or_else(|| "its rejects folder".into(), |slot| url(root, &slot.rejects_folder())),
+                is_last: slot.is_none_or(|slot| !others.iter().any(|other| feeds(slot, other))),
             });
         }
     }
@@ -149,12 +149,25 @@ fn stages<'a>(views: &'a [ObjectState], plan: &'a Plan) -> Vec<Stage<'a>> {
             title: view.title.clone(),
             spec: &planned.object.spec,
             counts: view.counts,
-            output: feeds::output_url(slot),
-            rejects: feeds::url(&slot.storage, &slot.rejects_folder()),
-            is_last: !readers.any(|reader| feeds::feeds(slot, reader)),
+            output: output_url(slot),
+            rejects: url(&slot.storage, &slot.rejects_folder()),
+            is_last: !readers.any(|reader| feeds(slot, reader)),
         }));
     }
     stages
+}
+
+fn feeds(writer: &SlotSpec, reader: &SlotSpec) -> bool {
+    Footprint::of_issuer(writer).feeds(&Footprint::of_issuer(reader))
+}
+
+fn output_url(slot: &SlotSpec) -> Option<String> {
+    let output = slot.spec.output.as_ref()?;
+    Some(url(output.storage.as_ref().unwrap_or(&slot.storage), &output.folder))
+}
+
+fn url(storage: &Storage, folder: &str) -> String {
+    format!("{}/{}", storage.url.trim_end_matches('/'), clean_folder(folder))
 }
 
 fn rejects_note(stage: &Stage) -> Option<String> {

@@ -121,15 +121,11 @@ impl Drawing {
     fn add_issuers(&mut self, issuers: &[&Issuer]) {
         let first = self.nodes.len();
         self.groups.extend(issuers.first().map(|_| ("Issuers".to_owned(), first)));
+        let feeders = topology::feeders(issuers);
         for (from, writer) in (first..).zip(issuers) {
             let name = writer.metadata.name.clone().unwrap_or_default();
-            for (to, reader) in (first..).zip(issuers) {
-                if writer.metadata.namespace == reader.metadata.namespace
-                    && topology::feeds(&name, &writer.spec, &reader.spec)
-                {
-                    self.arrows.push(Arrow { from, to, label: String::new(), dashed: false });
-                }
-            }
+            let readers = (first..).zip(&feeders).filter(|(_, feeders)| feeders.contains(&(from - first)));
+            self.arrows.extend(readers.map(|(to, _)| Arrow { from, to, label: String::new(), dashed: false }));
             let flow = format!("{} → {}", topology::reads(&writer.spec), topology::writes(&writer.spec));
             let phase = writer.status.as_ref().map(|status| format!("{:?}", status.phase));
             self.nodes.push(Node { lines: [name, flow], phase });

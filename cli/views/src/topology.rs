@@ -3,8 +3,12 @@
 use std::collections::HashSet;
 
 use serde::Serialize;
-use sluice_crds::v1alpha1::{IssuerSpec, Task, WorkflowSpec};
-use sluice_model::clean_folder;
+use sluice_crds::v1alpha1::{Issuer, IssuerSpec, Task, WorkflowSpec};
+use sluice_model::{
+    Storage, clean_folder,
+    issuer::IssuerRun,
+    neighbours::{Activity, Member, arrange},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -77,9 +81,29 @@ pub fn writes(spec: &IssuerSpec) -> String {
     spec.output.as_ref().map_or_else(|| "seeds".into(), |output| clean_folder(&output.folder) + "/")
 }
 
-/// Whether `reader` takes the output of the Issuer `name`, by naming it or its folder.
-pub fn feeds(name: &str, writer: &IssuerSpec, reader: &IssuerSpec) -> bool {
-    let Some(output) = &writer.output else { return false };
-    let same_storage = output.storage.as_ref().or(writer.storage.as_ref()) == reader.storage.as_ref();
-    reader.upstream() == Some(name) || (same_storage && reads(reader) == writes(writer))
+/// For each Issuer, the places of those in its namespace that write what it reads.
+pub fn feeders(issuers: &[&Issuer]) -> Vec<Vec<usize>> {
+    let member = |issuer: &&Issuer| {
+        let (name, namespace) = (issuer.metadata.name.clone().unwrap_or_default(), &issuer.metadata.namespace);
+        let neighbours = || issuers.iter().filter(|other| other.metadata.namespace == *namespace);
+        let named = |name| neighbours().find(|other| other.metadata.name.as_deref() == Some(name));
+        // Where no status shows the default storage, it is enough that all of them have the same.
+        let shown = neighbours().find_map(|other| other.status.as_ref()?.storage.clone());
+        let run = IssuerRun {
+            namespace: namespace.clone().unwrap_or_default(),
+            default_state_name: name.clone(),
+            default_storage: shown.unwrap_or_else(|| Storage { url: "sluice-data".into(), ..Storage::default() }),
+            run: String::new(),
+            flow_id: None,
+            name,
+        };
+        let upstream = issuer.spec.upstream().and_then(named).map(|upstream| &upstream.spec);
+        Member::issuer(issuer.spec.slots(&run, upstream), Activity::Resting)
+    };
+    let arranged = arrange(&issuers.iter().map(member).collect::<Vec<_>>());
+    let mut feeders: Vec<_> = arranged.into_iter().map(|issuer| issuer.feeders).collect();
+    for (feeders, reader) in feeders.iter_mut().zip(issuers) {
+        feeders.retain(|writer| issuers[*writer].metadata.namespace == reader.metadata.namespace);
+    }
+    feeders
 }

@@ -2,8 +2,9 @@
 
 use super::{InputKind, PipelineSpec, rules::MAX_SLOTS};
 use crate::{
-    Invalid, Slot, Storage, clean_folder,
+    Invalid, Slot, Storage,
     messages::{MESSAGE_VERSION, SlotSpec},
+    neighbours::{Routing, Writer},
 };
 
 /// Who runs an issuer: an Issuer object, or a task of a Workflow.
@@ -53,6 +54,16 @@ impl PipelineSpec {
         }
         spec.validate_layout(&run.name, storage, slots.len())?;
 
+        let named = self.input.upstream().zip(upstream);
+        let named = named.and_then(|(name, upstream)| Some((name, upstream, upstream.output.as_ref()?)));
+        let input_routing = named
+            .and_then(|(_, upstream, output)| Routing::of(output, upstream.item_id.as_deref().unwrap_or("id"), &spec));
+        let writer = named.and_then(|(name, upstream, output)| {
+            let is_visible = upstream.storage.as_ref().unwrap_or(&run.default_storage).is_same_place(storage);
+            let state_name = upstream.state_name.clone().unwrap_or_else(|| name.to_owned());
+            is_visible.then_some(Writer { state_name, has_default_names: output.file_name.is_none() })
+        });
+
         let slot_spec = |slot| SlotSpec {
             version: MESSAGE_VERSION,
             namespace: run.namespace.clone(),
@@ -63,6 +74,9 @@ impl PipelineSpec {
             flow_id: run.flow_id.clone(),
             slot,
             slots: slots.clone(),
+            writer: writer.clone(),
+            input_routing: input_routing.clone(),
+            output_read_by_issuer: false,
             spec: spec.clone(),
             run_context: None,
             checks: None,
@@ -98,41 +112,8 @@ fn read_from(
         return Err(invalid(format!("{name:?} writes to {}; set storage to that here too", written.url)));
     }
     let slots = output.slots();
-    let starts_with_slot = |template: &str| template.replace(' ', "").starts_with("{{slot}}_");
-    if !slots.is_empty() && !output.file_name.as_deref().is_none_or(starts_with_slot) {
+    if !slots.is_empty() && !output.names_start_with_slot() {
         return Err(invalid(format!("the fileName of {name:?} hides its slots; start it with {{{{ slot }}}}_")));
     }
     Ok((output.folder.clone(), slots))
-}
-
-impl SlotSpec {
-    /// Refuses this slot if it would read files that `first` reads too, while either of them removes its inputs, or
-    /// if both are Issuers with one state. A driver asks this of each pair of issuers that run at the same time, with
-    /// the older one as `first`.
-    pub fn check_second_reader(&self, first: &SlotSpec) -> Result<(), Invalid> {
-        let are_issuers = self.flow_id.is_none() && first.flow_id.is_none();
-        let same_name = (&self.namespace, &self.state_name) == (&first.namespace, &first.state_name);
-        if are_issuers && same_name && self.storage.is_same_place(&first.storage) {
-            let message = format!("{:?} already has the state {:?}; choose another", first.name, self.state_name);
-            return Err(Invalid::new("stateName", message));
-        }
-        let (Some(ours), Some(theirs)) = (self.spec.input.files(), first.spec.input.files()) else { return Ok(()) };
-        let prefix = |slot: &SlotSpec, folder: &Option<String>| {
-            let slot = slot.slot.as_ref().map_or_else(String::new, |slot| format!("{slot}_"));
-            format!("{}/{slot}", clean_folder(folder.as_deref().unwrap_or_default()))
-        };
-        let (a, b) = (prefix(self, &ours.folder), prefix(first, &theirs.folder));
-        if self.storage.is_same_place(&first.storage)
-            && (a.starts_with(&b) || b.starts_with(&a))
-            && !(ours.keep && theirs.keep)
-        {
-            let message = format!(
-                "{:?} already reads {b}, and one of the two removes its inputs; set keep: true on both, or read \
-                 another folder",
-                first.name
-            );
-            return Err(Invalid::new("input.files", message));
-        }
-        Ok(())
-    }
 }

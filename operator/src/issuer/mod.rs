@@ -1,5 +1,6 @@
 //! The Issuer controller: one pod for each input slot, and their counts in status.
 
+mod neighbours;
 mod poll;
 mod slot;
 mod slot_records;
@@ -13,17 +14,16 @@ use kube::{ResourceExt, runtime::controller::Action, runtime::events::EventType}
 use sluice_crds::v1alpha1::{Issuer, IssuerActivity, IssuerStatus};
 use sluice_model::SlotStatus;
 
+pub(crate) use self::{neighbours::check_task_reader, slot_records::SlotRecords};
 use self::{
     slot::{Observed, PodAction},
     slot_records::IssuerRecords,
     wanted::{Refusal, Wanted, WantedSlot},
 };
-pub(crate) use self::{slot_records::SlotRecords, wanted::check_task_reader};
 use crate::{Context, Error, error::describe, pod};
 
 pub(crate) async fn reconcile(issuer: Arc<Issuer>, cx: Arc<Context>) -> Result<Action, Error> {
-    let neighbours = cx.issuers.in_namespace(&issuer.namespace().unwrap_or_default());
-    let wanted = wanted::plan(&issuer, &neighbours, &cx.settings);
+    let wanted = wanted::plan(&issuer, neighbours::arranged(&issuer, &cx), &cx.settings);
     let pods = cx.pods.of(&*issuer);
     let records = cx.slot_records.of(&issuer);
     let mut records = records.lock().await;
@@ -33,7 +33,10 @@ pub(crate) async fn reconcile(issuer: Arc<Issuer>, cx: Arc<Context>) -> Result<A
         Ok(wanted) => converge(&issuer, wanted, &pods, &mut records, &cx).await?,
         Err(refusal) => refuse(&issuer, refusal, &pods, &records, &cx).await?,
     };
-    let idle = pods.values().all(|pod| pod::has_ended(pod) && pod.metadata.deletion_timestamp.is_none())
+    // Nothing that wakes this Issuer tells when a rival's pods end.
+    let has_rival = wanted.as_ref().is_err_and(|refusal| refusal.stops_pods);
+    let idle = !has_rival
+        && pods.values().all(|pod| pod::has_ended(pod) && pod.metadata.deletion_timestamp.is_none())
         && (wanted.is_err() || issuer.spec.suspend || slots.iter().all(|slot| slot.drained));
     let changing = matches!(activity, IssuerActivity::Changing(_));
     let storage = cx.settings.shown_storage(&issuer.namespace().unwrap_or_default(), issuer.spec.storage.as_ref());

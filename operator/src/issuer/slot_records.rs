@@ -13,7 +13,7 @@ use kube::ResourceExt;
 use sluice_crds::v1alpha1::Issuer;
 use sluice_model::SlotStatus;
 
-use super::poll::Poller;
+use super::{neighbours::Arrangements, poll::Poller};
 use crate::{controller::lock, pod};
 
 pub(super) const POLL_INTERVAL: Duration = Duration::from_secs(5);
@@ -26,6 +26,7 @@ const RETRY_REFUSED_POD: SignedDuration = SignedDuration::from_secs(10);
 pub(crate) struct SlotRecords {
     by_uid: Mutex<HashMap<String, Arc<tokio::sync::Mutex<IssuerRecords>>>>,
     pub(super) poller: Poller,
+    pub(super) arrangements: Arrangements,
 }
 
 impl SlotRecords {

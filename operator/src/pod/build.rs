@@ -240,6 +240,9 @@ impl Blueprint<'_> {
             "finalizers": null,
             "labels": labels,
         });
+        if let Some(footprint) = self.slot.map(sluice_model::neighbours::Footprint::of_slot) {
+            pod["metadata"]["annotations"] = json!({super::FOOTPRINT_ANNOTATION: json!(footprint).to_string()});
+        }
         Ok(pod)
     }
 }

@@ -16,7 +16,7 @@ use serde_json::json;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::{FINALIZER, MANAGED_BY_LABEL, OWNER_UID_LABEL, security};
+use super::{FINALIZER, FOOTPRINT_ANNOTATION, MANAGED_BY_LABEL, OWNER_UID_LABEL, security};
 use crate::{
     Context, Error,
     controller::lock,
@@ -38,6 +38,8 @@ struct Cached {
     by_name: HashMap<Key, Arc<Pod>>,
     /// By namespace and the owner's UID, then by name.
     by_owner: HashMap<Key, BTreeMap<String, Arc<Pod>>>,
+    /// Those of Issuers and of issuer tasks.
+    of_issuers: BTreeMap<Key, Arc<Pod>>,
 }
 
 pub(super) fn owner_key(pod: &Pod) -> Key {
@@ -52,11 +54,15 @@ impl Cached {
     fn insert(&mut self, pod: Arc<Pod>) {
         self.remove(&watch::key(&*pod));
         self.by_owner.entry(owner_key(&pod)).or_default().insert(pod.name_any(), pod.clone());
+        if pod.annotations().contains_key(FOOTPRINT_ANNOTATION) {
+            self.of_issuers.insert(watch::key(&*pod), pod.clone());
+        }
         self.by_name.insert(watch::key(&*pod), pod);
     }
 
     fn remove(&mut self, key: &Key) -> Option<Arc<Pod>> {
         let pod = self.by_name.remove(key)?;
+        self.of_issuers.remove(key);
         let siblings = self.by_owner.get_mut(&owner_key(&pod))?;
         siblings.remove(&key.1);
         if siblings.is_empty() {
@@ -75,6 +81,13 @@ impl Pods {
     pub fn of(&self, owner: &impl ResourceExt) -> BTreeMap<String, Arc<Pod>> {
         let key = (owner.namespace().unwrap_or_default(), owner.uid().unwrap_or_default());
         lock(&self.cached).by_owner.get(&key).cloned().unwrap_or_default()
+    }
+
+    /// The cached pods of the Issuers and the issuer tasks in a namespace.
+    pub(crate) fn of_issuers(&self, namespace: &str) -> Vec<Arc<Pod>> {
+        let cached = lock(&self.cached);
+        let from_first = cached.of_issuers.range((namespace.to_owned(), String::new())..);
+        from_first.take_while(|(key, _)| key.0 == namespace).map(|(_, pod)| pod.clone()).collect()
     }
 
     pub(crate) fn count(&self) -> usize {

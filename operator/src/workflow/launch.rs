@@ -113,7 +113,7 @@ async fn launch(
 
 fn check_reader(job: &Job, cx: &Context) -> Result<(), sluice_model::Invalid> {
     let Work::Issuer(slot) = &job.spec.work else { return Ok(()) };
-    issuer::check_task_reader(slot, &cx.issuers.in_namespace(&slot.namespace), &cx.settings)
+    issuer::check_task_reader(slot, cx)
 }
 
 /// Lets this pod, and no later one of its name, be scheduled.

@@ -177,6 +177,9 @@ pub struct TaskStatus {
     /// What an issuer task's attempts committed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub counts: Option<Counts>,
+    /// The share of `counts` of each part that has not yet succeeded, by its number.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unfinished_counts: BTreeMap<String, Counts>,
     /// Its place in the order in which tasks ended, from 1.
     #[serde(skip_serializing_if = "is_default")]
     pub end_order: u32,
