@@ -11,7 +11,7 @@ use sluice_model::issuer::JobsInput;
 use sluice_store::{JobRecord, Jobs};
 use tokio::sync::mpsc;
 
-use super::{Source, Taken, turns::Turns};
+use super::{Source, Taken, replaced::LatestAttempts, turns::Turns};
 use crate::{
     block::InputInfo,
     context::Context,
@@ -45,8 +45,11 @@ pub(super) struct JobSource {
     backlog_to: Option<u64>,
     /// How many batches of each unfinished job are consumed or on their way.
     offered: HashMap<String, u32>,
-    /// The finished job that the last run had begun.
-    resumed: Option<u64>,
+    /// The finished jobs that earlier runs had begun.
+    resumed: HashSet<u64>,
+    /// With `skipRetried`: of the running jobs, and of the finished ones up to the number `noted_to`.
+    attempts: LatestAttempts,
+    noted_to: u64,
     queue: Turns<Input>,
     passed_over: mpsc::UnboundedSender<PassedOver>,
     expects_more: bool,
@@ -77,7 +80,9 @@ impl JobSource {
             seen_to: cursor.done_to(),
             backlog_to: None,
             offered: cursor.running.clone().into_iter().collect(),
-            resumed: None,
+            resumed: HashSet::new(),
+            attempts: LatestAttempts::default(),
+            noted_to: 0,
             queue: Turns::new(),
             passed_over,
             expects_more: false,
@@ -206,8 +211,9 @@ impl JobSource {
         let mut wanted = Vec::new();
         for (number, job) in page {
             self.seen_to = number;
+            self.note_attempt(job.as_ref());
             match job {
-                _ if self.resumed == Some(number) => {}
+                _ if self.resumed.contains(&number) => {}
                 Some(job) => wanted.extend(self.wants(number, &job).then_some((number, job))),
                 None => {
                     self.warn(&format!("the record of the job with the number {number} has been deleted"));
@@ -221,6 +227,33 @@ impl JobSource {
             self.offer(job, Some(number));
         }
         Ok(())
+    }
+
+    fn note_attempt(&mut self, job: Option<&JobRecord>) {
+        job.filter(|_| self.spec.skip_retried).into_iter().for_each(|job| self.attempts.note(job));
+    }
+
+    /// The next inputs, less those that a job up to the number `last` has replaced.
+    async fn take_unless_replaced(&mut self, most: usize, last: u64) -> Result<Vec<Input>> {
+        let (cx, jobs) = (Arc::clone(&self.cx), self.jobs.clone());
+        // Where the queue is full, an attempt's successor may be further on than the issuer has looked.
+        while self.spec.skip_retried && self.queue.len() >= MAX_WAITING && self.noted_to.max(self.seen_to) < last {
+            let from = self.noted_to.max(self.seen_to) + 1;
+            let to = last.min(from + PAGE as u64);
+            cx.retry(|| jobs.numbered(from..=to)).await?.iter().for_each(|(_, job)| self.note_attempt(job.as_ref()));
+            self.noted_to = to;
+        }
+        let mut inputs = Vec::new();
+        while inputs.is_empty() && self.queue.len() > 0 {
+            for input in self.queue.take(most) {
+                let is_replaced = input.info.job.as_ref().is_some_and(|job| self.attempts.is_replaced(job));
+                match input.ticket {
+                    Ticket::Job { number: Some(number), .. } if is_replaced => self.pass_over(PassedOver::Job(number)),
+                    _ => inputs.push(input),
+                }
+            }
+        }
+        Ok(inputs)
     }
 
     /// The number of the job that finished last. New jobs would be missed if they got numbers that are done.
@@ -241,10 +274,14 @@ impl Source for JobSource {
     async fn resume(&mut self, ticket: &Ticket) -> Result<Option<Input>> {
         let Ticket::Job { key, number, from, to } = ticket else { return Ok(None) };
         let Some(job) = self.cx.retry(|| self.jobs.get(key)).await? else { return Ok(None) };
+        let is_ours = self.is_in_scope(&job) && !self.is_of_an_earlier_pass(&job);
+        if !is_ours || number.is_some_and(|number| self.cursor.is_done(number)) {
+            return Ok(None);
+        }
         if from < to && !self.has_batch(key, *from).await? {
             return Ok(None);
         }
-        self.resumed = *number;
+        self.resumed.extend(number);
         self.offered.insert(key.clone(), *to);
         Ok(Some(self.input(job, ticket.clone())))
     }
@@ -255,6 +292,7 @@ impl Source for JobSource {
         // Running jobs are listed first: one that ends meanwhile is then among the finished ones.
         let mut running = cx.retry(|| jobs.running()).await?;
         running.retain(|job| self.selection.is_target(job) && self.is_in_scope(job));
+        running.iter().for_each(|job| self.note_attempt(Some(job)));
         // A job of this run that was killed hard counts as running until its heartbeat is stale.
         self.expects_more =
             running.iter().any(|job| self.spec.include_running || cx.slot.flow_id.as_ref() == Some(&job.flow_id));
@@ -278,7 +316,11 @@ impl Source for JobSource {
             running.retain(|job| !self.selection.needs_success(job));
             running.into_iter().for_each(|job| self.offer(job, None));
         }
-        Ok(self.queue.take(most))
+        let is_full = self.queue.len() >= MAX_WAITING;
+        match self.take_unless_replaced(most, last).await? {
+            inputs if inputs.is_empty() && is_full => self.poll(most, taken).await,
+            inputs => Ok(inputs),
+        }
     }
 
     fn backlog(&self) -> u64 {

@@ -4,6 +4,7 @@ mod acknowledge;
 mod files;
 mod jobs;
 mod redis;
+mod replaced;
 mod turns;
 
 use std::{collections::HashSet, sync::Arc};
