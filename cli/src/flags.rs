@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 use sluice_manifests::{Sources, parse_parameter};
-use sluice_model::Storage;
+use sluice_model::{RunTime, Storage};
 use sluice_views::{Cluster, Location, Reference, checked_name, slots::Slots};
 
 /// The arguments of every command that takes manifests.
@@ -22,6 +22,11 @@ impl ManifestArgs {
     pub fn sources(&self) -> Sources {
         Sources { paths: self.paths.clone(), parameters: self.parameters.clone() }
     }
+}
+
+/// Checks `--at`. It stays text, since a time with no offset is in the zone of each run's own schedule.
+pub fn run_time(text: &str) -> Result<String, String> {
+    RunTime::parse_in(text, &jiff::tz::TimeZone::UTC).map(|_| text.to_owned())
 }
 
 /// kubectl's flags for choosing a cluster.

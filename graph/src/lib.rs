@@ -35,8 +35,10 @@ mod summary;
 mod tags;
 mod template;
 mod topology;
+mod warnings;
 
 pub use graph::{Graph, Surroundings};
 pub use keys::{job_key, running_keys};
 pub use plan::{Change, Event, Job, Plan};
 pub use retry::Retry;
+pub use warnings::{issuer_warnings, workflow_warnings};

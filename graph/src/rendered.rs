@@ -181,18 +181,18 @@ impl Rendered {
     }
 }
 
+/// Adds each string in `value` to `found`, with its path from `field` on.
+pub(crate) fn strings(field: String, value: &Json, found: &mut Vec<(String, String)>) {
+    match value {
+        Json::String(source) => found.push((field, source.clone())),
+        Json::Array(items) => items.iter().enumerate().for_each(|(i, v)| strings(format!("{field}[{i}]"), v, found)),
+        Json::Object(map) => map.iter().for_each(|(key, v)| strings(format!("{field}.{key}"), v, found)),
+        _ => {}
+    }
+}
+
 /// Every template of a task, with its field.
 pub(crate) fn templates(task: &Task) -> Vec<(String, String)> {
-    fn strings(field: String, value: &Json, found: &mut Vec<(String, String)>) {
-        match value {
-            Json::String(source) => found.push((field, source.clone())),
-            Json::Array(items) => {
-                items.iter().enumerate().for_each(|(i, v)| strings(format!("{field}[{i}]"), v, found))
-            }
-            Json::Object(map) => map.iter().for_each(|(key, v)| strings(format!("{field}.{key}"), v, found)),
-            _ => {}
-        }
-    }
     let spider =
         task.spider.as_ref().map(|s| serde_json::json!({"args": s.args, "settings": s.settings, "each": s.each}));
     let mut found = Vec::new();

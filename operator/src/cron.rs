@@ -10,9 +10,9 @@ use kube::{
     runtime::{controller::Action, events::EventType},
 };
 use sluice_crds::v1alpha1::{
-    ConcurrencyPolicy, CronWorkflow, CronWorkflowStatus, Schedule, Standing, Workflow, WorkflowPhase,
+    ConcurrencyPolicy, CronWorkflow, CronWorkflowStatus, Schedule, Standing, TICK_ANNOTATION, Workflow, WorkflowPhase,
 };
-use sluice_model::Invalid;
+use sluice_model::{Invalid, PastRun, RunTime};
 
 use crate::{
     Context, Error,
@@ -24,7 +24,6 @@ use crate::{
 };
 
 const CRON_LABEL: &str = "sluice.dev/cron-workflow";
-const TICK_ANNOTATION: &str = "sluice.dev/scheduled-time";
 /// Timers do not follow the wall clock when that is set, so a distant tick is approached in steps.
 const LONGEST_SLEEP: SignedDuration = SignedDuration::from_mins(10);
 const RETRY_REFUSED_RUN: SignedDuration = SignedDuration::from_secs(15);
@@ -36,6 +35,7 @@ pub(crate) async fn reconcile(cron: Arc<CronWorkflow>, cx: Arc<Context>) -> Resu
     let runs = runs(&cron, &api, &cx).await?;
     let now = Timestamp::now();
     let mut status = observe(&cron, &runs, &schedule, now);
+    status.last_success = last_success(&cron, &runs, &cx);
     let since = status.last_schedule_time.clone().or(cron.creation_timestamp()).map_or(now, |time| time.0);
     let due = schedule.tick_until(now).filter(|tick| *tick > since && !cron.spec.suspend);
     let next = status.next_schedule_time.as_ref().map(|next| next.0);
@@ -76,7 +76,7 @@ fn validate(cron: &CronWorkflow, cx: &Context) -> Result<Schedule, Invalid> {
     let namespace = cron.namespace().unwrap_or_default();
     let storage = cx.settings.storage(&namespace, cron.spec.workflow_spec.storage.as_ref());
     storage.map_err(|fault| fault.under("spec.workflowSpec"))?;
-    match fault_in(&workflow(cron, Timestamp::UNIX_EPOCH), cx) {
+    match fault_in(&workflow(cron, Timestamp::UNIX_EPOCH, None), cx) {
         Some(fault) => Err(Invalid { field: fault.field.replacen("spec", "spec.workflowSpec", 1), ..fault }),
         None => Ok(schedule),
     }
@@ -88,12 +88,13 @@ fn run_name(cron: &CronWorkflow, tick: Timestamp) -> String {
     format!("{stem}-{}", tick.as_second() / 60)
 }
 
-fn workflow(cron: &CronWorkflow, tick: Timestamp) -> Workflow {
+fn workflow(cron: &CronWorkflow, tick: Timestamp, last_success: Option<&PastRun>) -> Workflow {
     let mut workflow = Workflow::new(&run_name(cron, tick), cron.spec.workflow_spec.clone());
     workflow.metadata.namespace = cron.namespace();
     workflow.owner_references_mut().extend(cron.controller_owner_ref(&()));
     workflow.labels_mut().insert(CRON_LABEL.into(), label_value(&cron.name_any()));
     workflow.annotations_mut().insert(TICK_ANNOTATION.into(), tick.to_string());
+    workflow.annotations_mut().extend(cron.run_annotations(last_success));
     workflow
 }
 
@@ -133,9 +134,29 @@ fn observe(cron: &CronWorkflow, runs: &[Arc<Workflow>], schedule: &Schedule, now
         conditions: before.conditions,
         last_schedule_time: before.last_schedule_time.max(runs.last().and_then(|run| tick_of(run))),
         last_successful_time: before.last_successful_time.max(succeeded.and_then(|run| tick_of(run))),
+        last_success: before.last_success,
         next_schedule_time: schedule.tick_after(now).filter(|_| !cron.spec.suspend).map(Time),
         active: runs.iter().filter(|run| !phase_of(run).is_finished()).map(|run| run.name_any()).collect(),
     }
+}
+
+/// The latest success among the `scheduled` runs, those that were submitted by hand, and those that have been deleted.
+fn last_success(cron: &CronWorkflow, scheduled: &[Arc<Workflow>], cx: &Context) -> Option<PastRun> {
+    let (before, all) = (cron.status.as_ref(), cx.workflows.in_namespace(&cron.namespace().unwrap_or_default()));
+    let owned = all
+        .iter()
+        .filter(|run| run.owner_references().iter().any(|owner| Some(&owner.uid) == cron.metadata.uid.as_ref()));
+    let succeeded = owned.chain(scheduled).filter(|run| phase_of(run) == WorkflowPhase::Succeeded);
+    let successes = succeeded.filter_map(|run| {
+        let status = run.status.as_ref()?;
+        let time = status.run_time.or_else(|| run.origin().ok()?.time)?;
+        Some(PastRun { time, flow_id: status.flow_id.clone(), id: status.run_id.clone() })
+    });
+    let known = before.and_then(|status| status.last_success.clone()).or_else(|| {
+        let time = RunTime::new(before?.last_successful_time.as_ref()?.0, &jiff::tz::TimeZone::UTC);
+        Some(PastRun { time, ..PastRun::default() })
+    });
+    known.into_iter().chain(successes).max_by(|a, b| (a.time, &a.id).cmp(&(b.time, &b.id)))
 }
 
 async fn start(
@@ -153,7 +174,7 @@ async fn start(
         }
         status.active.clear();
     }
-    let run = workflow(cron, tick);
+    let run = workflow(cron, tick, status.last_success.as_ref());
     let typed = Api::<Workflow>::namespaced(cx.client.clone(), &cron.namespace().unwrap_or_default());
     match typed.create(&PostParams::default(), &run).await {
         Ok(_) => cx.event(cron, EventType::Normal, "RunCreated", &format!("created {}", run.name_any())).await,

@@ -6,9 +6,11 @@ use std::{
 };
 
 use anyhow::bail;
+use jiff::{Timestamp, tz::TimeZone};
+use sluice_model::{Duration, RunTime};
 use sluice_store::{JobFilter, JobRecord, Jobs, Store};
 use sluice_terminal::{Cell, Table, age, count, elapsed, note};
-use sluice_views::{Kind, Location, Subject, attempts::AttemptView};
+use sluice_views::{Kind, Location, Reference, Subject, attempts::AttemptView};
 
 use crate::{flags::LocationArgs, output::Listing};
 
@@ -22,6 +24,18 @@ pub struct Args {
     /// Only this run
     #[arg(long, value_name = "ID")]
     flow_id: Option<String>,
+    /// Only this spider, by its name or canonical name
+    #[arg(long, value_name = "NAME")]
+    spider: Option<String>,
+    /// Only this outcome, or running, or lost
+    #[arg(long)]
+    outcome: Option<String>,
+    /// Only jobs with this tag; repeat it for jobs with several
+    #[arg(long = "tag", value_name = "TAG")]
+    tags: Vec<String>,
+    /// Only jobs that were running at this time or later, such as 2026-01-31 (UTC) or 12h
+    #[arg(long, value_name = "TIME|AGE", value_parser = time_or_age)]
+    since: Option<Timestamp>,
     /// How many of the latest to show
     #[arg(long, value_name = "N", default_value_t = 50)]
     limit: u32,
@@ -49,20 +63,43 @@ pub async fn find_job(location: &Location, key: &str) -> anyhow::Result<Found> {
     bail!("job/{key} has no record in {}; sluice jobs lists the keys", location.describe(Some(&location.namespace)))
 }
 
+/// The object's storage, or all of the namespace's, since records outlive their object.
+pub async fn stores_of(location: &Location, object: &Reference, kinds: &[Kind]) -> anyhow::Result<Vec<Arc<dyn Store>>> {
+    match location.find(object, kinds).await {
+        Ok(object) => Ok(vec![location.store_of(&object).await?]),
+        Err(error) if error.is::<sluice_terminal::Usage>() => Err(error),
+        Err(_) => location.stores().await,
+    }
+}
+
+fn time_or_age(text: &str) -> Result<Timestamp, String> {
+    match serde_json::from_value::<Duration>(text.into()) {
+        Ok(age) => Ok(Timestamp::now() - age.0),
+        Err(_) => {
+            RunTime::parse_in(text, &TimeZone::UTC).map(RunTime::instant).map_err(|why| why + ", or as an age like 12h")
+        }
+    }
+}
+
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let location = args.location.open().await?;
-    let mut filter = JobFilter { workflow: None, flow_id: args.flow_id, task: args.task };
+    let mut filter = JobFilter {
+        workflow: None,
+        flow_id: args.flow_id,
+        task: args.task,
+        spider: args.spider,
+        outcome: args.outcome,
+        tags: args.tags,
+        since: args.since,
+    };
     let (mut stores, mut records) = (Vec::new(), Vec::new());
     match args.subject {
         None => stores = location.stores().await?,
-        Some(Subject::Job(key)) => records.push(find_job(&location, &key).await?.record),
+        Some(Subject::Job(key)) => {
+            records.extend(Some(find_job(&location, &key).await?.record).filter(|job| filter.matches(job)))
+        }
         Some(Subject::Object(reference)) => {
-            // Records outlive their Workflow.
-            stores = match location.find(&reference, &[Kind::Workflow]).await {
-                Ok(object) => vec![location.store_of(&object).await?],
-                Err(error) if error.is::<sluice_terminal::Usage>() => return Err(error),
-                Err(_) => location.stores().await?,
-            };
+            stores = stores_of(&location, &reference, &[Kind::Workflow]).await?;
             filter.workflow = Some(reference.name);
         }
     }

@@ -3,6 +3,7 @@
 mod completions;
 mod control;
 mod graph;
+mod history;
 mod items;
 mod jobs;
 mod lint;
@@ -50,6 +51,8 @@ pub enum Command {
     Graph(graph::Args),
     /// List job records
     Jobs(jobs::Args),
+    /// Show how each part did, run by run
+    History(history::Args),
     /// Print the items of jobs, or of the batches in a folder, as JSON Lines
     Items(items::Args),
     /// List what an issuer set aside, or give it back to the issuer
@@ -93,6 +96,7 @@ impl Command {
             Self::Resume(args) => control::suspend(args, false).await,
             Self::Graph(args) => graph::run(args).await,
             Self::Jobs(args) => jobs::run(args).await,
+            Self::History(args) => history::run(args).await,
             Self::Items(args) => items::run(args).await,
             Self::Rejects(command) => rejects::run(command).await,
             Self::Publish(args) => publish::run(args).await,

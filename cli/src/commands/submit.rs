@@ -12,7 +12,7 @@ use kube::{
     api::{DynamicObject, Patch, PatchParams, PostParams},
 };
 use serde_json::{Value, json};
-use sluice_crds::{Resource, pods::shorten};
+use sluice_crds::{Resource, pods::shorten, v1alpha1::RUN_TIME_ANNOTATION};
 use sluice_manifests::Manifest;
 use sluice_terminal::{Usage, note};
 use sluice_views::{Cluster, Kind, Location, Object, Phase, Reference, checked_name, decode};
@@ -33,6 +33,9 @@ pub struct Args {
     /// In place of files: run this CronWorkflow now
     #[arg(long, value_name = "scwf/NAME", conflicts_with = "paths")]
     from: Option<Reference>,
+    /// The runs' run.time, such as 2026-01-31 or 2026-01-31T03:00:00Z [default: when each starts]
+    #[arg(long, value_name = "TIME", value_parser = crate::flags::run_time)]
+    at: Option<String>,
     /// Show the runs until they end; exit 1 unless they succeeded
     #[arg(short, long, conflicts_with = "output")]
     watch: bool,
@@ -72,6 +75,13 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     for manifest in &manifests {
         submissions.push(prepare(manifest, &location, args.cluster.namespace.as_deref()).await?);
+    }
+    if let Some(time) = &args.at {
+        let mut runs = submissions.iter_mut().filter(|submission| submission.kind == Kind::Workflow).peekable();
+        if runs.peek().is_none() {
+            bail!(Usage("--at: nothing here starts a run; for one of a CronWorkflow, use --from scwf/NAME".into()));
+        }
+        runs.for_each(|run| run.body["metadata"]["annotations"][RUN_TIME_ANNOTATION] = time.as_str().into());
     }
     // A Workflow may read an Issuer's output, so that comes first.
     submissions.sort_by_key(|submission| std::cmp::Reverse(submission.kind));
@@ -148,6 +158,10 @@ fn rerun(last: &Object, mut written: Value) -> anyhow::Result<Value> {
     }
     let mut body = last.stored.clone();
     body["spec"] = written["spec"].take();
+    // The last run's --at is not this one's.
+    if let Some(annotations) = body["metadata"].get_mut("annotations").and_then(Value::as_object_mut) {
+        annotations.retain(|name, _| name != RUN_TIME_ANNOTATION || !last.has_ended());
+    }
     for field in ["labels", "annotations"] {
         for (key, value) in written["metadata"][field].as_object().into_iter().flatten() {
             body["metadata"][field][key] = value.clone();
@@ -169,6 +183,7 @@ fn run_of(object: &Object, parameters: &[(String, Value)]) -> anyhow::Result<Sub
     let metadata = json!({
         "generateName": format!("{}-manual-", shorten(object.name(), 50)),
         "ownerReferences": [cron.controller_owner_ref(&())],
+        "annotations": cron.run_annotations(cron.status.as_ref().and_then(|status| status.last_success.as_ref())),
     });
     let body =
         json!({"apiVersion": object.stored["apiVersion"], "kind": "Workflow", "metadata": metadata, "spec": spec});

@@ -131,7 +131,9 @@ pub struct AttemptView {
 impl AttemptView {
     pub fn of(record: &JobRecord, failed_outcomes: &[String]) -> Self {
         let (outcome, phase) = match &record.outcome {
-            Some(outcome) if record.retried || outcome.is_failure(failed_outcomes) => (outcome.as_str(), Phase::Failed),
+            Some(outcome) if !record.succeeded() || outcome.is_failure(failed_outcomes) => {
+                (outcome.as_str(), Phase::Failed)
+            }
             Some(outcome) => (outcome.as_str(), Phase::Succeeded),
             None if is_alive(record) => ("running", Phase::Running),
             None => ("lost", Phase::Stalled),

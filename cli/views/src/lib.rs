@@ -5,6 +5,7 @@
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
 pub mod attempts;
+pub mod history;
 mod location;
 pub mod logs;
 mod object;

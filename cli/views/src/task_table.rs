@@ -89,7 +89,15 @@ pub fn detail(task: &TaskStatus) -> String {
     let outcome = outcome.filter(|outcome| !message.is_some_and(|message| message.contains(outcome)));
     let waiting =
         task.waiting.as_ref().map(|why| if why.starts_with("for ") { format!("waits {why}") } else { why.clone() });
-    [outcome, waiting.as_deref(), message, counts.as_deref()].into_iter().flatten().collect::<Vec<_>>().join("; ")
+    let warning = task.warnings.first().map(|first| match task.warnings.len() {
+        1 => format!("warning: {first}"),
+        _ => format!("warning: {first}, and more"),
+    });
+    [outcome, waiting.as_deref(), message, counts.as_deref(), warning.as_deref()]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join("; ")
 }
 
 fn task_row(stem: &str, task: &TaskStatus) -> [Cell; 7] {

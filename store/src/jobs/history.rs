@@ -3,7 +3,7 @@
 //! Each ended job has an empty object under `history/`. Its name sorts the latest run first and tells whether the job
 //! succeeded, so a baseline costs one short listing and at most a few records, however long the history is.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use sluice_model::{RunContext, checks::Baseline};
@@ -21,6 +21,8 @@ const SEARCHED_ENTRIES: usize = 1000;
 
 /// What the name of an entry says: `TIME,RUN,ATTEMPT,RESULT,KEY`, with the time and the attempt counted down.
 struct Entry {
+    /// Of one task and identity.
+    folder: String,
     second: i64,
     run: String,
     succeeded: bool,
@@ -29,11 +31,18 @@ struct Entry {
 
 impl Entry {
     fn parse(key: &str) -> Option<Self> {
-        let [time, run, _, result, job] = key.rsplit('/').next()?.split(',').collect::<Vec<_>>()[..] else {
+        let (folder, name) = key.rsplit_once('/')?;
+        let [time, run, _, result, job] = name.split(',').collect::<Vec<_>>()[..] else {
             return None;
         };
         let second = LAST_SECOND - time.parse::<i64>().ok()?;
-        Some(Self { second, run: run.to_owned(), succeeded: result == "succeeded", job: job.to_owned() })
+        Some(Self {
+            folder: folder.to_owned(),
+            second,
+            run: run.to_owned(),
+            succeeded: result == "succeeded",
+            job: job.to_owned(),
+        })
     }
 
     /// Another run of the same second counts as earlier, since its job has ended.
@@ -82,7 +91,7 @@ impl Jobs {
         Ok(if is_later_run { Baseline::Missing } else { Baseline::FirstRun })
     }
 
-    /// The ended jobs of the last `runs` runs of a Workflow or a CronWorkflow, in no order.
+    /// The ended jobs of the last `runs` runs of a Workflow or a CronWorkflow and those of their baselines, in no order.
     pub async fn history(&self, owner: &str, task: Option<&str>, runs: usize) -> Result<Vec<JobRecord>> {
         let task = task.map_or_else(String::new, |task| format!("{}/", index_name(task)));
         let mut entries = self.entries(&(self.history_folder(owner) + &task), usize::MAX).await?;
@@ -90,7 +99,14 @@ impl Jobs {
         seconds.sort_unstable_by(|a, b| b.cmp(a));
         seconds.dedup();
         let oldest = seconds.get(runs.saturating_sub(1)).map_or(i64::MIN, |(second, _)| *second);
-        entries.retain(|entry| entry.second >= oldest);
+        let mut older = HashMap::<_, HashSet<_>>::new();
+        entries.retain(|entry| {
+            let runs = older.entry(entry.folder.clone()).or_default();
+            entry.second >= oldest || (entry.succeeded && runs.len() < BASELINE_RUNS && runs.insert(entry.run.clone()))
+        });
+        let shown: HashSet<_> =
+            entries.iter().filter(|entry| entry.second >= oldest).map(|e| e.folder.clone()).collect();
+        entries.retain(|entry| shown.contains(&entry.folder));
         self.records_of(entries).await
     }
 
@@ -106,16 +122,21 @@ impl Jobs {
     }
 }
 
-/// The lower median of the items of the last five runs' successes, going back no further than an accepted one.
-/// `earlier` are jobs of one task and identity in earlier runs, in any order.
-pub fn baseline_of<'a>(earlier: impl IntoIterator<Item = &'a JobRecord>) -> Option<u64> {
+/// The last five runs' successes, latest first, going back no further than an accepted one. `earlier` are jobs of one
+/// task and identity in earlier runs, in any order.
+pub fn baseline_jobs<'a>(earlier: impl IntoIterator<Item = &'a JobRecord>) -> Vec<&'a JobRecord> {
     let mut successes: Vec<_> = earlier.into_iter().filter(|record| record.succeeded()).collect();
     successes.sort_by_key(|record| std::cmp::Reverse((record.run_time, record.ended)));
     let mut runs = HashSet::new();
     successes.retain(|record| runs.insert(&record.run_id));
     let since_accepted = successes.iter().position(|record| record.findings.is_accepted()).map(|place| place + 1);
     successes.truncate(since_accepted.unwrap_or(BASELINE_RUNS).min(BASELINE_RUNS));
-    let mut items: Vec<_> = successes.iter().map(|record| record.measured_items()).collect();
+    successes
+}
+
+/// The lower median of the items of [`baseline_jobs`].
+pub fn baseline_of<'a>(earlier: impl IntoIterator<Item = &'a JobRecord>) -> Option<u64> {
+    let mut items: Vec<_> = baseline_jobs(earlier).iter().map(|record| record.measured_items()).collect();
     items.sort_unstable();
     items.get(items.len().checked_sub(1)? / 2).copied()
 }

@@ -3,10 +3,13 @@
 use std::cmp::Reverse;
 
 use futures::{StreamExt, TryStreamExt, future::ready, stream};
+use jiff::{SignedDuration, Timestamp};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{CONCURRENCY, JobRecord, Jobs};
 use crate::{Entry, Result};
+
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
 
 /// Which jobs to find. A field that is None matches every job.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -14,13 +17,28 @@ pub struct JobFilter {
     pub workflow: Option<String>,
     pub flow_id: Option<String>,
     pub task: Option<String>,
+    /// A spider's name or canonical name.
+    pub spider: Option<String>,
+    /// With `running` for a job that has not ended, and `lost` for one that ended with no outcome.
+    pub outcome: Option<String>,
+    /// A job must have them all.
+    pub tags: Vec<String>,
+    /// Leaves out the jobs that ended before this.
+    pub since: Option<Timestamp>,
 }
 
 impl JobFilter {
-    fn matches(&self, record: &JobRecord) -> bool {
-        [(&self.workflow, &record.workflow), (&self.flow_id, &record.flow_id), (&self.task, &record.task)]
-            .iter()
-            .all(|(wanted, found)| wanted.as_ref().is_none_or(|wanted| wanted == *found))
+    pub fn matches(&self, record: &JobRecord) -> bool {
+        let no_outcome = if record.ended.is_some() { "lost" } else { "running" };
+        let outcome = record.outcome.as_ref().map_or(no_outcome, |outcome| outcome.as_str());
+        let is = |wanted: &Option<String>, found: &str| wanted.as_ref().is_none_or(|wanted| wanted == found);
+        is(&self.workflow, &record.workflow)
+            && is(&self.flow_id, &record.flow_id)
+            && is(&self.task, &record.task)
+            && (is(&self.spider, &record.spider) || is(&self.spider, &record.canonical_name))
+            && is(&self.outcome, outcome)
+            && self.tags.iter().all(|tag| record.tags.contains(tag))
+            && self.since.is_none_or(|since| record.ended_at() >= since)
     }
 }
 
@@ -58,6 +76,8 @@ impl Jobs {
         let workflow = filter.workflow.as_deref().map(|name| format!("workflow={}/", index_name(name)));
         let prefix = format!("{}/index/{}", self.folder, workflow.unwrap_or_default());
         let mut entries = self.store.list(&prefix, None, usize::MAX).await?;
+        // An entry is written after its job has ended, but by the store's clock.
+        entries.retain(|entry| filter.since.is_none_or(|since| since.duration_since(entry.modified) < CLOCK_SKEW));
         entries.sort_by_key(|entry| Reverse(entry.modified));
         let fits = |wanted: &Option<String>, name| wanted.as_deref().is_none_or(|wanted| index_name(wanted) == name);
         let names = entries.iter().filter_map(IndexEntry::of);

@@ -17,7 +17,7 @@ use flate2::read::MultiGzDecoder;
 
 use self::record::Stored;
 pub use self::{
-    history::baseline_of,
+    history::{baseline_jobs, baseline_of},
     lookup::JobFilter,
     owner::JobOwner,
     record::{BeforeChecks, JOB_FORMAT, JobRecord},

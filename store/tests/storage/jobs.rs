@@ -174,7 +174,7 @@ async fn jobs_are_found_by_workflow_flow_and_task_with_the_newest_first() {
         (Some("other"), None, None, 9, ""),
     ] {
         let [workflow, flow_id, task] = [workflow, flow_id, task].map(|name| name.map(String::from));
-        let found = jobs.find(&JobFilter { workflow, flow_id, task }, limit).await.unwrap();
+        let found = jobs.find(&JobFilter { workflow, flow_id, task, ..JobFilter::default() }, limit).await.unwrap();
         assert_eq!(found.into_iter().map(|record| record.key).collect::<String>(), expected);
     }
     assert!(jobs.get("a").await.unwrap().unwrap().ended.is_some());
@@ -202,7 +202,7 @@ async fn records_of_format_1_are_still_read() {
     assert_eq!(jobs.running().await.unwrap(), []);
     assert_eq!(finished(&jobs).await, ["shop-done", "shop-killed"]);
 
-    let filter = JobFilter { workflow: Some("shop".into()), flow_id: Some("flow-1".into()), task: None };
+    let filter = JobFilter { workflow: Some("shop".into()), flow_id: Some("flow-1".into()), ..JobFilter::default() };
     let [killed, done] = &jobs.find(&filter, 9).await.unwrap()[..] else { panic!("two jobs") };
     assert_eq!(
         (&done.outcome, done.items, &done.tags[..]),

@@ -6,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use sluice_model::PastRun;
 
 use crate::v1alpha1::WorkflowSpec;
 
@@ -62,6 +63,9 @@ pub struct CronWorkflowStatus {
     /// The tick of the last Workflow that succeeded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_successful_time: Option<Time>,
+    /// Of its runs that have succeeded, those submitted by hand too, the one with the latest `run.time`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_success: Option<PastRun>,
     /// The next tick, unless the schedule is suspended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_schedule_time: Option<Time>,
