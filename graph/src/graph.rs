@@ -114,6 +114,15 @@ impl Graph {
         Ok(slots.into_iter().map(|slot| SlotSpec { run_context: run_context.clone(), ..slot }).collect())
     }
 
+    /// Whether a template, or the name of a batch, may depend on the run's time.
+    pub fn uses_run(&self) -> bool {
+        self.nodes.iter().any(|node| {
+            let output = node.task.issuer.as_ref().and_then(|issuer| issuer.output.as_ref());
+            node.uses_run
+                || output.and_then(|output| output.file_name.as_ref()).is_some_and(|name| name.contains("run"))
+        })
+    }
+
     pub(crate) fn node(&self, name: &str) -> Option<&Node> {
         self.topology.indexes.get(name).map(|index| &self.nodes[*index])
     }

@@ -34,6 +34,13 @@ impl Retry {
         }
     }
 
+    pub fn task(&self) -> Option<&str> {
+        match self {
+            Self::Failed => None,
+            Self::FromTask(task) | Self::Accept { task, .. } => Some(task),
+        }
+    }
+
     fn parse(annotation: &str) -> Self {
         match annotation.rsplit(' ').next().and_then(|word| word.split_once('=')) {
             Some(("from-task", task)) => Self::FromTask(task.to_owned()),
@@ -54,7 +61,7 @@ impl Retry {
 
     /// The tasks that it acts on, beside those that failed.
     fn targets(&self, topology: &Topology, tasks: &[(&Task, &TaskStatus)]) -> Result<Vec<usize>, String> {
-        let (Self::FromTask(name) | Self::Accept { task: name, .. }) = self else { return Ok(Vec::new()) };
+        let Some(name) = self.task() else { return Ok(Vec::new()) };
         let first = *topology.indexes.get(name).ok_or_else(|| format!("it {}", topology.unknown(name)))?;
         let status = tasks[first].1;
         if let Self::Accept { part, .. } = self {

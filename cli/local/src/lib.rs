@@ -4,11 +4,13 @@
 
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
+mod advice;
 mod environment;
 mod issuer;
 mod job;
 mod plan;
 mod progress;
+mod retries;
 mod saved;
 mod signals;
 mod summary;
@@ -20,10 +22,11 @@ use std::{
 };
 
 use futures::future::join_all;
-use sluice_crds::v1alpha1::Workflow;
-use sluice_manifests::Sources;
+use sluice_crds::{Resource, v1alpha1::Workflow};
+use sluice_graph::{Retry, issuer_warnings, workflow_warnings};
+use sluice_manifests::{Manifest, Sources};
 use sluice_model::Storage;
-use sluice_terminal::Usage;
+use sluice_terminal::{Usage, note};
 use tokio_util::sync::CancellationToken;
 
 use self::{
@@ -41,6 +44,10 @@ pub const DEFAULT_STORAGE: &str = "sluice-data";
 pub struct Options {
     pub watch: bool,
     pub resume: bool,
+    /// What a resumed run does beside rerunning what did not finish.
+    pub retry: Retry,
+    /// The time of a fresh run, as it was typed.
+    pub at: Option<String>,
     pub logs: bool,
     /// The storage was named, and is not the default.
     pub has_storage_flag: bool,
@@ -57,7 +64,11 @@ struct LocalRun {
 pub async fn run(sources: Sources, storage: &Storage, options: Options) -> anyhow::Result<ExitCode> {
     let (manifests, plan) =
         sources.load_with(|manifests, completeness| Plan::new(manifests, completeness, storage, Purpose::Run))?;
+    if plan.workflows.is_empty() && options.at.is_some() {
+        return Err(Usage("--at: only a Workflow's run has a time; leave it out".into()).into());
+    }
     for manifest in &manifests {
+        show_warnings(manifest);
         if options.resume && manifest.workflow_spec().is_some() && manifest.written["metadata"]["name"].is_null() {
             let way_out = "give the name that its run got to sluice retry NAME --storage FOLDER";
             return Err(Usage(format!("--resume: {manifest} gets a new name each time; {way_out}")).into());
@@ -71,14 +82,26 @@ pub async fn run(sources: Sources, storage: &Storage, options: Options) -> anyho
     execute(plan, options).await
 }
 
-/// `sluice retry` for Workflows that a local run saved in `storage`: goes on with them in the current folder.
-pub async fn retry(workflows: Vec<Workflow>, storage: &Storage) -> anyhow::Result<ExitCode> {
-    execute(Plan::of_saved(workflows, storage).await?, Options { resume: true, ..Options::default() }).await
+/// Tells of what is valid, and is probably a slip.
+pub fn show_warnings(manifest: &Manifest) {
+    let warnings = match &manifest.resource {
+        Resource::Issuer(issuer) => issuer_warnings(&issuer.spec),
+        _ => manifest.workflow_spec().map(workflow_warnings).unwrap_or_default(),
+    };
+    for warning in warnings {
+        note(&format!("warning: {}", manifest.fault(manifest.in_workflow_spec(warning.under("spec")))));
+    }
+}
+
+/// `sluice retry` and `sluice accept` for Workflows that a local run saved in `storage`: goes on with them in the current folder.
+pub async fn retry(workflows: Vec<Workflow>, storage: &Storage, retry: Retry) -> anyhow::Result<ExitCode> {
+    execute(Plan::of_saved(workflows, storage).await?, Options { resume: true, retry, ..Options::default() }).await
 }
 
 async fn execute(plan: Plan, options: Options) -> anyhow::Result<ExitCode> {
     let run = LocalRun { options, progress: ProgressDisplay::new(), signals: Signals::listen()? };
     let (workflow_records, issuer_records) = saved::claim_all(&plan, &run).await?;
+    retries::check(&run.options.retry, &plan, &workflow_records).await?;
 
     let workflows_ended = CancellationToken::new();
     let issuers_ended: Vec<_> = plan.issuers.iter().map(|_| CancellationToken::new()).collect();

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use anyhow::Context;
-use kube::{ResourceExt, api::ObjectMeta};
+use kube::{Resource as _, ResourceExt, api::ObjectMeta};
 use sluice_crds::{
     Resource,
-    v1alpha1::{Issuer, IssuerSpec, Workflow},
+    v1alpha1::{CronWorkflow, Issuer, IssuerSpec, Workflow},
 };
 use sluice_graph::{Graph, Surroundings};
 use sluice_manifests::{Completeness, Fault, Faults, Manifest};
@@ -168,7 +168,12 @@ impl Plan {
                 (&cron.metadata, &cron.spec.workflow_spec)
             }
         };
-        let object = Workflow { metadata: admit(manifest, metadata), spec: spec.clone(), status: None };
+        let mut object = Workflow { metadata: admit(manifest, metadata), spec: spec.clone(), status: None };
+        if let Resource::CronWorkflow(cron) = &manifest.resource {
+            let cron = CronWorkflow { metadata: object.metadata.clone(), ..*cron.clone() };
+            object.metadata.owner_references = cron.controller_owner_ref(&()).map(|owner| vec![owner]);
+            object.annotations_mut().extend(cron.run_annotations(None));
+        }
         let graph = self.graph(&object).map_err(|invalid| manifest.in_workflow_spec(invalid))?;
         let is_twin = |other: &PlannedWorkflow| {
             (other.object.name_any(), other.object.namespace()) == (object.name_any(), object.namespace())

@@ -1,7 +1,7 @@
 //! A run in tables, and the words that close it.
 
 use kube::ResourceExt;
-use sluice_crds::v1alpha1::{IssuerSpec, WorkflowPhase};
+use sluice_crds::v1alpha1::{IssuerSpec, TaskPhase};
 use sluice_model::Counts;
 use sluice_terminal::{Cell, Table, count, elapsed, plural, printable};
 use sluice_views::{status_of, task_table::tree};
@@ -9,7 +9,8 @@ use sluice_views::{status_of, task_table::tree};
 use sluice_model::{Storage, clean_folder, messages::SlotSpec, neighbours::Footprint};
 
 use crate::{
-    plan::{Plan, PlannedWorkflow},
+    advice::advice,
+    plan::Plan,
     progress::{IssuerState, ObjectState, WorkflowState},
 };
 
@@ -85,6 +86,8 @@ struct Stage<'a> {
     rejects: String,
     /// No other stage of the run reads its output.
     is_last: bool,
+    is_drained: bool,
+    has_only_new_ids: bool,
 }
 
 pub fn closing(views: &[ObjectState], plan: &Plan) -> String {
@@ -98,22 +101,15 @@ pub fn closing(views: &[ObjectState], plan: &Plan) -> String {
     {
         notes.extend(why_nothing(&stages));
     }
+    notes.extend(views.iter().flat_map(warnings));
     notes.extend(failures);
-    notes.extend(views.iter().zip(&plan.workflows).filter_map(|(view, planned)| advice(view, planned)));
+    for (view, planned) in views.iter().zip(&plan.workflows) {
+        if let ObjectState::Workflow(WorkflowState { title, object, error: None }) = view {
+            notes.extend(advice(title, object, &planned.storage.url));
+        }
+    }
     let notes: String = notes.iter().map(|note| printable(note) + "\n").collect();
     format!("\n{}{}{notes}", tables(views), if notes.is_empty() { "" } else { "\n" })
-}
-
-fn advice(view: &ObjectState, planned: &PlannedWorkflow) -> Option<String> {
-    let ObjectState::Workflow(WorkflowState { title, object, error: None }) = view else { return None };
-    match status_of(object).phase {
-        WorkflowPhase::Succeeded => None,
-        WorkflowPhase::Suspended => Some(format!("{title}: suspend: true starts nothing; remove that to run it.")),
-        _ => Some(format!(
-            "Run again with --resume to keep what finished. For whole logs: sluice logs {title} --storage {}",
-            planned.storage.url
-        )),
-    }
 }
 
 /// `views` has the plan's Workflows and then its Issuers, in order.
@@ -138,20 +134,24 @@ fn stages<'a>(views: &'a [ObjectState], plan: &'a Plan) -> Vec<Stage<'a>> {
                 counts,
                 output: slot.and_then(output_url),
                 rejects: slot.map_or_else(|| "its rejects folder".into(), |slot| url(root, &slot.rejects_folder())),
+                is_drained: status.task(&task.name).is_some_and(|task| task.phase == TaskPhase::Succeeded),
+                has_only_new_ids: slot.is_some_and(|slot| has_only_new_ids(slot, &others)),
                 is_last: slot.is_none_or(|slot| !others.iter().any(|other| feeds(slot, other))),
             });
         }
     }
     for (view, planned) in views[plan.workflows.len()..].iter().zip(&plan.issuers) {
         let (ObjectState::Issuer(view), Some(slot)) = (view, planned.slots.first()) else { continue };
-        let mut readers = plan.issuers.iter().filter_map(|issuer| issuer.slots.first());
+        let others: Vec<_> = plan.issuers.iter().filter_map(|issuer| issuer.slots.first()).collect();
         stages.extend((!planned.object.spec.suspend).then(|| Stage {
             title: view.title.clone(),
             spec: &planned.object.spec,
             counts: view.counts,
             output: output_url(slot),
             rejects: url(&slot.storage, &slot.rejects_folder()),
-            is_last: !readers.any(|reader| feeds(slot, reader)),
+            is_last: !others.iter().any(|reader| feeds(slot, reader)),
+            is_drained: view.status.slots.iter().all(|slot| slot.open_items == 0),
+            has_only_new_ids: has_only_new_ids(slot, &others),
         }));
     }
     stages
@@ -181,8 +181,29 @@ fn rejects_note(stage: &Stage) -> Option<String> {
 fn delivery_note(stage: &Stage) -> Option<String> {
     let Counts { issued, batches, .. } = stage.counts;
     let to = stage.output.as_ref().map_or_else(String::new, |output| format!(" to {output}"));
-    let (items, files) = (plural(issued, "new item", "new items"), plural(batches, "batch", "batches"));
-    (batches > 0).then(|| format!("{} delivered {items} in {files}{to}", stage.title))
+    let files = plural(batches, "batch", "batches");
+    let what = match issued {
+        // Some of the issued items may wait in a partial batch.
+        _ if !stage.is_drained => format!("{files}{to} before it stopped"),
+        0 => format!("{files}{to}"),
+        _ if stage.has_only_new_ids => format!("{} in {files}{to}", plural(issued, "new item", "new items")),
+        _ => format!("{} in {files}{to}", plural(issued, "item", "items")),
+    };
+    (batches > 0).then(|| format!("{} delivered {what}", stage.title))
+}
+
+/// Whether this issuer, or each one that feeds it, drops the ids of earlier runs.
+fn has_only_new_ids(slot: &SlotSpec, all: &[&SlotSpec]) -> bool {
+    let (feeders, others): (Vec<&SlotSpec>, Vec<_>) = all.iter().partition(|other| feeds(other, slot));
+    slot.spec.days_to_remember().is_ok_and(|days| days.is_some())
+        || !feeders.is_empty() && feeders.iter().all(|feeder| has_only_new_ids(feeder, &others))
+}
+
+fn warnings(view: &ObjectState) -> Vec<String> {
+    let ObjectState::Workflow(view) = view else { return Vec::new() };
+    let tasks = status_of(&view.object).tasks.iter();
+    let warnings = tasks.flat_map(|task| task.warnings.iter().map(move |warning| (&task.name, warning)));
+    warnings.map(|(task, warning)| format!("{} {task}: warning: {warning}", view.title)).collect()
 }
 
 /// Names the stages at which the items ran out.

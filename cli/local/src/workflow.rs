@@ -1,13 +1,15 @@
 //! Drives one Workflow: step the scheduler, save the status, and start and stop what the step says.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use futures::{FutureExt, StreamExt, future::LocalBoxFuture, stream::FuturesUnordered};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use sluice_crds::v1alpha1::{RETRY_ANNOTATION, Workflow, WorkflowPhase, WorkflowStatus};
-use sluice_graph::{Change, Event, Job, running_keys};
+use sluice_crds::v1alpha1::{
+    RETRY_ANNOTATION, RUN_TIME_ANNOTATION, Workflow, WorkflowPhase, WorkflowStatus, last_success_annotation,
+};
+use sluice_graph::{Change, Event, Job, Retry, running_keys};
 use sluice_model::Object;
 use sluice_views::status_of;
 use tokio_util::sync::CancellationToken;
@@ -17,6 +19,7 @@ use crate::{
     job::{self, Ended, JobFiles},
     plan::{Plan, PlannedWorkflow},
     progress::{ObjectState, WorkflowState},
+    retries::request_for,
     saved::SavedObject,
 };
 
@@ -59,12 +62,15 @@ impl Driver<'_> {
         // Jobs are left only if the status could not be saved. Their reports wait for a run that can.
         stop_all.cancel();
         jobs.count().await;
-        scheduled
+        // The reports of a killed run's jobs may show what was not known when the request was checked.
+        let refusal = status_of(&self.object).refused_retry.clone();
+        scheduled.and(refusal.map_or(Ok(()), |refusal| Err(anyhow::anyhow!(refusal))))
     }
 
     /// Waits for the jobs of a run that was killed, and resumes that run if asked to. Gives how those jobs ended.
     async fn take_over_saved_run(&mut self) -> anyhow::Result<Vec<Event>> {
         let resume = self.run.options.resume;
+        self.object.annotations_mut().extend(self.run.options.at.clone().map(|at| (RUN_TIME_ANNOTATION.into(), at)));
         let saved = self.record.load::<Workflow>().await.or_else(|error| if resume { Err(error) } else { Ok(None) })?;
         let Some(saved) = saved else {
             if resume {
@@ -81,16 +87,33 @@ impl Driver<'_> {
             events.push(Event { key, change: inherited.ok_or_else(|| anyhow::anyhow!("interrupted before it ran"))? });
         }
         if resume {
-            if status_of(&saved).phase == WorkflowPhase::Succeeded {
+            let retry = request_for(&self.run.options.retry, &self.object.spec);
+            if status_of(&saved).phase == WorkflowPhase::Succeeded && retry == Retry::Failed {
                 self.run.progress.say(&format!("{} has succeeded already, so it has nothing to resume", self.title));
             }
-            self.resume_from(saved);
+            self.resume_from(saved, &retry);
+        } else {
+            self.follow(status_of(&saved)).await?;
         }
         Ok(events)
     }
 
+    /// Makes this a fresh run after `last`, as a CronWorkflow would.
+    async fn follow(&mut self, last: &WorkflowStatus) -> anyhow::Result<()> {
+        self.object.annotations_mut().extend(last.latest_success().as_ref().map(last_success_annotation));
+        // `run.time` is a whole second, and names that are made of it must not be the last run's.
+        let now = Timestamp::now();
+        if last.run_time.is_some_and(|time| time.instant().as_second() == now.as_second())
+            && self.plan.graph(&self.object)?.uses_run()
+        {
+            let passed = Duration::from_nanos(now.subsec_nanosecond().unsigned_abs().into());
+            tokio::time::sleep(Duration::from_secs(1) - passed).await;
+        }
+        Ok(())
+    }
+
     /// As applying the manifest again and retrying would on a cluster.
-    fn resume_from(&mut self, saved: Workflow) {
+    fn resume_from(&mut self, saved: Workflow, retry: &Retry) {
         let given = |object: &Workflow| -> Object {
             let json = object.annotations().get(PARAMETERS_ANNOTATION);
             json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
@@ -103,7 +126,7 @@ impl Driver<'_> {
                 .annotations_mut()
                 .insert(PARAMETERS_ANNOTATION.into(), serde_json::Value::from(parameters).to_string());
         }
-        object.annotations_mut().insert(RETRY_ANNOTATION.into(), Timestamp::now().to_string());
+        object.annotations_mut().insert(RETRY_ANNOTATION.into(), retry.annotation(Timestamp::now()));
         object.metadata.uid = saved.metadata.uid;
         object.metadata.creation_timestamp = saved.metadata.creation_timestamp;
         object.metadata.generation = saved.metadata.generation.map(|generation| generation + 1);

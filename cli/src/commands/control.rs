@@ -1,4 +1,4 @@
-//! `sluice retry`, `cancel`, `suspend` and `resume`: each is one small edit that the operator acts on.
+//! `sluice retry`, `accept`, `cancel`, `suspend` and `resume`: each is one small edit that the operator acts on.
 
 use std::{
     io::{self, Write},
@@ -6,11 +6,15 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::bail;
-use kube::api::{Patch, PatchParams};
+use anyhow::{anyhow, bail};
+use kube::{
+    ResourceExt,
+    api::{Patch, PatchParams},
+};
 use serde_json::{Value, json};
 use sluice_crds::v1alpha1::{RETRY_ANNOTATION, TaskPhase};
-use sluice_views::{Cluster, Kind, Location, Object, Phase, Reference, decode, status_of};
+use sluice_graph::Retry;
+use sluice_views::{Cluster, Kind, Location, Object, Phase, Reference, attempts::Selection, decode, status_of};
 
 use super::{status::watch, submit::FIELD_MANAGER};
 use crate::flags::{ClusterArgs, LocationArgs, NoStorage};
@@ -31,9 +35,27 @@ pub struct RetryArgs {
     /// Show the run until it ends; exit 1 unless it succeeded
     #[arg(short, long)]
     watch: bool,
+    /// Also rerun this task and all that follows it, even what succeeded
+    #[arg(long, value_name = "TASK")]
+    from_task: Option<String>,
     /// swf/NAME, or the name alone
     #[arg(required = true, value_name = "WORKFLOW")]
     objects: Vec<Reference>,
+    #[command(flatten)]
+    location: LocationArgs,
+}
+
+#[derive(clap::Args)]
+pub struct AcceptArgs {
+    /// Show the run until it ends; exit 1 unless it succeeded
+    #[arg(short, long)]
+    watch: bool,
+    /// swf/NAME, or the name alone
+    #[arg(value_name = "WORKFLOW")]
+    object: Reference,
+    /// The task that failed a check, or one of its parts
+    #[arg(value_name = "TASK[.PART]")]
+    selection: Selection,
     #[command(flatten)]
     location: LocationArgs,
 }
@@ -54,6 +76,11 @@ impl Args {
 pub async fn retry(args: RetryArgs) -> anyhow::Result<ExitCode> {
     let location = args.location.open().await?;
     let objects = find_all(&location, &args.objects, &[Kind::Workflow]).await?;
+    if let Some(task) = args.from_task {
+        let selection = Selection { task: task.clone(), part: None };
+        objects.iter().try_for_each(|object| selection.check(object))?;
+        return request(&location, &objects, Retry::FromTask(task), args.watch).await;
+    }
     for object in &objects {
         let status = status_of(object.workflow()?);
         let has_failure = status.tasks.iter().any(|task| task.phase == TaskPhase::Failed);
@@ -67,17 +94,47 @@ pub async fn retry(args: RetryArgs) -> anyhow::Result<ExitCode> {
             phase => bail!("{object} is {phase} and no task has failed, so there is nothing to retry"),
         }
     }
+    request(&location, &objects, Retry::Failed, args.watch).await
+}
+
+pub async fn accept(args: AcceptArgs) -> anyhow::Result<ExitCode> {
+    let location = args.location.open().await?;
+    let object = location.find(&args.object, &[Kind::Workflow]).await?;
+    args.selection.check(&object)?;
+    let Selection { task, part } = args.selection;
+    request(&location, &[object], Retry::Accept { task, part }, args.watch).await
+}
+
+async fn request(
+    location: &Location,
+    objects: &[Arc<Object>],
+    retry: Retry,
+    watches: bool,
+) -> anyhow::Result<ExitCode> {
     let Some(cluster) = location.cluster() else {
         let workflows = objects.iter().map(|object| object.workflow().cloned()).collect::<Result<_, _>>()?;
-        return sluice_local::retry(workflows, &location.storage_of(&objects[0])?).await;
+        return sluice_local::retry(workflows, &location.storage_of(&objects[0])?, retry).await;
     };
-    let mut retried = Vec::new();
-    for object in &objects {
-        let annotations = json!({RETRY_ANNOTATION: jiff::Timestamp::now()});
-        let edit = json!({"metadata": {"annotations": annotations}, "spec": {"cancel": null}});
-        retried.push(patch(cluster, object, edit, "retried").await?);
+    for object in objects.iter().filter(|_| retry != Retry::Failed) {
+        let workflow = object.workflow()?;
+        if workflow
+            .annotations()
+            .get(RETRY_ANNOTATION)
+            .is_some_and(|asked| status_of(workflow).last_retry.as_ref() != Some(asked))
+            && !workflow.spec.cancel
+        {
+            bail!("{object} has a retry that has not begun; ask again once it has");
+        }
+        retry.check(&workflow.spec, status_of(workflow)).map_err(|refusal| anyhow!("{object}: {refusal}"))?;
     }
-    if args.watch { watch(&location, &retried).await } else { Ok(ExitCode::SUCCESS) }
+    let done = if matches!(retry, Retry::Accept { .. }) { "accepted" } else { "retried" };
+    let mut retried = Vec::new();
+    for object in objects {
+        let annotations = json!({RETRY_ANNOTATION: retry.annotation(jiff::Timestamp::now())});
+        let edit = json!({"metadata": {"annotations": annotations}, "spec": {"cancel": null}});
+        retried.push(patch(cluster, object, edit, done).await?);
+    }
+    if watches { watch(location, &retried).await } else { Ok(ExitCode::SUCCESS) }
 }
 
 pub async fn cancel(args: Args) -> anyhow::Result<()> {

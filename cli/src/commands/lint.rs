@@ -18,6 +18,7 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let (manifests, ()) = args.manifests.sources().load_with(sluice_local::lint)?;
     for manifest in manifests {
+        sluice_local::show_warnings(&manifest);
         writeln!(io::stdout(), "{manifest} is valid")?;
     }
     Ok(ExitCode::SUCCESS)

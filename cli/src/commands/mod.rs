@@ -41,6 +41,8 @@ pub enum Command {
     Logs(logs::Args),
     /// Rerun what failed, was cancelled or was blocked in a Workflow
     Retry(control::RetryArgs),
+    /// Overrule a failed check, and go on with the run
+    Accept(control::AcceptArgs),
     /// Stop a Workflow's jobs gracefully, and start no more
     Cancel(control::Args),
     /// Pause a Workflow, a CronWorkflow or an Issuer
@@ -89,6 +91,7 @@ impl Command {
             Self::Submit(args) => return submit::run(args).await,
             Self::Status(args) => return status::run(args).await,
             Self::Retry(args) => return control::retry(args).await,
+            Self::Accept(args) => return control::accept(args).await,
             Self::List(args) => list::run(args).await,
             Self::Logs(args) => logs::run(args).await,
             Self::Cancel(args) => control::cancel(args).await,

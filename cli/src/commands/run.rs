@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use sluice_graph::Retry;
 use sluice_local::{DEFAULT_STORAGE, Options};
 use sluice_model::Storage;
 use sluice_terminal::Usage;
@@ -24,6 +25,12 @@ pub struct Args {
     /// Go on with each Workflow's last run, without rerunning what finished
     #[arg(long)]
     resume: bool,
+    /// With --resume: rerun this task and all that follows it, even what succeeded
+    #[arg(long, value_name = "TASK", requires = "resume")]
+    from_task: Option<String>,
+    /// The runs' run.time, such as 2026-01-31 or 2026-01-31T03:00:00Z [default: now]
+    #[arg(long, value_name = "TIME", conflicts_with = "resume", value_parser = crate::flags::run_time)]
+    at: Option<String>,
     /// Show the jobs' output as it comes, not only the end of a failed job's
     #[arg(long)]
     logs: bool,
@@ -36,7 +43,13 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         "url" => Usage(format!("--storage: {}, or name a folder", invalid.message)),
         _ => Usage(format!("--{invalid}")),
     })?;
-    let options =
-        Options { watch: args.watch, resume: args.resume, logs: args.logs, has_storage_flag: args.storage.is_some() };
+    let options = Options {
+        watch: args.watch,
+        resume: args.resume,
+        retry: args.from_task.map(Retry::FromTask).unwrap_or_default(),
+        at: args.at,
+        logs: args.logs,
+        has_storage_flag: args.storage.is_some(),
+    };
     sluice_local::run(args.manifests.sources(), &storage, options).await
 }

@@ -87,7 +87,7 @@ fn a_replay_for_a_task_that_succeeded_is_pending_until_the_next_run() {
     let replayed = look(&sandbox, &["rejects", "replay", "shop"]).exits(0).says("next run");
     let listed = look(&sandbox, &["rejects", "list", "shop"]).exits(0).says("has a replay pending");
     assert!(!replayed.stdout.contains("retry") && !listed.stderr.contains("no rejects"));
-    run("sku").says("delivered 1 new item");
+    run("sku").says("delivered 1 item");
     look(&sandbox, &["rejects", "list", "shop"]).exits(0).says("has no rejects");
 }
 

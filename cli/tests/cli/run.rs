@@ -112,11 +112,7 @@ fn an_issuer_is_drained_only_after_the_workflows_and_the_issuers_that_feed_it() 
     ];
     let sandbox = Sandbox::new();
     sandbox.write("items", (0..50).map(|id| format!("{{\"id\": {}}}\n", id % 40)).collect::<String>());
-    sandbox
-        .write("m.yaml", objects.concat())
-        .sluice(&["run", "m.yaml"])
-        .exits(0)
-        .says("sis/last delivered 40 new items");
+    sandbox.write("m.yaml", objects.concat()).sluice(&["run", "m.yaml"]).exits(0).says("sis/last delivered 40 items");
     assert_eq!(sandbox.lines_in("sluice-data/c").len(), 40);
     let status = &sandbox.saved("issuers/middle")["status"];
     assert_eq!((&status["phase"], &status["counts"]["issued"]), (&json!("Succeeded"), &json!(40)));
@@ -128,9 +124,9 @@ fn the_summary_counts_this_run_alone_and_says_why_nothing_was_delivered() {
     let sandbox = Sandbox::new();
     sandbox.write("m.yaml", issuer("i", "{files: {folder: raw}}", "out"));
     sandbox.write("sluice-data/raw/1.jl", "{\"id\": 1}\n{\"id\": 2}\n{oops\n");
-    let ran = sandbox.sluice(&["run", "m.yaml"]).exits(0).says("delivered 2 new items in 1 batch to sluice-data/out");
+    let ran = sandbox.sluice(&["run", "m.yaml"]).exits(0).says("delivered 2 items in 1 batch to sluice-data/out");
     ran.says("set aside 1 item, with the reasons, in sluice-data/rejected/i");
-    sandbox.write("sluice-data/raw/2.jl", "{\"id\": 3}\n").sluice(&["run", "m.yaml"]).says("delivered 1 new item in");
+    sandbox.write("sluice-data/raw/2.jl", "{\"id\": 3}\n").sluice(&["run", "m.yaml"]).says("delivered 1 item in");
     sandbox
         .sluice(&["run", "m.yaml"])
         .exits(0)
