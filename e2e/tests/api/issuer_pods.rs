@@ -218,6 +218,25 @@ fn a_second_reader_of_a_folder_waits_until_the_first_is_gone() {
 }
 
 #[test]
+fn a_folder_is_held_by_a_running_task_and_by_the_pods_of_an_issuer_with_an_invalid_edit() {
+    let Some(namespace) = Namespace::new("rivals") else { return };
+    let _operator = namespace.operator();
+    let tasks = json!({"tasks": [{"name": "deliver", "issuer": issuer_spec(json!({}))}]});
+    namespace.create("swf", &manifest("Workflow", "nightly", &tasks));
+    let job = wait_for("the task's pod", || namespace.live_pods("sluice.dev/task=deliver").pop());
+    create(&namespace, "first", json!({}));
+    wait_for_message(&namespace, "first", "Stalled", "\"deliver\" already reads raw/");
+    end(&namespace, &job, json!({"version": 1, "outcome": "finished"}));
+    pods(&namespace, "first", 1);
+
+    namespace.patch("sis", "first", &json!({"spec": {"itemId": "a b"}}));
+    wait_for_message(&namespace, "first", "Stalled", "itemId");
+    create(&namespace, "second", json!({}));
+    wait_for_message(&namespace, "second", "Stalled", "\"first\" already reads raw/");
+    assert!(namespace.list("pods", "sluice.dev/issuer=second").is_empty());
+}
+
+#[test]
 fn a_users_image_is_restricted_only_where_the_namespace_demands_it() {
     let Some(namespace) = Namespace::new("security") else { return };
     let _operator = namespace.operator();

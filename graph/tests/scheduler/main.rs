@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod driver;
+mod issuers;
 mod passes;
 mod properties;
 mod rules;

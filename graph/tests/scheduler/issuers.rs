@@ -1,0 +1,41 @@
+//! What the scheduler tells issuer tasks, and what it makes of their reports.
+
+use serde_json::json;
+
+use crate::driver::{Driver, report};
+
+#[test]
+fn a_tasks_counts_are_the_last_that_each_part_reported() {
+    let mut run = Driver::new(
+        "{tasks: [{name: a, retries: 0, issuer: {input: {files: {folder: in, slots: 2}}, output: {folder: out}}}]}",
+    );
+    let send = |run: &mut Driver, part: &str, outcome: &str, read: Option<u64>| {
+        let counts = read.map(|read| json!({"read": read}));
+        run.send(part, report(json!({"outcome": outcome, "interrupted": outcome == "shutdown", "counts": counts})));
+        run.task("a").counts.unwrap().read
+    };
+    assert_eq!(send(&mut run, "a.0", "shutdown", Some(800)), 800);
+    assert_eq!(send(&mut run, "a.1", "shutdown", Some(10)), 810);
+    assert_eq!(send(&mut run, "a.0", "shutdown", None), 810);
+    assert_eq!(send(&mut run, "a.0", "finished", Some(3000)), 3010);
+    assert_eq!(send(&mut run, "a.1", "failed", Some(20)), 3020);
+    run.retry("1");
+    assert_eq!(send(&mut run, "a.1", "finished", Some(50)), 3050);
+    assert!(run.task("a").unfinished_counts.is_empty());
+}
+
+#[test]
+fn a_task_that_another_reads_and_its_reader_are_told_of_each_other() {
+    for (keep, is_read) in [(false, json!(true)), (true, json!(null))] {
+        let mut run = Driver::of(json!({"tasks": [
+            {"name": "a", "issuer": {"input": {"files": {"folder": "in"}}, "output": {"folder": "mid/{{ run.date }}"}}},
+            {"name": "b", "issuer": {"input": {"files": {"issuer": "a", "keep": keep}}, "output": {"folder": "out"}}},
+        ]}));
+        assert_eq!(run.work()[0]["outputReadByIssuer"], is_read);
+        run.end("a", "finished");
+        assert_eq!(
+            (&run.work()[0]["writer"]["stateName"], &run.work()[0]["outputReadByIssuer"]),
+            (&json!("shop.a"), &json!(null))
+        );
+    }
+}
