@@ -1,6 +1,9 @@
 //! Runs one slot: claims it, feeds the pipeline, and decides when to flush and when to commit.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use futures::{StreamExt, stream::BoxStream};
 use sluice_store::{JobRecord, Jobs};
@@ -98,6 +101,8 @@ impl Engine {
         cx.control.counts_at_start.get_or_init(|| committer.state().counts_at_start());
         // The first inputs are fetched while the history loads.
         let (feed, blocks) = input::start(cx, committer.state()).await?;
+        let moved = Arc::clone(&cx.control.blocks);
+        let blocks = blocks.inspect(move |_| _ = moved.fetch_add(1, Ordering::Relaxed)).boxed();
         let history = load_history(cx, window, &mut committer).await?;
         Ok(Self {
             cx: Arc::clone(cx),
@@ -168,6 +173,7 @@ impl Engine {
     }
 
     async fn accept(&mut self, block: Routed) -> Result<()> {
+        self.cx.control.blocks.fetch_add(1, Ordering::Relaxed);
         let input = self.current.take().or_else(|| self.feed.inputs.try_recv().ok());
         let input = input.expect("an input is announced before its blocks");
         match block.mark {

@@ -29,9 +29,10 @@ mod simulation;
 mod state;
 pub mod steps;
 mod template;
+pub mod traceback;
 mod window;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, atomic::AtomicU64};
 
 pub use coverage::Coverage;
 pub use error::Error;
@@ -49,6 +50,8 @@ pub struct Control {
     /// Nothing more will arrive: read what is there, flush, and end.
     pub drain: CancellationToken,
     pub status: watch::Sender<SlotStatus>,
+    /// Rises with each block that is read, and with each that leaves the steps.
+    pub blocks: Arc<AtomicU64>,
     /// The slot's totals when it first loaded its state. For a task, those before its first attempt.
     pub counts_at_start: Arc<OnceLock<Counts>>,
 }

@@ -57,9 +57,7 @@ fn table(records: &[RejectRecord]) -> Table {
     let short = |text: &str| console::truncate_str(&printable(text), CELL_WIDTH, "…").into_owned();
     let mut table = Table::new(["INPUT", "LINE", "STAGE", "REASON", "TEXT"]);
     for record in records {
-        // A traceback has the error in its last line.
-        let is_traceback = record.reason.contains("Traceback (most recent call last)");
-        let reason = record.reason.lines().last().filter(|_| is_traceback).unwrap_or(&record.reason);
+        let reason = &sluice_issuer::traceback::headline(&record.reason);
         let text = record.file.as_ref().map_or_else(|| short(&record.text), |file| format!("moved to {file}"));
         table.row([
             (&record.input).into(),

@@ -13,6 +13,7 @@ use super::{
     secrets::Redactor,
 };
 use crate::Error;
+use crate::traceback;
 
 macro_rules! embed {
     ($($path:literal),* $(,)?) => { [$(($path, include_str!(concat!("../../../../python/", $path)))),*] };
@@ -154,6 +155,11 @@ impl Program {
     /// A message that names the step. Everything that a pipelet says reaches a reject or a status through this.
     pub fn reason(&self, what: &str, why: &str) -> String {
         let why = self.redactor.hide(why);
+        // The exception goes first, since it is the end of a message that gets cut.
+        let why = match traceback::exception_in(&why) {
+            Some(exception) => format!("{}\n{why}", &exception[..exception.floor_char_boundary(MAX_REASON_BYTES / 4)]),
+            None => why.to_string(),
+        };
         let name = self.spec.python.as_ref().or(self.spec.command.iter().flatten().next()).map_or("", |name| name);
         if why.len() <= MAX_REASON_BYTES {
             return format!("{} ({name}) {what}: {why}", self.field);
