@@ -10,6 +10,7 @@ mod issuer;
 mod issuer_data;
 mod lint;
 mod pipelet;
+mod released;
 mod resume;
 mod run;
 mod runner;
