@@ -13,6 +13,8 @@ pub const ISSUER_LABEL: &str = "sluice.dev/issuer";
 pub const TASK_LABEL: &str = "sluice.dev/task";
 pub const PART_LABEL: &str = "sluice.dev/part";
 pub const ATTEMPT_LABEL: &str = "sluice.dev/attempt";
+/// On a pod that sends a notification: its event.
+pub const NOTIFICATION_LABEL: &str = "sluice.dev/notification";
 pub const SLOT_LABEL: &str = "sluice.dev/slot";
 
 /// What the pod of an issuer reads and writes, in JSON. Its owner's spec may have changed since.

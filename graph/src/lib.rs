@@ -21,6 +21,7 @@ mod late_templates;
 mod marks;
 mod methods;
 mod node;
+pub mod notifications;
 mod plan;
 mod rendered;
 mod retry;

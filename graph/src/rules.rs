@@ -1,7 +1,7 @@
 //! The rules that a Workflow's fields must meet, apart from its routes and templates.
 
 use sluice_crds::v1alpha1::{
-    MAX_RETRIES, MAX_RUNNING_JOBS, MAX_TASKS, Spider, Task, WorkflowSpec, validate_container, validate_pod,
+    MAX_RETRIES, MAX_RUNNING_JOBS, MAX_TASKS, Receiver, Spider, Task, WorkflowSpec, validate_container, validate_pod,
 };
 use sluice_model::{Duration, Invalid, Outcome, checks::Checks};
 
@@ -52,6 +52,11 @@ pub(crate) fn check(spec: &WorkflowSpec) -> Checked {
     require(!spec.tasks.is_empty(), "tasks", "is empty; add a task")?;
     let message = format!("has more than the limit of {MAX_TASKS}; make similar tasks the parts of one");
     require(spec.tasks.len() <= MAX_TASKS, "tasks", &message)?;
+    Receiver::validate_all(&spec.notify)?;
+    let notifies = |task: &Task| task.issuer.as_ref().is_some_and(|issuer| !issuer.notify.is_empty());
+    if let Some(index) = spec.tasks.iter().position(notifies) {
+        return Err(Invalid::new(format!("tasks[{index}].issuer.notify"), "is not for a task; move it beside tasks"));
+    }
     let plain = spec.flow_id.len() <= 128 && !spec.flow_id.contains(char::is_control);
     require(plain, "flowId", "is not a plain name; use one line of up to 128 bytes")?;
     for name in ["flow_id", "tasks"] {

@@ -10,6 +10,7 @@ mod invalid;
 pub mod issuer;
 pub mod messages;
 pub mod neighbours;
+pub mod notification;
 mod outcome;
 mod redis;
 mod run;

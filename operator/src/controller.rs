@@ -22,10 +22,11 @@ use kube::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
+use sluice_graph::notifications::Notifying;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Context, Error,
+    Context, Error, notify,
     watch::{self, Change, Key, Stored},
 };
 
@@ -36,6 +37,7 @@ const CONCURRENCY: u16 = 16;
 pub(crate) trait Kind:
     Resource<DynamicType = (), Scope = NamespaceResourceScope>
     + HasStatus<Status: Serialize + Sync>
+    + Notifying
     + Clone
     + Debug
     + DeserializeOwned
@@ -61,6 +63,8 @@ struct Progress {
     failures: u32,
     /// Resource versions that our own writes have replaced.
     replaced: Vec<String>,
+    /// The last time that [`Objects::wake_at`] set a timer for.
+    alarm: Option<Timestamp>,
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -101,6 +105,23 @@ impl<K: Kind> Objects<K> {
     pub fn wake(&self, namespace: &str, name: &str) {
         // The receiver lives as long as the sender does.
         _ = self.wake.unbounded_send(ObjectRef::new(name).within(namespace));
+    }
+
+    /// Has an object reconciled no later than `time`, whatever its reconciler asks for. It may be woken sooner.
+    pub fn wake_at(&self, namespace: &str, name: &str, time: Timestamp) {
+        let (now, mut progress) = (Timestamp::now(), lock(&self.progress));
+        let alarm = &mut progress.entry((namespace.to_owned(), name.to_owned())).or_default().alarm;
+        if alarm.is_some_and(|alarm| now < alarm && alarm <= time) {
+            return;
+        }
+        *alarm = Some(time);
+        let (wake, object) = (self.wake.clone(), ObjectRef::new(name).within(namespace));
+        tokio::spawn(async move {
+            while let Ok(wait) = Timestamp::now().duration_until(time).try_into() {
+                tokio::time::sleep(wait).await;
+            }
+            _ = wake.unbounded_send(object);
+        });
     }
 
     pub fn wake_all(&self, namespace: &str) {
@@ -192,8 +213,12 @@ async fn attempt<K: Kind, F: Future<Output = Result<Action, Error>>>(
     }
     let began = Instant::now();
     let home = cx.settings.home.as_ref().filter(|home| !home.allow_objects);
+    let is_at_home = home.is_some_and(|home| object.namespace().as_ref() == Some(&home.namespace));
+    if !is_at_home && notify::step(&object, &cx).await? {
+        return Ok(Action::await_change());
+    }
     let mut result = match &*object {
-        _ if home.is_some_and(|home| object.namespace().as_ref() == Some(&home.namespace)) => Err(Error::Stalled {
+        _ if is_at_home => Err(Error::Stalled {
             reason: "OwnNamespace",
             message: "metadata.namespace: the operator runs here, so a pod could borrow its account; use another \
                       namespace, or set the chart value allowOwnNamespace"

@@ -18,6 +18,7 @@ use crate::{
     Context, Error,
     controller::requeue_at,
     error::{describe, unless_gone},
+    notify,
     pod::{digest, label_value, shorten},
     watch::Stored,
     workflow::{compute, fault_in},
@@ -64,7 +65,7 @@ pub(crate) async fn reconcile(cron: Arc<CronWorkflow>, cx: Arc<Context>) -> Resu
         standing.conditions(reason, &message, false, &status.conditions, status.observed_generation, now);
     // Status must hold a tick before its run is pruned, or nothing would show that the tick has had one.
     cx.write_status(&*cron, &status).await?;
-    for run in surplus(&cron, &runs) {
+    for run in surplus(&cron, &runs).into_iter().filter(|run| notify::is_told(run, &cron)) {
         delete(run, &api).await?;
     }
     Ok(requeue_at(wake_at))
@@ -132,6 +133,7 @@ fn observe(cron: &CronWorkflow, runs: &[Arc<Workflow>], schedule: &Schedule, now
     CronWorkflowStatus {
         observed_generation: cron.metadata.generation.unwrap_or_default(),
         conditions: before.conditions,
+        notifications: before.notifications,
         last_schedule_time: before.last_schedule_time.max(runs.last().and_then(|run| tick_of(run))),
         last_successful_time: before.last_successful_time.max(succeeded.and_then(|run| tick_of(run))),
         last_success: before.last_success,

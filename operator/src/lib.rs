@@ -7,6 +7,7 @@ mod error;
 mod issuer;
 mod leader;
 mod metrics;
+mod notify;
 pub mod pod;
 mod run;
 mod settings;

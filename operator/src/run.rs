@@ -71,8 +71,9 @@ async fn lead(cx: Arc<Context>, stop: CancellationToken) {
 }
 
 fn wake_schedule(cx: &Context, old: Option<&Stored<Workflow>>, new: Option<&Stored<Workflow>>) {
-    let phase = |run: &Stored<Workflow>| Some(run.decoded()?.status.as_ref()?.phase);
-    let Some(run) = new.or(old).filter(|_| old.map(phase) != new.map(phase)) else { return };
+    let news =
+        |run: &Stored<Workflow>| run.decoded()?.status.as_ref().map(|now| (now.phase, now.notifications.clone()));
+    let Some(run) = new.or(old).filter(|_| old.map(news) != new.map(news)) else { return };
     for owner in run.owner_references().iter().filter(|owner| owner.kind == "CronWorkflow") {
         cx.cron_workflows.wake(&run.namespace().unwrap_or_default(), &owner.name);
     }

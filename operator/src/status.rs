@@ -10,7 +10,7 @@ use kube::{
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sluice_crds::v1alpha1::Standing;
+use sluice_crds::v1alpha1::{Notifications, Standing};
 
 use crate::{Context, Error, controller::Kind, error::describe, watch::Stored};
 
@@ -22,7 +22,20 @@ impl Context {
     /// Fails with `Outdated` if the stored object is no longer this copy. A new reason in the condition `Ready` is
     /// also published as an event.
     pub(crate) async fn write_status<K: Kind>(&self, object: &K, status: &K::Status) -> Result<Option<String>, Error> {
-        self.replace_status::<K>(object.meta(), &json!(object.status()), json!(status)).await
+        let mut status = json!(status);
+        // They outlive a run, and only `write_notifications` changes them.
+        if let Some(notifications) = object.notifications() {
+            status["notifications"] = json!(notifications);
+        }
+        self.replace_status::<K>(object.meta(), &json!(object.status()), status).await
+    }
+
+    /// Replaces that part of the status. Fails with `Outdated` if the stored object is no longer this copy.
+    pub(crate) async fn write_notifications<K: Kind>(&self, object: &K, noted: &Notifications) -> Result<(), Error> {
+        let old = json!(object.status());
+        let mut new = old.clone();
+        new["notifications"] = json!(noted);
+        self.replace_status::<K>(object.meta(), &old, new).await.map(drop)
     }
 
     /// Marks an object as stalled, and keeps the rest of its status, which need not be decodable.

@@ -98,6 +98,7 @@ pub(crate) enum Stored<K> {
 pub(crate) struct Undecodable {
     pub metadata: ObjectMeta,
     pub status: Value,
+    pub notify: Value,
     pub fault: Invalid,
 }
 
@@ -125,6 +126,7 @@ impl<'de, K: DeserializeOwned> Deserialize<'de> for Stored<K> {
             Err(error) => Self::Undecodable(Arc::new(Undecodable {
                 metadata: ObjectMeta::deserialize(&object["metadata"]).map_err(D::Error::custom)?,
                 status: object["status"].clone(),
+                notify: object["spec"].get("workflowSpec").unwrap_or(&object["spec"])["notify"].clone(),
                 fault: Invalid::new(error.path().to_string(), error.inner().to_string()),
             })),
         })

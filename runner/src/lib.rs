@@ -3,12 +3,14 @@
 mod install;
 mod job;
 mod messages;
+mod notify;
 mod slot;
 mod stop;
 mod supervisor;
 
 pub use install::install;
 pub use job::{run_issuer_task, run_job};
+pub use notify::{notify, run_notify};
 pub use slot::run_slot;
 pub use supervisor::{GiveUp, Supervisor};
 

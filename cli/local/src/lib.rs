@@ -8,6 +8,7 @@ mod advice;
 mod environment;
 mod issuer;
 mod job;
+mod notify;
 mod plan;
 mod progress;
 mod retries;
@@ -49,6 +50,7 @@ pub struct Options {
     /// The time of a fresh run, as it was typed.
     pub at: Option<String>,
     pub logs: bool,
+    pub notify: bool,
     /// The storage was named, and is not the default.
     pub has_storage_flag: bool,
 }
@@ -94,8 +96,14 @@ pub fn show_warnings(manifest: &Manifest) {
 }
 
 /// `sluice retry` and `sluice accept` for Workflows that a local run saved in `storage`: goes on with them in the current folder.
-pub async fn retry(workflows: Vec<Workflow>, storage: &Storage, retry: Retry) -> anyhow::Result<ExitCode> {
-    execute(Plan::of_saved(workflows, storage).await?, Options { resume: true, retry, ..Options::default() }).await
+pub async fn retry(
+    workflows: Vec<Workflow>,
+    storage: &Storage,
+    retry: Retry,
+    notify: bool,
+) -> anyhow::Result<ExitCode> {
+    execute(Plan::of_saved(workflows, storage).await?, Options { resume: true, retry, notify, ..Options::default() })
+        .await
 }
 
 async fn execute(plan: Plan, options: Options) -> anyhow::Result<ExitCode> {
@@ -108,7 +116,12 @@ async fn execute(plan: Plan, options: Options) -> anyhow::Result<ExitCode> {
     let workflows = async {
         let _ended = workflows_ended.drop_guard_ref();
         let records = plan.workflows.iter().zip(&workflow_records);
-        join_all(records.map(|(planned, record)| workflow::drive(planned, &plan, record, &run))).await
+        join_all(records.map(async |(planned, record)| {
+            let ended = workflow::drive(planned, &plan, record, &run).await;
+            notify::tell(&planned.object, &ended, record, &run).await;
+            ended
+        }))
+        .await
     };
     if plan.workflows.is_empty() {
         workflows_ended.cancel();
@@ -118,9 +131,12 @@ async fn execute(plan: Plan, options: Options) -> anyhow::Result<ExitCode> {
         let upstream =
             planned.waits_for.iter().map(|feeder| issuers_ended[*feeder].clone()).chain([workflows_ended.clone()]);
         let driven = issuer::drive(planned, upstream.collect(), record, &run);
+        let run = &run;
         async move {
             let _ended = ended.drop_guard_ref();
-            driven.await
+            let ended = driven.await;
+            notify::tell(&planned.object, &ended, record, run).await;
+            ended
         }
     });
 

@@ -1,6 +1,7 @@
 //! The copy of an object that a run keeps in its storage, and the lock that lets one run at a time have it.
 
 use std::{
+    cell::RefCell,
     env,
     fs::{self, DirBuilder},
     os::unix::fs::{DirBuilderExt, MetadataExt},
@@ -13,8 +14,9 @@ use anyhow::{Context, anyhow, ensure};
 use kube::{Resource, ResourceExt};
 use md5::{Digest, Md5};
 use nix::unistd::geteuid;
-use serde::{Serialize, de::DeserializeOwned};
-use sluice_crds::v1alpha1::Issuer;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use sluice_crds::v1alpha1::{Issuer, Notifications};
 use sluice_model::Storage;
 use sluice_store::{Condition, Lock, Store, records_folder};
 
@@ -27,6 +29,8 @@ pub struct SavedObject {
     store: Arc<dyn Store>,
     key: String,
     lock: Option<Box<dyn Send + Sync>>,
+    /// They outlive a run, so each save adds them to the status.
+    notifications: RefCell<Option<Notifications>>,
 }
 
 /// The records of the plan's Workflows and of its Issuers, once no other run has any of them.
@@ -52,7 +56,11 @@ pub async fn saved_issuers(storage: &Storage, namespace: &str) -> anyhow::Result
     let store = sluice_store::open(storage, "").await?;
     let mut issuers = Vec::new();
     for entry in store.list(&folder::<Issuer>(namespace), None, usize::MAX).await? {
-        issuers.extend(SavedObject { store: store.clone(), key: entry.key, lock: None }.load().await?);
+        issuers.extend(
+            SavedObject { store: store.clone(), key: entry.key, lock: None, notifications: RefCell::default() }
+                .load()
+                .await?,
+        );
     }
     Ok(issuers)
 }
@@ -71,7 +79,7 @@ impl SavedObject {
         let name = object.name_any();
         let name = if name.len() > 200 { format!("{name:.160}-{}", digest(&name)) } else { name };
         let key = format!("{}{name}.json", folder::<K>(&object.namespace().unwrap_or_default()));
-        Ok(Self { store: sluice_store::open(storage, "").await?, key, lock: None })
+        Ok(Self { store: sluice_store::open(storage, "").await?, key, lock: None, notifications: RefCell::default() })
     }
 
     async fn claim(&mut self, run: &LocalRun) -> anyhow::Result<()> {
@@ -94,7 +102,19 @@ impl SavedObject {
                 }
             }
         }
+        // An object that is damaged is replaced by a fresh run, and refused by a resumed one.
+        let stored = self.load::<Value>().await.ok().flatten().unwrap_or_default();
+        self.notifications = Notifications::deserialize(&stored["status"]["notifications"]).ok().into();
         Ok(())
+    }
+
+    pub fn notifications(&self) -> Notifications {
+        self.notifications.borrow().clone().unwrap_or_default()
+    }
+
+    pub async fn save_notifications(&self, notifications: Notifications) -> anyhow::Result<()> {
+        self.notifications.replace(Some(notifications));
+        self.save(&self.load::<Value>().await?.context("it has not been saved")?).await
     }
 
     pub async fn load<K: DeserializeOwned>(&self) -> anyhow::Result<Option<K>> {
@@ -105,7 +125,15 @@ impl SavedObject {
     }
 
     pub async fn save(&self, object: &impl Serialize) -> anyhow::Result<()> {
-        self.store.put(&self.key, serde_json::to_vec(object)?.into(), Condition::Always).await?;
+        let json = match self.notifications.borrow().as_ref() {
+            None => serde_json::to_vec(object)?,
+            Some(notifications) => {
+                let mut object = serde_json::to_value(object)?;
+                object["status"]["notifications"] = serde_json::to_value(notifications)?;
+                serde_json::to_vec(&object)?
+            }
+        };
+        self.store.put(&self.key, json.into(), Condition::Always).await?;
         Ok(())
     }
 }

@@ -31,10 +31,19 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-pub struct RetryArgs {
+struct RerunArgs {
     /// Show the run until it ends; exit 1 unless it succeeded
     #[arg(short, long)]
     watch: bool,
+    /// With --storage: send the notifications, and do not only print them
+    #[arg(long, requires = "storage")]
+    notify: bool,
+}
+
+#[derive(clap::Args)]
+pub struct RetryArgs {
+    #[command(flatten)]
+    rerun: RerunArgs,
     /// Also rerun this task and all that follows it, even what succeeded
     #[arg(long, value_name = "TASK")]
     from_task: Option<String>,
@@ -47,9 +56,8 @@ pub struct RetryArgs {
 
 #[derive(clap::Args)]
 pub struct AcceptArgs {
-    /// Show the run until it ends; exit 1 unless it succeeded
-    #[arg(short, long)]
-    watch: bool,
+    #[command(flatten)]
+    rerun: RerunArgs,
     /// swf/NAME, or the name alone
     #[arg(value_name = "WORKFLOW")]
     object: Reference,
@@ -79,7 +87,7 @@ pub async fn retry(args: RetryArgs) -> anyhow::Result<ExitCode> {
     if let Some(task) = args.from_task {
         let selection = Selection { task: task.clone(), part: None };
         objects.iter().try_for_each(|object| selection.check(object))?;
-        return request(&location, &objects, Retry::FromTask(task), args.watch).await;
+        return request(&location, &objects, Retry::FromTask(task), &args.rerun).await;
     }
     for object in &objects {
         let status = status_of(object.workflow()?);
@@ -94,7 +102,7 @@ pub async fn retry(args: RetryArgs) -> anyhow::Result<ExitCode> {
             phase => bail!("{object} is {phase} and no task has failed, so there is nothing to retry"),
         }
     }
-    request(&location, &objects, Retry::Failed, args.watch).await
+    request(&location, &objects, Retry::Failed, &args.rerun).await
 }
 
 pub async fn accept(args: AcceptArgs) -> anyhow::Result<ExitCode> {
@@ -102,18 +110,18 @@ pub async fn accept(args: AcceptArgs) -> anyhow::Result<ExitCode> {
     let object = location.find(&args.object, &[Kind::Workflow]).await?;
     args.selection.check(&object)?;
     let Selection { task, part } = args.selection;
-    request(&location, &[object], Retry::Accept { task, part }, args.watch).await
+    request(&location, &[object], Retry::Accept { task, part }, &args.rerun).await
 }
 
 async fn request(
     location: &Location,
     objects: &[Arc<Object>],
     retry: Retry,
-    watches: bool,
+    rerun: &RerunArgs,
 ) -> anyhow::Result<ExitCode> {
     let Some(cluster) = location.cluster() else {
         let workflows = objects.iter().map(|object| object.workflow().cloned()).collect::<Result<_, _>>()?;
-        return sluice_local::retry(workflows, &location.storage_of(&objects[0])?, retry).await;
+        return sluice_local::retry(workflows, &location.storage_of(&objects[0])?, retry, rerun.notify).await;
     };
     for object in objects.iter().filter(|_| retry != Retry::Failed) {
         let workflow = object.workflow()?;
@@ -134,7 +142,7 @@ async fn request(
         let edit = json!({"metadata": {"annotations": annotations}, "spec": {"cancel": null}});
         retried.push(patch(cluster, object, edit, done).await?);
     }
-    if watches { watch(location, &retried).await } else { Ok(ExitCode::SUCCESS) }
+    if rerun.watch { watch(location, &retried).await } else { Ok(ExitCode::SUCCESS) }
 }
 
 pub async fn cancel(args: Args) -> anyhow::Result<()> {

@@ -34,6 +34,9 @@ pub struct Args {
     /// Show the jobs' output as it comes, not only the end of a failed job's
     #[arg(long)]
     logs: bool,
+    /// Send the notifications of notify, and do not only print them
+    #[arg(long)]
+    notify: bool,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -49,6 +52,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         retry: args.from_task.map(Retry::FromTask).unwrap_or_default(),
         at: args.at,
         logs: args.logs,
+        notify: args.notify,
         has_storage_flag: args.storage.is_some(),
     };
     sluice_local::run(args.manifests.sources(), &storage, options).await

@@ -16,6 +16,8 @@ pub enum Command {
         #[arg(long)]
         listen: Option<SocketAddr>,
     },
+    /// Send the notification in SLUICE_NOTIFY
+    Notify(Messages),
     /// The process of an issuer task, which `job` starts
     IssuerTask { spec: PathBuf, progress: PathBuf },
 }
@@ -41,6 +43,7 @@ pub async fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Slot { messages: Messages { spec, report }, listen } => {
             sluice_runner::run_slot(spec.as_deref(), &report, listen).await?;
         }
+        Command::Notify(Messages { spec, report }) => sluice_runner::run_notify(spec.as_deref(), &report).await?,
         Command::IssuerTask { spec, progress } => sluice_runner::run_issuer_task(&spec, &progress).await?,
     }
     Ok(ExitCode::SUCCESS)

@@ -5,6 +5,7 @@ mod conditions;
 mod cron;
 mod definitions;
 mod issuer;
+mod notify;
 mod pod_template;
 mod workflow;
 
@@ -16,6 +17,7 @@ pub use issuer::{
     Issuer, IssuerSpec,
     status::{IssuerActivity, IssuerPhase, IssuerStatus},
 };
+pub use notify::{Delivery, DeliveryState, Ending, NotedEvent, Notifications, Receiver};
 pub use pod_template::{validate_container, validate_pod};
 pub use workflow::{
     FailureHook, Semaphore, Spider, Task, Workflow, WorkflowSpec,

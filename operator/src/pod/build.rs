@@ -18,7 +18,7 @@ use sluice_model::{
 use super::{merge::merge, security::own_container};
 use crate::{Settings, settings::require_bucket};
 
-const OWN_PROGRAM: &str = "/usr/local/bin/sluice";
+pub(crate) const OWN_PROGRAM: &str = "/usr/local/bin/sluice";
 const INSTALL: &str = "install-runner";
 const RUNNER_FOLDER: &str = "/.sluice/bin";
 const SCRATCH_FOLDER: &str = "/.sluice/scratch";

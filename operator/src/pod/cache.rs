@@ -46,6 +46,11 @@ pub(super) fn owner_key(pod: &Pod) -> Key {
     (pod.namespace().unwrap_or_default(), pod.labels().get(OWNER_UID_LABEL).cloned().unwrap_or_default())
 }
 
+/// The owner's UID on the label of a pod that sends a notification. It keeps the pod apart from jobs and slots.
+pub(crate) fn sender_uid(owner: &impl ResourceExt) -> String {
+    format!("{}-notify", owner.uid().unwrap_or_default())
+}
+
 pub(super) fn is_held(pod: &Pod) -> bool {
     pod.metadata.deletion_timestamp.is_some() && pod.finalizers().iter().any(|name| name == FINALIZER)
 }
@@ -88,6 +93,12 @@ impl Pods {
         let cached = lock(&self.cached);
         let from_first = cached.of_issuers.range((namespace.to_owned(), String::new())..);
         from_first.take_while(|(key, _)| key.0 == namespace).map(|(_, pod)| pod.clone()).collect()
+    }
+
+    /// The cached pods that send the notifications of `owner`, by name.
+    pub(crate) fn sending_for(&self, owner: &impl ResourceExt) -> BTreeMap<String, Arc<Pod>> {
+        let key = (owner.namespace().unwrap_or_default(), sender_uid(owner));
+        lock(&self.cached).by_owner.get(&key).cloned().unwrap_or_default()
     }
 
     pub(crate) fn count(&self) -> usize {
@@ -176,6 +187,7 @@ pub(crate) async fn follow(cx: &Context, listed: CancellationToken) {
         for owner in pod.owner_references() {
             match owner.kind.as_str() {
                 "Workflow" => cx.workflows.wake(&namespace, &owner.name),
+                "CronWorkflow" => cx.cron_workflows.wake(&namespace, &owner.name),
                 "Issuer" => cx.issuers.wake(&namespace, &owner.name),
                 _ => {}
             }

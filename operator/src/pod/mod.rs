@@ -9,9 +9,12 @@ mod orphans;
 mod security;
 mod state;
 
+pub(crate) use build::OWN_PROGRAM;
 pub use build::{job_pod, slot_pod};
 pub use cache::Pods;
+pub(crate) use cache::sender_uid;
 pub(crate) use cache::{follow, is_invalid, is_refusal, slim};
 pub(crate) use orphans::release_orphans;
+pub(crate) use security::own_container;
 pub use sluice_crds::pods::*;
 pub use state::*;

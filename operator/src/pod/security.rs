@@ -22,7 +22,7 @@ pub(super) fn restrict_pod(pod: &mut Pod) {
 }
 
 /// A container of Sluice's own image, which needs no privilege at all.
-pub(super) fn own_container() -> Container {
+pub(crate) fn own_container() -> Container {
     let mut container = Container::default();
     drop_privileges(&mut container);
     let context = container.security_context.get_or_insert_default();

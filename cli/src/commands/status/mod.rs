@@ -8,7 +8,10 @@ use std::{
     process::ExitCode,
 };
 
-use sluice_crds::Resource;
+use sluice_crds::{
+    Resource,
+    v1alpha1::{Delivery, Notifications},
+};
 use sluice_terminal::{Cell, Table, age, elapsed};
 use sluice_views::{Kind, Object, Reference, status_of, task_table, topology};
 
@@ -52,6 +55,13 @@ fn describe(object: &Object) -> anyhow::Result<String> {
         facts.fact("Note", "the operator has not acted on the latest edit yet");
     }
     facts.fact("Storage", object.storage().map(|storage| storage.url).unwrap_or_default());
+    for event in object.status::<Notifications>("notifications").events {
+        for Delivery { receiver, state, message } in event.deliveries {
+            let cause = message.map(|message| format!(": {message}")).unwrap_or_default();
+            let what = format!("{} {} to notify[{receiver}]", event.event, age(Some(event.time.0)));
+            facts.fact("Notification", format!("{what}: {state:?}{cause}"));
+        }
+    }
     let details = match object.resource()? {
         Resource::Workflow(workflow) => {
             let status = status_of(workflow);

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluice_model::PastRun;
 
-use crate::v1alpha1::WorkflowSpec;
+use crate::v1alpha1::{Notifications, WorkflowSpec};
 
 /// Creates a Workflow at each tick of a schedule.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -69,6 +69,9 @@ pub struct CronWorkflowStatus {
     /// The next tick, unless the schedule is suspended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_schedule_time: Option<Time>,
+    /// The latest events for `notify`, and whether each was sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notifications: Option<Notifications>,
     /// The names of the Workflows that have not ended.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub active: Vec<String>,

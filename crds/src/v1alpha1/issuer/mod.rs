@@ -12,7 +12,7 @@ use sluice_model::{
     messages::SlotSpec,
 };
 
-use super::{IssuerStatus, validate_container, validate_pod};
+use super::{IssuerStatus, Receiver, validate_container, validate_pod};
 
 /// Reads finished jobs, batch files or a Redis list, and writes each item exactly once to batches.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -40,6 +40,9 @@ pub struct IssuerSpec {
     /// Stop the pods gracefully until this is false again. Partial batches are kept.
     #[serde(default)]
     pub suspend: bool,
+    /// Whom to tell when the Issuer stalls or recovers. An issuer task has its Workflow's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notify: Vec<Receiver>,
     /// What to read.
     pub input: InputSpec,
     /// A JMESPath expression. Each element of its result is an item, and a record with no match gives none.
@@ -115,6 +118,7 @@ impl IssuerSpec {
 
     fn validate_pod_fields(&self) -> Result<(), Invalid> {
         validate_container(&self.env, self.resources.as_ref())?;
+        Receiver::validate_all(&self.notify)?;
         validate_pod(&self.pod)
     }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluice_model::{Counts, SlotStatus, Storage};
 
-use crate::v1alpha1::{Issuer, Standing};
+use crate::v1alpha1::{Issuer, Notifications, Standing};
 
 /// What the slots have committed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -25,6 +25,9 @@ pub struct IssuerStatus {
     pub counts: Counts,
     /// The sum of the slots' backlogs.
     pub backlog: u64,
+    /// The latest events for `notify`, and whether each was sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notifications: Option<Notifications>,
     /// Each input slot, which has a pod of its own.
     pub slots: Vec<SlotStatus>,
 }
@@ -72,7 +75,7 @@ impl IssuerStatus {
         let observed_generation = issuer.metadata.generation.unwrap_or_default();
         let before = issuer.status.as_ref().map_or(&[][..], |status| &status.conditions);
         let conditions = standing.conditions(reason, &message, ends, before, observed_generation, now);
-        Self { phase, observed_generation, conditions, storage: None, counts, backlog, slots }
+        Self { phase, observed_generation, conditions, storage: None, notifications: None, counts, backlog, slots }
     }
 }
 

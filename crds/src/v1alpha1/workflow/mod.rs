@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluice_model::{Duration, Object, SpiderRedis, Storage, any_object, any_value, checks::Checks};
 
-use crate::v1alpha1::{IssuerSpec, WorkflowStatus};
+use crate::v1alpha1::{IssuerSpec, Receiver, WorkflowStatus};
 
 /// One run of a graph of spiders, scripts and issuers, with a pod for each part of each task.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -77,6 +77,9 @@ pub struct WorkflowSpec {
     /// A job that runs at once for each task that fails. It changes no route and no result.
     #[serde(default)]
     pub on_failure: Option<FailureHook>,
+    /// Whom to tell when the run fails, stalls, warns or recovers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notify: Vec<Receiver>,
     /// The graph. Among ready tasks, those declared first start first.
     pub tasks: Vec<Task>,
 }

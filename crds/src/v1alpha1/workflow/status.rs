@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluice_model::{Counts, Object, Outcome, PastRun, RunTime, Storage, any_object};
 
-use crate::v1alpha1::Parts;
+use crate::v1alpha1::{Notifications, Parts};
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -55,6 +55,9 @@ pub struct WorkflowStatus {
     /// Why that retry was refused, if it was.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refused_retry: Option<String>,
+    /// The latest events for `notify`, and whether each was sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notifications: Option<Notifications>,
     /// Each task, in the order of the spec.
     pub tasks: Vec<TaskStatus>,
     /// The `onFailure` job of each task that failed, named `TASK.onFailure`.
