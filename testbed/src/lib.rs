@@ -11,6 +11,7 @@
 //! Everything here blocks, uses no async runtime, and panics when it cannot do its job.
 
 mod proxy;
+mod receiver;
 mod redis;
 mod s3;
 mod server;
@@ -19,6 +20,7 @@ mod tools;
 mod wait;
 
 pub use proxy::*;
+pub use receiver::*;
 pub use redis::*;
 pub use s3::*;
 pub use server::Port;
