@@ -16,9 +16,13 @@ use crate::{
     output::encode_piece,
     read::{self, Fate, Input},
     rejects::REJECTS_VERSION,
-    state::{Decision, Head, Paths, Ticket, decode, encode},
+    state::{Paths, Ticket},
 };
-pub use crate::{input::is_input, rejects::RejectRecord};
+pub use crate::{
+    commit::answers::{batches_in_doubt, settle_batches, settle_publish},
+    input::is_input,
+    rejects::RejectRecord,
+};
 
 /// Reads a file as an issuer would. Bad lines are in the blocks' ledgers; damage ends the stream with an error.
 pub fn read_file(store: &Arc<dyn Store>, entry: Entry) -> Blocks {
@@ -117,17 +121,4 @@ pub async fn has_replay(store: &Arc<dyn Store>, slots: &[SlotSpec]) -> Result<bo
     let first_file = |folder: String| async move { store.list(&folder, None, 1).await };
     let listings = futures::stream::iter(folders).map(first_file).buffer_unordered(REQUESTS);
     Ok(listings.try_any(|files| std::future::ready(!files.is_empty())).await?)
-}
-
-/// Answers a slot that has stalled over batches which may not have been published: make them `again`, or go on
-/// without. Gives false if the slot has no such doubt. The slot acts on it at its next start.
-pub async fn settle_publish(store: &Arc<dyn Store>, slot: &SlotSpec, again: bool) -> Result<bool> {
-    let paths = Paths::new(slot);
-    let Some((data, _)) = store.get(&paths.head()).await? else { return Ok(false) };
-    let head: Head = decode(&data, &store.url(&paths.head()))?;
-    let Some(publishing) = head.pending.and_then(|pending| pending.publishing).filter(|p| p.in_doubt) else {
-        return Ok(false);
-    };
-    store.put(&paths.decision(), encode(&Decision { commit: publishing.commit, again }), Condition::Always).await?;
-    Ok(true)
 }

@@ -62,7 +62,7 @@ async fn check_change(cx: &Context, old: &[Slot]) -> Result<()> {
                  with a new stateName, and name the delivered folder in dedupe.alsoLoad",
             );
         }
-        if !stays && (!state.open.is_empty() || state.partial.is_some() || head.pending.is_some()) {
+        if !stays && (!state.open.is_empty() || state.partial.is_some() || !head.phase.is_acknowledged()) {
             return refuse(
                 "a slot that would go still holds items",
                 "go back to the old slots until their openItems are 0 (output.maxWait hurries that), then change them",

@@ -1,33 +1,46 @@
-//! The commit protocol, which makes each item take effect exactly once.
+//! The commit protocol, which makes each item take effect exactly once. [`Committer::commit`] has its steps:
 //!
-//! 1. Write what is new to immutable files, and stage each closed batch as an upload that is not completed.
-//! 2. Commit, by replacing the head. Nothing before this has any effect, and all after it can be repeated.
-//! 3. Publish the batches by completing their uploads, which works only once.
-//! 4. Remove the inputs and push the seeds.
-//! 5. Delete the files that the head no longer refers to.
+//! | Step | What happens |
+//! |---|---|
+//! | Stage | What is new goes to immutable files, and the `publisher` stores each closed batch so that it does not appear |
+//! | Commit | The head is replaced. Nothing before this has any effect, and all after it can be repeated |
+//! | Publish | The publisher makes the batches appear: see `complete`, and `doubt` for when the store does not |
+//! | Remove | Seeds are pushed, and each input acknowledges itself |
+//! | Acknowledge | The head drops the pending work, and the files that it no longer refers to are deleted |
 
+pub(crate) mod answers;
+mod as_ready;
+mod complete;
+mod doubt;
+mod names;
 mod pack;
-mod settle;
-mod stage;
+mod parts;
+mod publisher;
+mod sweep;
+mod uploads;
 
 use std::{
     collections::{BTreeMap, HashSet},
+    mem,
     sync::Arc,
 };
 
+use futures::{StreamExt, TryStreamExt, stream};
 use sluice_model::{Counts, Time};
 use sluice_store::Store;
 
+use self::publisher::{Published, Publisher, Staging, publisher};
 use crate::{
     block::Seed,
-    context::Context,
+    context::{Context, REQUESTS},
     error::Result,
     fingerprint::Fingerprint,
-    input::{Consumed, note_consumed},
+    input::{self, Consumed, note_consumed},
     output::{Cut, shape},
+    seeds,
     state::{
-        Destination, JobSelection, Lease, Partial, PassedOver, Pending, Publishing, SeedsFile, SlotFiles, State,
-        TaskStart, add_snapshots, encode,
+        Destination, JobSelection, Lease, Partial, PassedOver, Phase, Removing, SeedsFile, SlotFiles, State, TaskStart,
+        add_snapshots, decode, encode,
     },
     window::{Day, Window},
 };
@@ -56,6 +69,7 @@ pub(crate) struct Position {
 pub(crate) struct Committer {
     files: SlotFiles,
     lease: Arc<Lease>,
+    publisher: Box<dyn Publisher>,
     window: Window,
     /// The committed state, with the changes that this run's spec makes to it.
     state: State,
@@ -64,8 +78,12 @@ pub(crate) struct Committer {
 }
 
 impl Context {
-    fn target(&self, target: Destination) -> &dyn Store {
-        match target {
+    fn is_read_by_issuer(&self) -> bool {
+        false
+    }
+
+    fn destination(&self, destination: Destination) -> &dyn Store {
+        match destination {
             Destination::Output => &*self.output,
             Destination::Rejects => &*self.store,
         }
@@ -76,14 +94,19 @@ impl Committer {
     /// Finishes what the last owner had committed, and clears away what it had not.
     pub async fn recover(cx: &Arc<Context>, lease: &Arc<Lease>, window: &Window) -> Result<Self> {
         let head = lease.head().await;
-        let files = SlotFiles::new(cx, head.epoch);
-        let mut committer =
-            Self { files, lease: Arc::clone(lease), window: window.clone(), state: head.state, live: HashSet::new() };
+        let mut committer = Self {
+            files: SlotFiles::new(cx, head.epoch),
+            lease: Arc::clone(lease),
+            publisher: publisher(cx),
+            window: window.clone(),
+            state: head.state,
+            live: HashSet::new(),
+        };
         committer.show();
-        committer.settle().await?;
-        committer.state = lease.head().await.state;
+        committer.finish(head.phase, false).await?;
         committer.live = committer.state.files().cloned().collect();
-        committer.sweep().await?;
+        sweep::sweep(&committer.files, &committer.live).await?;
+        committer.delete_unused_files().await?;
         committer.adapt();
         committer.show();
         Ok(committer)
@@ -124,59 +147,97 @@ impl Committer {
         });
     }
 
-    pub async fn commit(&mut self, work: Gathered) -> Result<()> {
+    pub async fn commit(&mut self, gathered: Gathered) -> Result<()> {
         self.adapt();
-        let (files, cx) = (&self.files, Arc::clone(&self.files.cx));
+        let (state, phase) = self.stage(gathered).await?;
+        self.lease.update(|head| (head.state, head.phase) = (state.clone(), phase.clone())).await?;
+        self.state = state;
+        let witnesses = phase.publishing().map(|publishing| publishing.witnesses.clone());
+        self.finish(phase, true).await?;
+        self.show();
+        for witness in witnesses.iter().flatten() {
+            uploads::abort(&self.files.cx, witness).await?;
+        }
+        self.delete_unused_files().await
+    }
+
+    /// Stores all that has gathered, where nothing refers to it yet. Gives what the head is to hold.
+    async fn stage(&self, gathered: Gathered) -> Result<(State, Phase)> {
+        let (files, cx) = (&self.files, &*self.files.cx);
         let mut state = self.state.clone();
-        state.counts += work.counts;
+        state.counts += gathered.counts;
         state.last_commit = Some(cx.now());
-        state.loaded_own_output |= work.loaded_own_output;
-        work.passed_over.into_iter().for_each(|passed| state.pass_over(passed));
-        if let Some(Position { partial, streaks }) = work.position {
+        state.loaded_own_output |= gathered.loaded_own_output;
+        gathered.passed_over.into_iter().for_each(|passed| state.pass_over(passed));
+        if let Some(Position { partial, streaks }) = gathered.position {
             (state.partial, state.streaks, state.shape) = (partial, streaks, shape(cx.slot.spec.output.as_ref()));
         }
-        let (closed, grown) = pack::sort_cuts(work.cuts, &mut state.open).await?;
-        let named = stage::name(&cx, closed, &mut state).await?;
-        let (removals, remembered) = note_consumed(&cx, work.consumed, &mut state);
+        let (removals, remembered) = note_consumed(cx, gathered.consumed, &mut state);
+        let (closed, grown) = pack::sort_cuts(gathered.cuts, &mut state.open).await?;
+        let closed = names::name(cx, closed, &mut state).await?;
 
-        let seeds = (!work.seeds.is_empty()).then(|| files.new_name("seeds"));
-        let put_seeds = async {
-            match &seeds {
-                Some(name) => files.put(name, encode(&SeedsFile { seeds: work.seeds })).await,
-                None => Ok(()),
-            }
-        };
-        let (staged, (), (), (), ()) = tokio::try_join!(
+        let (mut open, mut ids, mut inputs) =
+            (mem::take(&mut state.open), mem::take(&mut state.ids), mem::take(&mut state.inputs));
+        let (Staging { mut publishing, removals }, seeds, (), (), ()) = tokio::try_join!(
             biased;
-            stage::stage(files, named),
-            pack::pack(files, grown, &mut state.open),
-            add_snapshots(files, work.ids, &mut state.ids),
-            add_snapshots(files, BTreeMap::from([(Day(0), remembered)]), &mut state.inputs),
-            put_seeds,
+            self.publisher.stage(files, closed, removals, &mut state),
+            store_seeds(files, gathered.seeds),
+            pack::pack(files, grown, &mut open),
+            add_snapshots(files, gathered.ids, &mut ids),
+            add_snapshots(files, BTreeMap::from([(Day(0), remembered)]), &mut inputs),
         )?;
-
-        let publishing = staged.clone().map(|stage::Uploads { list, lanes, witnesses }| Publishing {
-            commit: list,
-            lanes,
-            witnesses,
-            before: Box::new(self.state.clone()),
-            in_doubt: false,
-        });
-        let is_pending = publishing.is_some() || !removals.is_empty() || seeds.is_some();
-        let pending = is_pending.then(|| Pending { publishing, removals, seeds: seeds.clone() });
-        self.lease.update(|head| (head.state, head.pending) = (state.clone(), pending)).await?;
-        self.state = state;
-        self.settle().await?;
-        self.show();
-
-        let live: HashSet<_> = self.state.files().cloned().collect();
-        let mut dropped: Vec<_> = self.live.difference(&live).cloned().chain(seeds).collect();
-        dropped.sort();
-        self.live = live;
-        if let Some(staged) = staged {
-            stage::abort(&cx, &staged.witnesses).await?;
-            dropped.push(staged.list);
+        if let Some(publishing) = publishing.as_mut().filter(|it| it.batches().any(|batch| batch.copy.is_empty())) {
+            publishing.before = Some(Box::new(self.state.clone()));
         }
-        self.files.delete(dropped).await
+        Ok((State { open, ids, inputs, ..state }, Phase::first(publishing, Removing { removals, seeds })))
     }
+
+    /// Takes a commit from its stored phase to its end. A restart or a zombie may repeat any step, to no effect.
+    async fn finish(&mut self, mut phase: Phase, is_own: bool) -> Result<()> {
+        loop {
+            phase = match phase {
+                Phase::Publish(batches, removing) => {
+                    match self.publisher.publish(&self.files, &self.lease, batches, is_own).await? {
+                        Published::All => Phase::first(None, removing),
+                        Published::TakenBack(before) => {
+                            self.state = State { last_name_time: self.state.last_name_time, ..*before };
+                            Phase::Acknowledged
+                        }
+                    }
+                }
+                Phase::Remove(removing) => {
+                    self.remove(removing).await?;
+                    Phase::Acknowledged
+                }
+                Phase::Acknowledged => return Ok(()),
+            };
+            self.lease.update(|head| (head.state, head.phase) = (self.state.clone(), phase.clone())).await?;
+        }
+    }
+
+    async fn remove(&self, Removing { removals, seeds }: Removing) -> Result<()> {
+        let (files, cx) = (&self.files, &*self.files.cx);
+        if let Some(name) = seeds {
+            seeds::push(cx, &decode::<SeedsFile>(&files.get(&name).await?, &files.url(&name))?.seeds).await?;
+        }
+        stream::iter(removals).map(|removal| input::remove(cx, removal)).buffer_unordered(REQUESTS).try_collect().await
+    }
+
+    /// For an acknowledged commit: deletes the files of the last one, and of this owner, that the state does not use.
+    async fn delete_unused_files(&mut self) -> Result<()> {
+        let known = mem::replace(&mut self.live, self.state.files().cloned().collect());
+        let known = known.into_iter().chain(self.files.take_new_names());
+        let mut unused: Vec<_> = known.filter(|name| !self.live.contains(name)).collect();
+        unused.sort();
+        self.files.delete(unused).await
+    }
+}
+
+async fn store_seeds(files: &SlotFiles, seeds: Vec<Seed>) -> Result<Option<String>> {
+    if seeds.is_empty() {
+        return Ok(None);
+    }
+    let name = files.new_name("seeds");
+    files.put(&name, encode(&SeedsFile { seeds })).await?;
+    Ok(Some(name))
 }

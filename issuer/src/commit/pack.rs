@@ -16,7 +16,7 @@ const MAX_REWRITTEN_BYTES: u64 = 1 << 20;
 
 /// A batch, with the bytes that follow its extents.
 pub(super) struct Batch {
-    pub target: Destination,
+    pub destination: Destination,
     pub stored: OpenBatch,
     pub pieces: Vec<Piece>,
 }
@@ -25,12 +25,14 @@ pub(super) struct Batch {
 pub(super) async fn sort_cuts(cuts: Vec<Cut>, open: &mut Vec<OpenBatch>) -> Result<(Vec<Batch>, Vec<Batch>)> {
     let mut untouched: IndexMap<Lane, OpenBatch> = open.drain(..).map(|batch| (batch.lane.clone(), batch)).collect();
     let (mut closed, mut grown) = (Vec::new(), Vec::new());
-    for Cut { target, mut batch, pieces, closes } in cuts {
-        if let Some(earlier) = (target == Destination::Output).then(|| untouched.swap_remove(&batch.lane)).flatten() {
+    for Cut { destination, mut batch, pieces, closes } in cuts {
+        if let Some(earlier) =
+            (destination == Destination::Output).then(|| untouched.swap_remove(&batch.lane)).flatten()
+        {
             batch.extents = earlier.extents;
         }
         let pieces = stream::iter(pieces).then(|piece| piece).try_collect().await?;
-        if closes { &mut closed } else { &mut grown }.push(Batch { target, stored: batch, pieces });
+        if closes { &mut closed } else { &mut grown }.push(Batch { destination, stored: batch, pieces });
     }
     open.extend(untouched.into_values());
     Ok((closed, grown))

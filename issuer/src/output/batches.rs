@@ -21,7 +21,7 @@ const MAX_SOURCES: usize = 64;
 
 /// What a commit adds to one batch.
 pub(crate) struct Cut {
-    pub target: Destination,
+    pub destination: Destination,
     /// The batch with these pieces in it. The committer has its earlier bytes.
     pub batch: OpenBatch,
     pub pieces: Vec<Task<io::Result<Piece>>>,
@@ -47,7 +47,7 @@ struct Filling {
 }
 
 pub(crate) struct Batches {
-    target: Destination,
+    destination: Destination,
     open: IndexMap<Lane, Filling>,
     closed: Vec<Cut>,
     spool: Arc<Spool>,
@@ -61,9 +61,9 @@ pub(crate) struct Batches {
 }
 
 impl Batches {
-    pub fn new(cx: &Context, spool: &Arc<Spool>, target: Destination, file_size: u64) -> Self {
+    pub fn new(cx: &Context, spool: &Arc<Spool>, destination: Destination, file_size: u64) -> Self {
         Self {
-            target,
+            destination,
             open: IndexMap::new(),
             closed: Vec::new(),
             spool: Arc::clone(spool),
@@ -139,7 +139,7 @@ impl Batches {
         let (lane, filling) = self.open.get_index_mut(index).expect("the index is of a lane");
         let Filling { items, opened, ref sources, .. } = *filling;
         let batch = OpenBatch { lane: lane.clone(), items, opened, sources: sources.clone(), extents: Vec::new() };
-        Cut { target: self.target, batch, pieces: mem::take(&mut filling.pieces), closes }
+        Cut { destination: self.destination, batch, pieces: mem::take(&mut filling.pieces), closes }
     }
 
     fn close(&mut self, index: usize) {

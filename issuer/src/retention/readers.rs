@@ -61,6 +61,7 @@ pub(super) async fn all(store: &dyn Store, namespace: &str) -> Result<Vec<Reader
 impl Head {
     /// The place that the issuer would be at if the commit that it has yet to publish were taken back.
     fn lasting_jobs_cursor(self) -> JobsCursor {
-        self.pending.and_then(|pending| pending.publishing).map_or(self.state.jobs, |publishing| publishing.before.jobs)
+        let before = self.phase.publishing().and_then(|publishing| publishing.before.as_deref());
+        before.unwrap_or(&self.state).jobs.clone()
     }
 }

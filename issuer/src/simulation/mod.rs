@@ -2,6 +2,7 @@
 
 mod bucket;
 mod crashes;
+mod doubts;
 mod inputs;
 mod retention;
 mod rules;

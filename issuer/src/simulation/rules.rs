@@ -204,16 +204,6 @@ fn folders_that_would_be_read_as_inputs_or_as_batches_are_refused() {
 }
 
 #[test]
-fn a_container_that_the_api_server_would_refuse_is_refused() {
-    for (more, field) in [
-        (json!({"env": [{"name": "DAYS=3"}]}), "env[0].name"),
-        (json!({"resources": {"limits": {"memory": "512MB"}}}), "resources.limits.memory"),
-    ] {
-        assert_eq!(try_slots(&spec(more)).unwrap_err().field, field);
-    }
-}
-
-#[test]
 fn a_batch_waits_for_a_name_that_another_writer_took_first() {
     simulate(async {
         let world = World::new(1);
@@ -347,7 +337,10 @@ fn swept_uploads_stall_the_slot_until_the_user_chooses() {
 fn state_of_a_newer_format_is_refused() {
     simulate(async {
         let (world, slot) = (World::new(1), slot(&spec(json!({}))));
-        world.bucket.put(&Paths::new(&slot).head(), r#"{"version": 2, "unheardOf": true}"#);
+        world.bucket.put(
+            &Paths::new(&slot).head(),
+            json!({"version": crate::state::FORMAT_VERSION + 1, "unheardOf": true}).to_string(),
+        );
         assert_stalls(world.drain(&slot).await, "newer Sluice");
     });
 }

@@ -6,13 +6,13 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sluice_model::{Counts, Slot, issuer::Format};
-use sluice_store::{Entry, Upload, Version};
+use sluice_store::{Entry, Version};
 
-use super::JobsCursor;
+use super::{JobsCursor, Phase, Publishing};
 use crate::{Error, error::Result, window::Day};
 
 /// It covers the head, the files that the head refers to, the layout and a decision.
-pub(crate) const FORMAT_VERSION: u32 = 1;
+pub(crate) const FORMAT_VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -46,8 +46,15 @@ pub(crate) struct Head {
     pub serial: u64,
     pub owner: Owner,
     pub state: State,
-    /// What the last commit has yet to do outside the head.
-    pub pending: Option<Pending>,
+    #[serde(rename = "pending")]
+    pub phase: Phase,
+}
+
+impl Head {
+    /// The keys of the batches and the files of rejects that may be sent again, so that no reader may remove them yet.
+    pub fn unacknowledged_keys(&self) -> impl Iterator<Item = &str> {
+        self.phase.publishing().into_iter().flat_map(Publishing::batches).map(|batch| batch.upload.key.as_str())
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -198,69 +205,4 @@ impl From<Entry> for FileTicket {
     fn from(entry: Entry) -> Self {
         Self { key: entry.key, size: entry.size, version: entry.version }
     }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Pending {
-    /// Set until every batch of the commit is published.
-    pub publishing: Option<Publishing>,
-    pub removals: Vec<Removal>,
-    /// A file of seeds to push.
-    pub seeds: Option<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Publishing {
-    /// Names the commit, for a [`Decision`].
-    pub commit: String,
-    /// The batches of each lane, in order.
-    pub lanes: Vec<Vec<Staged>>,
-    /// For each target, an upload that is never completed. While it exists, nothing has swept the others away.
-    pub witnesses: Vec<Staged>,
-    /// The state before the commit, to go back to when the user asks for the batches again.
-    pub before: Box<State>,
-    /// Whether the slot has stalled over a batch that may or may not have been published.
-    pub in_doubt: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Staged {
-    pub target: Destination,
-    pub upload: Upload,
-    pub tags: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Destination {
-    Output,
-    Rejects,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub(crate) enum Removal {
-    File { file: FileTicket, copy_to: Option<String>, delete: bool },
-    Chunk(String),
-}
-
-/// The file of seeds that a commit has yet to push.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct SeedsFile {
-    pub seeds: Vec<crate::block::Seed>,
-}
-
-/// The file that lists a commit's uploads, so that those of a commit that never happened can be aborted.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct UploadsFile {
-    pub uploads: Vec<Staged>,
-}
-
-/// The user's answer to a publish in doubt.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Decision {
-    pub commit: String,
-    pub again: bool,
 }

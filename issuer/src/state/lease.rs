@@ -10,7 +10,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{Head, Owner, Paths, Registration, decode, encode};
+use super::{Head, Owner, Paths, Phase, Publishing, Registration, decode, encode};
 use crate::{Error, context::Context, error::Result};
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -95,6 +95,16 @@ impl Lease {
         let fenced = || Error::Interrupted(format!("another pod took over the state {:?}", self.cx.slot.state_name));
         *current = (head, version.ok_or_else(fenced)?);
         Ok(())
+    }
+
+    /// Stores how far the publishing has come.
+    pub async fn store_publishing(&self, publishing: &Publishing) -> Result<()> {
+        self.update(|head| {
+            if let Phase::Publish(stored, _) = &mut head.phase {
+                stored.clone_from(publishing);
+            }
+        })
+        .await
     }
 
     /// Sends heartbeats until that fails.

@@ -5,6 +5,7 @@ mod format;
 mod job_selection;
 mod jobs_cursor;
 mod lease;
+mod pending;
 mod snapshots;
 
 pub(crate) use files::SlotFiles;
@@ -12,6 +13,9 @@ pub(crate) use format::*;
 pub(crate) use job_selection::JobSelection;
 pub(crate) use jobs_cursor::{JobsCursor, PassedOver};
 pub(crate) use lease::Lease;
+pub(crate) use pending::{
+    Decision, Destination, Phase, Publishing, Removal, Removing, SeedsFile, Staged, Standing, UploadsFile,
+};
 use sluice_model::{Slot, messages::SlotSpec};
 pub(crate) use snapshots::{add_snapshots, read_remembered, read_snapshot};
 

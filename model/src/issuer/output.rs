@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Input,
+    Input, WhenInDoubt,
     expression::expression,
     rules::{Checked, MAX_SLOTS, folder, in_range, require, template},
 };
@@ -44,6 +44,8 @@ pub struct Output {
     pub flush_when_source_stopped: Duration,
     /// Flush any partial batch at this age.
     pub max_wait: Option<Duration>,
+    /// What to do when nothing proves whether a batch appeared: `stall` until `sluice publish` says, `resend` it under the same name, which may double it, or `skip` it, which may lose it. Default: `stall`.
+    pub when_in_doubt: Option<WhenInDoubt>,
 }
 
 impl Default for Output {
@@ -63,11 +65,16 @@ impl Default for Output {
             flush_on_each_input: false,
             flush_when_source_stopped: Duration::from_secs(60),
             max_wait: None,
+            when_in_doubt: None,
         }
     }
 }
 
 impl Output {
+    pub fn when_in_doubt(&self) -> WhenInDoubt {
+        self.when_in_doubt.unwrap_or(WhenInDoubt::Stall)
+    }
+
     /// The slots that start this output's file names. Empty when names have no slot.
     pub fn slots(&self) -> Vec<Slot> {
         match &self.slot {

@@ -122,3 +122,21 @@ impl IssuerSpec {
         validate_pod(&self.pod)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_container_that_the_api_server_would_refuse_is_refused() {
+        for (mut spec, field) in [
+            (json!({"env": [{"name": "DAYS=3"}]}), "env[0].name"),
+            (json!({"resources": {"limits": {"memory": "512MB"}}}), "resources.limits.memory"),
+        ] {
+            (spec["input"], spec["output"]) = (json!({"files": {"folder": "in"}}), json!({"folder": "out"}));
+            assert_eq!(serde_json::from_value::<IssuerSpec>(spec).unwrap().validate().unwrap_err().field, field);
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Publishes batches by completing their uploads, and finds out what became of those that the store does not complete.
+
+use std::collections::HashSet;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use sluice_store::{Error as StoreError, Found, Upload};
+
+use super::{doubt, uploads};
+use crate::{
+    Error,
+    context::{Context, REQUESTS},
+    error::Result,
+    state::{Publishing, Staged, Standing},
+};
+
+/// Publishes each lane's batches in order, and gives those that are left. `untried` has the uploads that this owner
+/// began and has not yet tried to complete, so that nobody has.
+pub(super) async fn complete_lanes(
+    cx: &Context,
+    publishing: &Publishing,
+    untried: &mut HashSet<Upload>,
+) -> Result<Vec<Vec<Staged>>> {
+    let untried_before = &*untried;
+    let lane = |batches: Vec<Staged>| async move {
+        let (mut batches, mut left, mut tried) = (batches.into_iter(), Vec::new(), Vec::new());
+        for batch in batches.by_ref() {
+            let is_untried = untried_before.contains(&batch.upload);
+            tried.push(batch.upload.clone());
+            let Some(standing) = complete(cx, &batch, &publishing.witnesses, is_untried).await? else { continue };
+            let is_resent = standing == Standing::Unsent || doubt::is_resent_unasked(cx, publishing, &batch);
+            left.push(Staged { standing, ..batch });
+            // The rest keep their order behind it. After a doubt they go on, so that one stall names every doubt.
+            if is_resent {
+                break;
+            }
+        }
+        left.extend(batches);
+        Ok::<_, Error>((left, tried))
+    };
+    let lanes: Vec<_> = stream::iter(publishing.lanes.clone()).map(lane).buffered(REQUESTS).try_collect().await?;
+    let (left, tried): (Vec<_>, Vec<_>) = lanes.into_iter().unzip();
+    tried.iter().flatten().for_each(|upload| _ = untried.remove(upload));
+    Ok(left.into_iter().filter(|lane| !lane.is_empty()).collect())
+}
+
+/// None once the batch has appeared, now or earlier. Otherwise what is known of it.
+async fn complete(cx: &Context, batch: &Staged, witnesses: &[Staged], is_untried: bool) -> Result<Option<Standing>> {
+    if batch.standing != Standing::Uploaded {
+        return Ok(Some(batch.standing));
+    }
+    let (store, mut tries) = (cx.destination(batch.destination), 0);
+    let try_once = || {
+        tries += 1;
+        store.complete_upload(&batch.upload, &batch.tags)
+    };
+    let is_gone = match cx.retry(try_once).await {
+        Ok(()) => return Ok(None),
+        Err(StoreError::NotFound(_)) => true,
+        Err(StoreError::Changed(_) | StoreError::UploadBroken(_)) => false,
+        Err(error) => return Err(error.into()),
+    };
+    Ok(match cx.retry(|| store.written_by(&batch.upload.key, &batch.write_id)).await? {
+        Found::Ours => {
+            // A store that crashed in the completion may have kept the upload beside the object.
+            uploads::abort(cx, batch).await?;
+            None
+        }
+        _ if is_gone && is_witnessed(cx, batch, witnesses).await? => None,
+        // The only try that anyone has made was refused.
+        _ if !is_gone && is_untried && tries == 1 => Some(Standing::Unsent),
+        // Where completion is atomic, an upload that still exists was never completed.
+        Found::Other if store.completes_atomically() && cx.retry(|| store.upload_exists(&batch.upload)).await? => {
+            Some(Standing::Unsent)
+        }
+        _ => Some(Standing::Abandoned),
+    })
+}
+
+/// Where completion is atomic, an upload that is gone was completed, unless a sweep took it. A sweep would have taken
+/// its witness too.
+async fn is_witnessed(cx: &Context, batch: &Staged, witnesses: &[Staged]) -> Result<bool> {
+    let store = cx.destination(batch.destination);
+    match witnesses.iter().find(|witness| witness.destination == batch.destination) {
+        Some(witness) if store.completes_atomically() => Ok(cx.retry(|| store.upload_exists(&witness.upload)).await?),
+        _ => Ok(false),
+    }
+}

@@ -1,0 +1,44 @@
+//! The ways in which closed batches reach their readers.
+
+use async_trait::async_trait;
+
+use super::{as_ready::AsReady, names::Named};
+use crate::{
+    context::Context,
+    error::Result,
+    state::{Lease, Publishing, Removal, SlotFiles, State},
+};
+
+/// The two steps of the protocol that depend on how batches are published.
+#[async_trait]
+pub(super) trait Publisher: Send + Sync {
+    /// Before the commit: stores the batches so that none appears. What it changes in `state` is part of the commit.
+    async fn stage(
+        &self,
+        files: &SlotFiles,
+        batches: Vec<Named>,
+        removals: Vec<Removal>,
+        state: &mut State,
+    ) -> Result<Staging>;
+
+    /// After the commit: makes each batch appear once. A restart or a zombie may repeat it, and then `is_own` is false
+    /// for all but the owner that staged the batches.
+    async fn publish(&self, files: &SlotFiles, lease: &Lease, batches: Publishing, is_own: bool) -> Result<Published>;
+}
+
+/// What is to be done once the commit has been made.
+pub(super) struct Staging {
+    pub publishing: Option<Publishing>,
+    pub removals: Vec<Removal>,
+}
+
+pub(super) enum Published {
+    /// Each batch has appeared, or the user has chosen to go without it.
+    All,
+    /// The batches are to be made again from their inputs, by going back to this state.
+    TakenBack(Box<State>),
+}
+
+pub(super) fn publisher(_: &Context) -> Box<dyn Publisher> {
+    Box::new(AsReady)
+}
