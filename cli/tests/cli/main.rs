@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod browser;
+mod checks;
 mod dashboard;
 mod examples;
 mod harness;

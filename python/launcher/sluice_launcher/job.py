@@ -50,6 +50,7 @@ class Job:
     args: dict[str, str]
     settings: dict[str, Any]
     extra_args: list[str]
+    checked_stats: list[str]
     redis: Redis | None
     progress: Progress
 

@@ -7,6 +7,7 @@ import logging
 import math
 import os
 import threading
+import time
 from typing import Any
 
 from scrapy import signals
@@ -17,6 +18,8 @@ from . import job
 logger = logging.getLogger("sluice")
 
 STATS_SECONDS = 5
+# Well under any stallTimeout.
+RESPONSES_SECONDS = 0.25
 # A broad crawl may count by domain, and the stats are rewritten with every heartbeat.
 MAX_STATS = 1000
 MAX_STAT_LENGTH = 1000
@@ -30,6 +33,7 @@ class Recorder:
         self.as_text = JsonLinesItemExporter(self.file, encoding="utf-8")  # type: ignore[arg-type, unused-ignore]
         self.escaped = JsonLinesItemExporter(self.file)  # type: ignore[arg-type, unused-ignore]
         self.opened = False
+        self.responses = 0
         self.closed = threading.Event()
         self.reporter = threading.Thread(target=self.report_stats, daemon=True)
 
@@ -38,6 +42,9 @@ class Recorder:
         recorder = cls(crawler)
         crawler.signals.connect(recorder.spider_opened, signals.spider_opened)
         crawler.signals.connect(recorder.item_scraped, signals.item_scraped)
+        # The first also tells of a response that is retried or redirected, and the second of one from a cache.
+        crawler.signals.connect(recorder.count_response, signals.response_downloaded)
+        crawler.signals.connect(recorder.count_response, signals.response_received)
         crawler.signals.connect(recorder.spider_closed, signals.spider_closed)
         crawler.signals.connect(recorder.save_stats, signals.engine_stopped)
         return recorder
@@ -48,6 +55,9 @@ class Recorder:
         self.progress.update(canonicalName=name if name and isinstance(name, str) else None, classes=classes)
         self.opened = True
         self.reporter.start()
+
+    def count_response(self) -> None:
+        self.responses += 1
 
     def item_scraped(self, item: Any) -> None:
         try:
@@ -81,12 +91,18 @@ class Recorder:
         self.progress.end(str(reason).strip() or "cancelled")
 
     def report_stats(self) -> None:
-        while not self.closed.wait(STATS_SECONDS):
-            self.save_stats()
+        told, saved = 0, time.monotonic()
+        while not self.closed.wait(RESPONSES_SECONDS):
+            if self.responses != told:
+                told = self.responses
+                self.progress.update(responses=told)
+            if time.monotonic() - saved >= STATS_SECONDS:
+                saved = time.monotonic()
+                self.save_stats()
 
     def save_stats(self) -> None:
         stats = {str(name): value for name, value in dict(self.crawler.stats.get_stats()).items()}
-        kept = sorted(stats, key=len)[:MAX_STATS]
+        kept = {*sorted(stats, key=len)[:MAX_STATS], *(name for name in job.current().checked_stats if name in stats)}
         self.progress.update(stats={name: plain(stats[name]) for name in sorted(kept)})
 
 

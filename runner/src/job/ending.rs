@@ -1,6 +1,7 @@
 //! The outcome table: from how a program ended to the attempt's report.
 
 use nix::sys::signal::Signal;
+use sluice_issuer::traceback;
 use sluice_model::{
     Outcome,
     messages::{JobSpec, Report, Work},
@@ -42,7 +43,7 @@ impl Exit {
             Work::Command(_) => files.outcome(),
             Work::Spider(_) | Work::Issuer(_) => Ok(progress.outcome.as_deref().map(Outcome::new)),
         };
-        let ended = self.judge(spec, named, progress.message, last_line);
+        let ended = self.judge(spec, named, progress.message.as_deref().map(traceback::headline), last_line);
         let ended = match files.outputs() {
             Ok(outputs) => Report { outputs, ..ended },
             Err(_) if ended.outcome.is_failure(&spec.failed_outcomes) => ended,

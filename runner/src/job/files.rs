@@ -11,7 +11,7 @@ use std::{
 
 use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
-use sluice_model::{Counts, Object, Outcome};
+use sluice_model::{Counts, Object, Outcome, checks::Findings};
 use tempfile::TempDir;
 
 use crate::Error;
@@ -30,6 +30,12 @@ pub(super) struct Progress {
     pub outcome: Option<String>,
     pub message: Option<String>,
     pub counts: Option<Counts>,
+    /// It rises with each response that a spider gets.
+    pub responses: u64,
+    /// It rises while an issuer task reads or waits.
+    pub activity: u64,
+    /// An issuer task's. Those of a spider or a command are the runner's to make.
+    pub findings: Findings,
 }
 
 /// A scratch folder, which goes when this is dropped.

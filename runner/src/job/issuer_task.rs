@@ -1,12 +1,23 @@
 //! An issuer task. It runs as a child of its runner, so its log is kept and its death is reported like any job's.
 
-use std::{env, fs, path::Path, process::Command, time::Duration};
+use std::{
+    env, fs,
+    path::Path,
+    process::Command,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use sluice_issuer::Control;
-use sluice_model::{Counts, Outcome, messages::SlotSpec};
+use sluice_model::{Counts, Object, Outcome, messages::SlotSpec};
 
 use super::files::{Files, Progress};
 use crate::{Error, GiveUp, Supervisor, messages::read_spec, stop::Stop};
+
+const ACTIVITY_POLL: Duration = Duration::from_millis(250);
 
 pub(super) fn command(slot: &SlotSpec, files: &Files) -> Result<Command, Error> {
     let spec = files.write("slot.json", &serde_json::to_string(slot).map_err(Error::during("the issuer's spec"))?)?;
@@ -20,18 +31,45 @@ pub(super) fn command(slot: &SlotSpec, files: &Files) -> Result<Command, Error> 
 /// Runs a slot to its end, and tells the runner how that went in the file `progress`.
 pub async fn run_issuer_task(spec: &Path, progress: &Path) -> Result<(), Error> {
     let control = Control { stop: Stop::listen()?.asked, ..Control::default() };
+    let blocks = Arc::clone(&control.blocks);
     let slot = Supervisor::new(read_spec(Some(spec), "")?, control, GiveUp::OnStallOrAfter(Duration::ZERO));
-    let ended = slot.run().await;
+    let ended =
+        tokio::select! { ended = slot.run() => ended, error = show_activity(&slot, &blocks, progress) => return error };
     // An attempt that was cut short before the task had committed anything has no counts to show.
     let counts = slot.counts().filter(|counts| matches!(ended, Ok(true)) || *counts != Counts::default());
     let (outcome, message) = match ended {
         Ok(drained) => (drained.then(|| outcome(&counts.unwrap_or_default()).to_owned()), None),
         Err(error) => (Some(Outcome::FAILED.to_owned()), Some(error.to_string())),
     };
-    let stats = serde_json::to_value(counts).and_then(serde_json::from_value).unwrap_or_default();
-    let ended = Progress { outcome, message, stats, counts, ..Progress::default() };
-    let json = serde_json::to_vec(&ended).map_err(Error::during("the issuer's counts"))?;
-    fs::write(progress, json).map_err(Error::during(progress.display()))
+    let ended = Progress { outcome, message, stats: as_stats(counts), counts, ..Progress::default() };
+    tell(&ended, progress)
+}
+
+fn as_stats(counts: Option<Counts>) -> Object {
+    serde_json::to_value(counts).and_then(serde_json::from_value).unwrap_or_default()
+}
+
+/// Tells the runner of the counts and, for `stallTimeout`, whenever the slot has moved items or has none that it could
+/// move. Returns only on an error.
+async fn show_activity(slot: &Supervisor, blocks: &AtomicU64, path: &Path) -> Result<(), Error> {
+    let (mut progress, mut seen) = (Progress::default(), None);
+    loop {
+        let status = slot.status();
+        let now = Some((blocks.load(Ordering::Relaxed), status.counts));
+        if std::mem::replace(&mut seen, now) != now || status.waiting.is_some() || status.backlog == 0 {
+            progress.activity += 1;
+            progress.stats = as_stats(slot.counts());
+            tell(&progress, path)?;
+        }
+        tokio::time::sleep(ACTIVITY_POLL).await;
+    }
+}
+
+/// Replaces the file whole, so that the runner never sees half of it.
+fn tell(progress: &Progress, path: &Path) -> Result<(), Error> {
+    let json = serde_json::to_vec(progress).map_err(Error::during("the issuer's counts"))?;
+    let partial = path.with_extension("partial");
+    fs::write(&partial, json).and_then(|()| fs::rename(&partial, path)).map_err(Error::during(path.display()))
 }
 
 fn outcome(counts: &Counts) -> &'static str {

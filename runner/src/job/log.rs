@@ -8,12 +8,16 @@ use std::{
     thread,
 };
 
+use sluice_issuer::traceback;
 use tokio::sync::oneshot;
 
 /// Output beyond this, while storage is down or slower than the job, is counted and left out of the stored log.
 const MAX_HELD_BYTES: usize = 16 << 20;
 /// How much of the end is kept for a failure's message.
-const TAIL_BYTES: usize = 400;
+const TAIL_BYTES: usize = 16 << 10;
+const MAX_LAST_WORDS_BYTES: usize = 400;
+/// A traceback with more than this after it is not why the job ended.
+const MAX_EXCEPTION_LINES: usize = 20;
 
 #[derive(Clone, Default)]
 pub(super) struct Log(Arc<Mutex<Held>>);
@@ -23,6 +27,7 @@ struct Held {
     text: Vec<u8>,
     left_out: usize,
     tail: Vec<u8>,
+    total_bytes: usize,
 }
 
 impl Log {
@@ -50,6 +55,7 @@ impl Log {
 
     fn add(&self, output: &[u8]) {
         let mut held = self.held();
+        held.total_bytes += output.len();
         if held.text.len() < MAX_HELD_BYTES {
             held.text.extend_from_slice(output);
         } else {
@@ -64,6 +70,11 @@ impl Log {
         self.held().text.len()
     }
 
+    /// All that the job has printed.
+    pub fn total_bytes(&self) -> usize {
+        self.held().total_bytes
+    }
+
     pub fn take(&self) -> Vec<u8> {
         let left_out = mem::take(&mut self.held().left_out);
         if left_out > 0 {
@@ -72,8 +83,15 @@ impl Log {
         mem::take(&mut self.held().text)
     }
 
-    pub fn last_line(&self) -> Option<String> {
-        String::from_utf8_lossy(&self.held().tail).trim().lines().last().map(str::to_owned)
+    /// The last line, after the first line of the exception if the job ended on a Python traceback.
+    pub fn last_words(&self) -> Option<String> {
+        let tail = String::from_utf8_lossy(&self.held().tail).into_owned();
+        let exception = traceback::exception_in(&tail).filter(|rest| rest.lines().count() <= MAX_EXCEPTION_LINES);
+        let mut lines: Vec<_> = exception.and_then(|rest| rest.lines().next()).into_iter().collect();
+        lines.push(tail.trim().lines().last()?);
+        lines.dedup();
+        let room = MAX_LAST_WORDS_BYTES / lines.len();
+        Some(lines.iter().map(|line| &line[..line.floor_char_boundary(room)]).collect::<Vec<_>>().join(" … "))
     }
 
     fn held(&self) -> MutexGuard<'_, Held> {

@@ -1,5 +1,7 @@
 //! Supervises one attempt: starts its program, stores what that writes, and reports how it ended.
 
+mod accepted;
+mod checks;
 mod ending;
 mod files;
 mod issuer_task;
@@ -9,16 +11,21 @@ mod oom;
 mod process;
 mod recorder;
 mod spider;
+mod stall;
 
-use std::{env, path::Path, process::Command, time::Duration};
+use std::{cell::OnceCell, env, ffi::OsString, path::Path, process::Command, time::Duration};
 
 use futures::FutureExt;
-use sluice_model::messages::{JobSpec, Report, Work};
+use sluice_model::{
+    Storage,
+    messages::{JobSpec, Report, Work},
+};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 pub use self::issuer_task::run_issuer_task;
 use self::{
+    checks::Judged,
     ending::{Exit, failure},
     files::Files,
     log::Log,
@@ -42,6 +49,9 @@ const STORE_GRACE: Duration = Duration::from_secs(8);
 /// For a job whose driver has gone, and for processes that a job leaves behind.
 const SHORT_GRACE: Duration = Duration::from_secs(2);
 
+/// No text of a report is cut below this while it has warnings to leave out.
+const SHORT_TEXT_BYTES: usize = 200;
+
 /// Runs the job and writes its report. Returns whether it succeeded.
 pub async fn run_job(spec: Option<&Path>, report_path: &Path) -> Result<bool, Error> {
     let stop = Stop::listen()?;
@@ -54,11 +64,28 @@ pub async fn run_job(spec: Option<&Path>, report_path: &Path) -> Result<bool, Er
         tracing::error!("{}: {message}", report.outcome);
     }
     let succeeded = !report.outcome.is_failure(&failed_outcomes);
-    write_report(report_path, report, |report| shorten(&mut report.message))?;
+    write_report(report_path, report, shrink)?;
     Ok(succeeded)
 }
 
+/// Leaves out what matters least, unless there is nothing left. The job's record has it all.
+fn shrink(report: &mut Report) -> bool {
+    let mut texts: Vec<_> =
+        report.warnings.iter_mut().chain(&mut report.message).chain(&mut report.incomplete).collect();
+    texts.sort_by_key(|text| text.len());
+    match texts.pop().filter(|longest| longest.len() > SHORT_TEXT_BYTES) {
+        Some(longest) => {
+            longest.truncate(longest.floor_char_boundary(longest.len() * 3 / 4));
+            true
+        }
+        None => report.warnings.pop().is_some() || shorten(&mut report.message),
+    }
+}
+
 async fn attempt(spec: &JobSpec, stop: &Stop) -> Result<Report, Error> {
+    if let Some(key) = &spec.accepts {
+        return accepted::attempt(spec, key, stop).await;
+    }
     let grace = grace()?;
     let files = Files::create()?;
     let (log, exited) = (Log::default(), CancellationToken::new());
@@ -70,6 +97,7 @@ async fn attempt(spec: &JobSpec, stop: &Stop) -> Result<Report, Error> {
 
     // There is no point in a job whose items can no longer be stored.
     let halt = stop.asked.child_token();
+    let stalled = OnceCell::new();
     let supervise = async {
         let _exited = exited.drop_guard_ref();
         let halted = async {
@@ -79,7 +107,14 @@ async fn attempt(spec: &JobSpec, stop: &Stop) -> Result<Report, Error> {
                 () = async { stop.orphaned.cancelled().await; sleep(SHORT_GRACE).await } => {}
             }
         };
-        execute(spec, &files, &log, &halt, halted).await
+        let watch = async {
+            if let Some(report) = halt.run_until_cancelled(stall::until_stalled(spec, &files, &log)).await {
+                stalled.get_or_init(|| report);
+                halt.cancel();
+            }
+            std::future::pending().await
+        };
+        tokio::select! { exit = execute(spec, &files, &log, &halt, halted) => exit, never = watch => never }
     };
     let too_late = async {
         exited.cancelled().await;
@@ -96,8 +131,24 @@ async fn attempt(spec: &JobSpec, stop: &Stop) -> Result<Report, Error> {
     let (exit, recorded) = tokio::join!(supervise, record);
 
     let failed = |error: Error| Report { interrupted: stop.asked.is_cancelled(), ..failure(error.0) };
-    let report = recorded.and(exit).map_or_else(failed, |exit| exit.report(spec, &files, log.last_line()));
-    let closed = tokio::select! { closed = recorder.close(&report) => closed, late = too_late => late };
+    let report = recorded.and(exit).map_or_else(failed, |exit| {
+        let report = exit.report(spec, &files, log.last_words());
+        stalled
+            .into_inner()
+            .filter(|_| exit.interrupted)
+            .map_or(report.clone(), |stalled| Report { counts: report.counts, ..stalled })
+    });
+    let judged = match spec.work {
+        Work::Issuer(_) => Ok(Judged::new(report, files.progress().unwrap_or_default().findings)),
+        _ => tokio::select! {
+            biased;
+            judged = checks::judge(spec, report, recorder.figures(), &recorder.jobs) => judged,
+            Err(late) = too_late.clone() => Err(late),
+        },
+    };
+    let judged = judged.unwrap_or_else(|error| Judged::new(failed(error), Default::default()));
+    let closed = tokio::select! { closed = recorder.close(&judged) => closed, late = too_late => late };
+    let report = judged.report;
     let report = match closed {
         Err(error) if !report.outcome.is_failure(&spec.failed_outcomes) => failed(error),
         _ => report,
@@ -140,10 +191,17 @@ fn command(spec: &JobSpec, files: &Files) -> Result<Command, Error> {
     };
     command.env_remove(SPEC_VARIABLE).envs(files.variables());
     command.env("SLUICE_FLOW_ID", &spec.flow_id).env("SLUICE_TASK", &spec.task);
+    command.env("SLUICE_STORAGE_URL", storage_url(&spec.storage));
     command.env("SLUICE_PART", spec.part.to_string()).env("SLUICE_ATTEMPT", spec.attempt.to_string());
     // Python holds back what it prints to a pipe, and would lose it when killed.
     command.env("PYTHONUNBUFFERED", env::var_os("PYTHONUNBUFFERED").unwrap_or_else(|| "1".into()));
     Ok(command)
+}
+
+/// A folder is named in full, since the job may work in another.
+fn storage_url(storage: &Storage) -> OsString {
+    let folder = storage.bucket().is_none().then(|| std::path::absolute(&storage.url).ok()).flatten();
+    folder.map_or_else(|| storage.url.clone().into(), Into::into)
 }
 
 fn grace() -> Result<Duration, Error> {

@@ -10,9 +10,11 @@ use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
 use flate2::{Compression, write::GzEncoder};
 use jiff::Timestamp;
+use sluice_issuer::Coverage;
 use sluice_model::{
     Object,
-    messages::{JobSpec, Report, Work},
+    checks::Figures,
+    messages::{JobSpec, Work},
 };
 use sluice_store::{Error as StoreError, JobRecord, JobWriter, Jobs, count_items};
 use tokio::{
@@ -22,7 +24,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{files::Files, items::ItemsFile, log::Log};
+use super::{checks::Judged, files::Files, items::ItemsFile, log::Log};
 use crate::Error;
 
 const POLL: Duration = Duration::from_millis(200);
@@ -38,11 +40,13 @@ pub(super) struct Recorder<'a> {
     spec: &'a JobSpec,
     files: &'a Files,
     log: &'a Log,
-    jobs: Jobs,
+    pub jobs: Jobs,
     started: Timestamp,
     writer: OnceCell<JobWriter>,
     batch_added: Notify,
     items: Cell<u64>,
+    /// Away on another thread while a batch is cut.
+    coverage: Cell<Coverage>,
     log_pieces: Cell<u32>,
     /// The piece of the log that is being stored. It is kept, in case that is cut short.
     log_piece: RefCell<Option<Bytes>>,
@@ -60,6 +64,7 @@ impl<'a> Recorder<'a> {
             writer: OnceCell::new(),
             batch_added: Notify::new(),
             items: Cell::default(),
+            coverage: Coverage::new(spec.checks.as_ref()).map_err(Error::during("checks.coverage"))?.into(),
             log_pieces: Cell::default(),
             log_piece: RefCell::default(),
         })
@@ -67,6 +72,11 @@ impl<'a> Recorder<'a> {
 
     pub fn items(&self) -> u64 {
         self.items.get()
+    }
+
+    /// Of the items that were stored. It is asked once, at the end.
+    pub fn figures(&self) -> Figures {
+        Figures { stats: self.stats(), ..self.coverage.take().figures() }
     }
 
     /// Stores the first record, unless that has been done.
@@ -85,19 +95,12 @@ impl<'a> Recorder<'a> {
         };
         let canonical_name = spider.and_then(|spider| spider.canonical_name.clone()).or(progress.canonical_name);
         JobRecord {
-            key: spec.key.clone(),
-            workflow: spec.workflow.clone(),
-            flow_id: spec.flow_id.clone(),
-            task: spec.task.clone(),
-            part: spec.part,
-            attempt: spec.attempt,
-            tags: spec.tags.clone(),
             spider: name.clone(),
             canonical_name: canonical_name.unwrap_or(name),
             classes: progress.classes,
             args: spider.map(|spider| spider.args.clone()).unwrap_or_default(),
             started: self.started,
-            ..JobRecord::default()
+            ..new_record(spec)
         }
     }
 
@@ -113,15 +116,16 @@ impl<'a> Recorder<'a> {
         tokio::select! { recorded = record => recorded, error = self.follow_log() => error }
     }
 
-    pub async fn close(&self, report: &Report) -> Result<(), Error> {
+    pub async fn close(&self, judged: &Judged) -> Result<(), Error> {
+        let report = &judged.report;
         // A record that could not be started has been waited for long enough.
         let Some(writer) = self.writer.get() else { return Err(Error("the job could not be recorded".into())) };
+        report.warnings.iter().for_each(|warning| self.log.note(&format!("warning: {warning}")));
         if let Some(message) = &report.message {
             self.log.note(&format!("{}: {message}", report.outcome));
         }
         self.store_log().await?;
-        let retried = report.interrupted || self.spec.retried_on.iter().any(|name| name == report.outcome.as_str());
-        patiently(async || writer.close(report.outcome.clone(), retried, self.stats()).await).await.map(drop)
+        close_record(writer, self.spec, judged, self.stats()).await
     }
 
     fn stats(&self) -> Object {
@@ -139,13 +143,16 @@ impl<'a> Recorder<'a> {
         let mut file = ItemsFile::new(self.files.items());
         loop {
             let max_age = (!exited.is_cancelled()).then(|| if is_frontier { MIN_AGE / 2 } else { self.max_age() });
+            let mut coverage = self.coverage.take();
             let cut = spawn_blocking(move || {
-                let batch = file.next_batch(max_age)?.map(|lines| gzip(&lines).map(|data| (data, count_items(&lines))));
-                io::Result::Ok((file, batch.transpose()?))
+                let lines = file.next_batch(max_age)?.inspect(|lines| coverage.add_lines(lines));
+                let batch = lines.map(|lines| gzip(&lines).map(|data| (data, count_items(&lines))));
+                io::Result::Ok((file, coverage, batch.transpose()?))
             });
             let batch;
-            (file, batch) =
+            (file, coverage, batch) =
                 cut.await.map_err(io::Error::other).flatten().map_err(Error::during("SLUICE_ITEMS_FILE"))?;
+            self.coverage.set(coverage);
             for note in file.notes.drain(..) {
                 tracing::warn!("{note}");
                 self.log.note(&note);
@@ -205,13 +212,51 @@ impl<'a> Recorder<'a> {
     }
 }
 
+/// What the record of a job that starts now says of where the job belongs.
+pub(super) fn new_record(spec: &JobSpec) -> JobRecord {
+    let run = spec.run_context.clone().unwrap_or_default();
+    JobRecord {
+        key: spec.key.clone(),
+        workflow: spec.workflow.clone(),
+        flow_id: spec.flow_id.clone(),
+        task: spec.task.clone(),
+        part: spec.part,
+        attempt: spec.attempt,
+        tags: spec.tags.clone(),
+        started: Timestamp::now(),
+        cron_workflow: run.cron_workflow,
+        run_id: run.id,
+        run_time: spec.run_context.as_ref().map(|run| run.time),
+        pass: run.pass,
+        identity: spec.identity.clone(),
+        checked: spec.checks.as_ref().is_some_and(|checks| !checks.warn_only),
+        ..JobRecord::default()
+    }
+}
+
+pub(super) async fn close_record(
+    writer: &JobWriter,
+    spec: &JobSpec,
+    judged: &Judged,
+    stats: Object,
+) -> Result<(), Error> {
+    let Judged { report, findings, before_checks } = judged;
+    let ending = |record: &mut JobRecord| {
+        (record.failed, record.message) = (!spec.is_success(report), report.message.clone());
+        (record.findings, record.before_checks) = (findings.clone(), before_checks.clone());
+    };
+    writer.amend(ending).await;
+    let retried = report.interrupted || spec.retried_on.iter().any(|name| name == report.outcome.as_str());
+    patiently(async || writer.close(report.outcome.clone(), retried, stats.clone()).await).await.map(drop)
+}
+
 fn gzip(text: &[u8]) -> io::Result<Bytes> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::new(2));
     encoder.write_all(text)?;
     encoder.finish().map(Bytes::from)
 }
 
-async fn patiently<T>(call: impl AsyncFn() -> sluice_store::Result<T>) -> Result<T, Error> {
+pub(super) async fn patiently<T>(call: impl AsyncFn() -> sluice_store::Result<T>) -> Result<T, Error> {
     let since = Instant::now();
     (|| call())
         .retry(ExponentialBuilder::new().with_min_delay(POLL).with_max_delay(MAX_BACKOFF).without_max_times())
@@ -221,7 +266,7 @@ async fn patiently<T>(call: impl AsyncFn() -> sluice_store::Result<T>) -> Result
         .map_err(explain)
 }
 
-fn explain(error: StoreError) -> Error {
+pub(super) fn explain(error: StoreError) -> Error {
     match error {
         StoreError::Changed(_) => {
             Error("the job was silent for so long that its record was closed, so its later items are not kept".into())

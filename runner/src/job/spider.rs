@@ -58,6 +58,7 @@ pub(super) fn command(spec: &JobSpec, spider: &SpiderJob, files: &Files) -> Resu
         "args": spider.args,
         "settings": spider.settings,
         "extra_args": spider.extra_args,
+        "checked_stats": spec.checks.iter().flat_map(|checks| checks.stat_names()).collect::<Vec<_>>(),
         "redis": redis,
     });
     let job = files.write("job.json", &job.to_string())?;
