@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+use sluice_model::issuer::Reading;
 use sluice_model::{clean_folder, issuer::Format, messages::SlotSpec};
 use sluice_store::{Condition, Entry, Store};
 
@@ -26,8 +27,13 @@ pub use crate::{
 
 /// Reads a file as an issuer would. Bad lines are in the blocks' ledgers; damage ends the stream with an error.
 pub fn read_file(store: &Arc<dyn Store>, entry: Entry) -> Blocks {
+    read_file_as(store, entry, &Reading::default())
+}
+
+/// The same, as an issuer with these settings would.
+pub fn read_file_as(store: &Arc<dyn Store>, entry: Entry, reading: &Reading) -> Blocks {
     let (url, info) = (store.url(&entry.key), InputInfo { key: entry.key.clone(), ..InputInfo::default() });
-    let input = Arc::new(Input::new(Ticket::File(entry.into()), info));
+    let input = Arc::new(Input { reading: reading.clone(), ..Input::new(Ticket::File(entry.into()), info) });
     let blocks = read::scan(read::start_file(store, Arc::clone(&input)));
     let damage = futures::stream::iter([()]).filter_map(move |()| {
         std::future::ready(match input.fate.get() {

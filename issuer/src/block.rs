@@ -66,6 +66,8 @@ pub enum Stage {
     /// By its index in `steps`.
     Step(usize),
     Id,
+    /// An item does not fit the output's types.
+    Output,
 }
 
 /// A line or an item that is set aside.

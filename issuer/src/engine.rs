@@ -134,6 +134,10 @@ impl Engine {
         if drained {
             self.sequencer().accepted_nothing().map_or(Ok(()), Err)?;
             self.sequencer().flush_all();
+            if let Some(warning) = self.sequencer().column_warning() {
+                tracing::warn!(issuer = self.cx.slot.name, "{warning}");
+                self.cx.control.warnings.send_modify(|warnings| warnings.push(warning));
+            }
         }
         if self.may_commit() && (self.has_news() || !self.feed.passed_over.is_empty()) {
             self.start_commit();

@@ -37,6 +37,7 @@ use std::sync::{Arc, OnceLock, atomic::AtomicU64};
 pub use coverage::Coverage;
 pub use error::Error;
 use futures::future::BoxFuture;
+pub use output::TypeGuess;
 pub use retention::{Pruned, Pruning};
 use sluice_model::{Counts, SlotStatus, messages::SlotSpec};
 use tokio::sync::watch;
@@ -50,6 +51,8 @@ pub struct Control {
     /// Nothing more will arrive: read what is there, flush, and end.
     pub drain: CancellationToken,
     pub status: watch::Sender<SlotStatus>,
+    /// What did not fail the run, and someone should see.
+    pub warnings: watch::Sender<Vec<String>>,
     /// Rises with each block that is read, and with each that leaves the steps.
     pub blocks: Arc<AtomicU64>,
     /// The slot's totals when it first loaded its state. For a task, those before its first attempt.

@@ -19,7 +19,7 @@ pub struct RejectRecord {
     pub input: String,
     /// The line in that input, from 1.
     pub line: u64,
-    /// Where it failed: `read`, `seeds`, `explodeInputItems`, `steps[N]` or `itemId`.
+    /// Where it failed: `read`, `seeds`, `explodeInputItems`, `steps[N]`, `itemId` or `output.types`.
     pub stage: String,
     pub reason: String,
     /// The line, or the item as it was before the steps. It is empty for a whole file.
@@ -44,6 +44,7 @@ pub(crate) fn stage_name(stage: Option<Stage>) -> String {
         Some(Stage::Explode) => "explodeInputItems".into(),
         Some(Stage::Step(index)) => format!("steps[{index}]"),
         Some(Stage::Id) => "itemId".into(),
+        Some(Stage::Output) => "output.types".into(),
     }
 }
 

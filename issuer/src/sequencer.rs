@@ -21,7 +21,7 @@ use crate::{
     fingerprint::Fingerprint,
     input::Consumed,
     json,
-    output::{Batches, Routed, Spool, format_time, safe_name},
+    output::{AbsentColumns, Batches, Routed, Spool, format_time, safe_name},
     read::{Fate, Input},
     rejects::{RejectRecord, stage_name},
     state::{Destination, JobName, Lane, Partial, State, Ticket},
@@ -29,6 +29,9 @@ use crate::{
 
 /// A commit is due at this many new seeds.
 const COMMIT_SEEDS: usize = 100_000;
+
+const NO_ITEMS: &str =
+    "it is neither JSON Lines nor a JSON array of objects; if it is CSV, name it .csv or set format: csv";
 
 const WAY_OUT: &str = "the inputs stay, so correct the spec or the items";
 
@@ -54,6 +57,8 @@ pub(crate) struct Sequencer {
     /// Of this run: the items that passed every stage, and the first that failed in one.
     accepted: u64,
     first_failure: Option<String>,
+    /// None where an earlier attempt of this run had items too.
+    absent_columns: Option<AbsentColumns>,
 }
 
 impl Sequencer {
@@ -81,6 +86,7 @@ impl Sequencer {
             good_lines: 0,
             accepted: earlier.issued + earlier.duplicates + earlier.filtered,
             first_failure: None,
+            absent_columns: (earlier.issued + earlier.duplicates == 0).then(AbsentColumns::default),
         }
     }
 
@@ -90,6 +96,7 @@ impl Sequencer {
         self.dirty_since.get_or_insert(now);
         self.settle_ledger(mem::take(&mut routed.ledger), &routed.input, now)?;
         self.issue(&routed, now)?;
+        self.absent_columns.iter_mut().for_each(|absent| absent.merge(mem::take(&mut routed.absent_columns)));
         self.can_commit = routed.mark != Mark::Within;
         match routed.mark {
             Mark::Within => {}
@@ -100,7 +107,8 @@ impl Sequencer {
     }
 
     fn settle_ledger(&mut self, ledger: Ledger, input: &InputInfo, now: Timestamp) -> Result<()> {
-        let spec = &self.cx.slot.spec;
+        let cx = Arc::clone(&self.cx);
+        let spec = &cx.slot.spec;
         for (stage, failure) in ledger.verdicts {
             let stage = stage_name(Some(stage));
             let Some(reject) = failure.and_then(|index| ledger.rejects.get(index)) else {
@@ -119,6 +127,9 @@ impl Sequencer {
             }
         }
         let bad_lines = ledger.rejects.iter().filter(|reject| reject.stage.is_none()).count() as u64;
+        if let Some(reject) = ledger.rejects.iter().find(|reject| reject.stage.is_none()) {
+            self.note_unread(&input.key, reject.line, &reject.reason);
+        }
         self.bad_lines += bad_lines;
         self.good_lines += ledger.counts.read.saturating_sub(bad_lines);
         self.accepted += ledger.counts.filtered;
@@ -147,6 +158,7 @@ impl Sequencer {
             job: job.map(|job| JobName { key: job.key.clone(), spider: job.spider.clone(), args: job.args.clone() }),
             format: output.format,
             columns: output.columns.clone(),
+            style: output.style(),
         };
         let (mut lanes, mut start) = (BTreeMap::new(), 0);
         for row in &routed.rows {
@@ -177,8 +189,7 @@ impl Sequencer {
             Fate::Read
                 if bad_lines > 1 && good_lines + input.committed == 0 && matches!(input.ticket, Ticket::File(_)) =>
             {
-                consumed.set_aside =
-                    self.set_aside(input, 1, "it is neither JSON Lines nor a JSON array of objects", now);
+                consumed.set_aside = self.set_aside(input, 1, NO_ITEMS, now);
             }
             Fate::Read => {}
         }
@@ -195,6 +206,7 @@ impl Sequencer {
 
     /// Records why an input could not be read, and gives the key that a file is moved to.
     fn set_aside(&mut self, input: &Input, line: u64, cause: &str, now: Timestamp) -> Option<String> {
+        self.note_unread(&input.info.key, line, cause);
         let slot = &self.cx.slot;
         let file = matches!(input.ticket, Ticket::File(_)).then(|| {
             let name = input.info.key.rsplit('/').next().unwrap_or_default();
@@ -209,6 +221,23 @@ impl Sequencer {
         self.rejects.push(index, &record.to_line(), "", now);
         self.work.counts.rejected_inputs += 1;
         file
+    }
+
+    /// Where the spec says what its files are, a run that can read none of them has failed.
+    fn note_unread(&mut self, key: &str, line: u64, cause: &str) {
+        if self.cx.slot.spec.input.files().is_some_and(|files| files.format.is_some()) {
+            self.first_failure
+                .get_or_insert_with(|| format!("input: no item was accepted; {key} line {line}: {cause}"));
+        }
+    }
+
+    /// The warning of a run that ends here, and has written a column that none of its items had.
+    pub fn column_warning(&self) -> Option<String> {
+        let columns = self.cx.slot.spec.output.as_ref()?.columns.as_ref()?;
+        let names: Vec<_> = self.absent_columns.as_ref()?.names(columns).map(|name| format!("{name:?}")).collect();
+        let (names, slot) = ((!names.is_empty()).then(|| names.join(" or "))?, self.cx.slot.slot.as_ref());
+        let of_slot = slot.map(|slot| format!(" of slot {slot}")).unwrap_or_default();
+        Some(format!("output.columns: no item{of_slot} had {names}; check the spelling, and the spider"))
     }
 
     pub fn flush_all(&mut self) {

@@ -8,6 +8,7 @@ mod counts;
 mod free_form;
 mod invalid;
 pub mod issuer;
+pub mod json_schema;
 pub mod messages;
 pub mod neighbours;
 pub mod notification;

@@ -113,7 +113,7 @@ fn input(mut input: Node) {
 }
 
 fn output(mut output: Node) {
-    const IS_CSV: &str = "has(self.format) && self.format.startsWith('csv')";
+    const IS_TABLE: &str = "has(self.format) && self.format in ['csv', 'csv.gz', 'parquet']";
     storage(output.at("storage"));
     output
         .require_at("folder", "has(self.folder)", "names no folder; write one under storage.url, such as items")
@@ -126,13 +126,13 @@ fn output(mut output: Node) {
         )
         .require_at(
             "columns",
-            &format!("!({IS_CSV}) || has(self.columns) && size(self.columns) > 0"),
-            "is missing; list the fields that the CSV has",
+            &format!("!({IS_TABLE}) || has(self.columns) && size(self.columns) > 0"),
+            "is missing; list the fields that the file has",
         )
         .require_at(
             "columns",
-            &format!("{IS_CSV} || !has(self.columns)"),
-            "only CSV has columns; set format: csv, or drop this",
+            &format!("{IS_TABLE} || !has(self.columns)"),
+            "only CSV and Parquet have columns; set format, or drop this",
         );
 }
 
@@ -149,7 +149,8 @@ pub(crate) fn issuer(spec: &mut Value) {
             "has(self.output) || has(self.seeds) && size(self.seeds) > 0",
             "is missing; add output.folder, or seeds",
         );
-    spec.at("steps[]").exactly_one(&["filter", "set", "remove", "pipelet", "merge"]);
+    spec.at("steps[]").exactly_one(&["filter", "set", "remove", "validate", "pipelet", "merge"]);
+    spec.at("steps[].validate").exactly_one(&["schema", "file"]);
     spec.at("steps[].pipelet").exactly_one(&["python", "command"]);
 }
 

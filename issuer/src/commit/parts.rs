@@ -11,8 +11,8 @@ use super::pack::{Batch, read_extent};
 use crate::{
     context::Context,
     error::Result,
-    output::{Piece, frame},
-    state::{Lane, SlotFiles},
+    output::{Piece, batch_file},
+    state::SlotFiles,
 };
 
 /// S3 takes 10,000 parts, and a file's size is only estimated.
@@ -44,15 +44,6 @@ pub(super) async fn parts_of<'a>(
     let new = stream::iter(batch.pieces).then(|piece| async { Ok(piece.into_bytes().await?) });
     let file = batch_file(&batch.stored.lane, stored.chain(new).boxed());
     equal_parts(file, size, least.max(size / MAX_PARTS)).inspect(move |_| _ = &permit).boxed()
-}
-
-fn batch_file<'a>(lane: &Lane, pieces: BoxStream<'a, Result<Bytes>>) -> BoxStream<'a, Result<Bytes>> {
-    let mut frame = match frame(lane) {
-        Ok(frame) => frame,
-        Err(error) => return stream::iter([Err(error.into())]).boxed(),
-    };
-    let pieces = pieces.map_ok(move |data| data.slice(std::mem::take(&mut frame.skip)..));
-    stream::iter([Ok(frame.header.into())]).chain(pieces).chain(stream::iter([Ok(frame.footer.into())])).boxed()
 }
 
 /// All parts but the last have exactly `part_size` bytes, as R2 requires. An empty file has one empty part.

@@ -1,6 +1,13 @@
 //! Builds a slot's history at start: from its snapshots, and from batch files that it has not read before.
 
-use std::{collections::BTreeMap, io::Write, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    io::Write,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use regex::Regex;
@@ -22,7 +29,7 @@ use crate::{
     fingerprint::Fingerprint,
     input::is_input,
     output::{find_time, fingerprint},
-    read::{self, Input, eagerly},
+    read::{self, Fate, Input, eagerly},
     state::{FileTicket, Snapshot, Ticket, read_snapshot},
     window::{Day, Window},
 };
@@ -44,17 +51,23 @@ pub(crate) async fn load_history(cx: &Arc<Context>, window: Window, committer: &
     let spec = &cx.slot.spec;
     let first_start =
         spec.dedupe.enabled && matches!(history.window, Window::Days(_)) && !committer.state().loaded_own_output;
-    if let Some(output) = spec.output.as_ref().filter(|output| first_start && !output.format.is_csv()) {
+    if let Some(output) = spec.output.as_ref().filter(|output| first_start && !output.format.has_columns()) {
         let id = if output.stamp.contains(&Stamp::Id) { "id" } else { &spec.item_id };
-        let own =
-            AlsoLoad { folder: output.folder.clone(), prefix: String::new(), name_regex: None, id_fields: Vec::new() };
+        let own = AlsoLoad { folder: output.folder.clone(), ..AlsoLoad::default() };
         history = load_folder(cx, &cx.output, &own, vec![id.to_owned()], history, committer).await?;
     }
-    for also in &spec.dedupe.also_load {
+    for (index, also) in spec.dedupe.also_load.iter().enumerate() {
+        let store = match &also.storage {
+            None => Arc::clone(&cx.store),
+            Some(storage) if spec.output.iter().any(|output| output.storage.as_ref() == Some(storage)) => {
+                Arc::clone(&cx.output)
+            }
+            Some(storage) => sluice_store::open(storage, &AlsoLoad::credentials_prefix(index)).await?,
+        };
         let quoted = also.id_fields.iter().map(|name| serde_json::Value::from(name.as_str()).to_string());
         let paths = also.id_fields.iter().filter(|name| name.contains('.') && Expr::new(name).is_ok()).cloned();
         let ids = if also.id_fields.is_empty() { vec!["id".into()] } else { quoted.chain(paths).collect() };
-        history = load_folder(cx, &cx.store, also, ids, history, committer).await?;
+        history = load_folder(cx, &store, also, ids, history, committer).await?;
     }
     if first_start || history.fresh_len() > 0 {
         committer
@@ -96,7 +109,7 @@ async fn load_folder(
         also.name_regex.as_deref().map(Regex::new).transpose().map_err(|error| Error::Stalled(error.to_string()))?;
     let folder = format!("{}/", clean_folder(&also.folder));
     let (prefix, mut after) = (format!("{folder}{}", also.prefix), None::<String>);
-    let (mut files_read, mut fingerprints) = (0, 0);
+    let (mut files_read, loaded) = (0, Arc::new(AtomicUsize::new(0)));
     loop {
         let page = cx.retry(|| store.list(&prefix, after.as_deref(), PAGE)).await?;
         after = page.last().filter(|_| page.len() == PAGE).map(|entry| entry.key.clone());
@@ -118,14 +131,23 @@ async fn load_folder(
             let (marker, info) =
                 (Fingerprint::of_loaded(&file, &id_texts), InputInfo { key: file.key.clone(), ..InputInfo::default() });
             let ids = Arc::clone(&ids);
-            let blocks = read::scan(read::start(cx, store, Arc::new(Input::new(Ticket::File(file), info))));
-            let found = cpu::map(blocks, Block::bytes, move |block| ids_in(&block, &ids));
-            std::future::ready(found.chain(stream::iter([Ok(vec![marker])])).map_ok(move |found| (day, found)))
+            let input = Arc::new(Input { reading: also.reading(), ..Input::new(Ticket::File(file), info) });
+            let blocks = read::scan(read::start(cx, store, Arc::clone(&input)));
+            let loaded = Arc::clone(&loaded);
+            let found = cpu::map(blocks, Block::bytes, move |block| ids_in(&block, &ids))
+                .inspect_ok(move |found| _ = loaded.fetch_add(found.len(), Relaxed));
+            // A file that could not be read is tried again at the next start, when its settings may be right.
+            let marker = async move {
+                let Some(Fate::Damaged(line, cause)) = input.fate.get() else { return Ok(vec![marker]) };
+                let (issuer, url) = (&cx.slot.name, store.url(&input.info.key));
+                tracing::warn!(issuer, "{url} line {line}: {cause}; its items may be issued again");
+                Ok(Vec::new())
+            };
+            std::future::ready(found.chain(stream::once(marker)).map_ok(move |found| (day, found)))
         };
         let mut found = stream::iter(files).map(open).buffered(4).flatten().boxed();
         while let Some((day, found)) = found.try_next().await? {
             let size = found.len() * 256;
-            fingerprints += found.len();
             let record =
                 move || found.iter().try_for_each(|id| history.record(*id, day, day).map(drop)).map(|()| history);
             history = cpu::spawn(size, record).await?;
@@ -138,11 +160,11 @@ async fn load_folder(
         }
     }
     let (issuer, place) = (&cx.slot.name, store.url(&prefix));
-    match (files_read, fingerprints - files_read) {
+    match (files_read, loaded.load(Relaxed)) {
         (0, _) => {}
         (_, 0) => tracing::warn!(
             issuer,
-            "no file in {place} has a JSON item with an id in {}, so its items may be issued again",
+            "no file in {place} has an item with an id in {}, so its items may be issued again",
             id_texts.join(" or ")
         ),
         (_, loaded) => tracing::info!(issuer, "ids loaded from {place}: {loaded}"),

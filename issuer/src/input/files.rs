@@ -58,7 +58,9 @@ impl Files {
     fn input(&self, file: FileTicket) -> Input {
         let exploded = file.key.ends_with(EXPLODED_SUFFIX) && self.folder == Paths::new(&self.cx.slot).replay();
         let source = super::default_source(&self.cx);
-        Input::new(Ticket::File(file.clone()), InputInfo { key: file.key, source, exploded, ..InputInfo::default() })
+        let spec = self.cx.slot.spec.input.files().filter(|_| self.folder != Paths::new(&self.cx.slot).replay());
+        let info = InputInfo { key: file.key.clone(), source, exploded, ..InputInfo::default() };
+        Input { reading: spec.map(FilesInput::reading).unwrap_or_default(), ..Input::new(Ticket::File(file), info) }
     }
 
     async fn list_page(&mut self, taken: &mut Taken) -> Result<()> {

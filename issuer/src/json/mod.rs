@@ -9,6 +9,6 @@ mod walk;
 mod tests;
 
 pub use item::{Edit, Item};
-pub use scan::{Fault, MAX_DEPTH, Member, scan, tidy};
-pub use text::{identity, push_identity, push_quoted, quoted, unescape};
+pub use scan::{Fault, MAX_DEPTH, Member, is_value, scan, tidy};
+pub use text::{identity, push_compact, push_identity, push_quoted, quoted, unescape};
 pub use walk::{elements, field, members};

@@ -45,6 +45,13 @@ pub fn scan(text: &[u8], members: &mut Vec<Member>) -> Result<bool, Fault> {
     Ok(scanner.untidy)
 }
 
+/// Whether `text` is one JSON value, such as an item may hold.
+pub fn is_value(text: &[u8]) -> bool {
+    let text = text.trim_ascii();
+    let mut scanner = Scanner { text, untidy: false, escaped: false, high_bits: 0 };
+    scanner.value(0, 1) == Ok(text.len()) && std::str::from_utf8(text).is_ok()
+}
+
 /// Appends a scanned item with Python's `NaN` and `Infinity` as `null`, and without line breaks and their indents.
 pub fn tidy(text: &[u8], out: &mut Vec<u8>) {
     let mut at = 0;

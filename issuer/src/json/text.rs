@@ -48,9 +48,12 @@ fn code_unit(text: &[u8]) -> Option<u32> {
 }
 
 /// Appends `text` as a JSON string, escaping only what must be.
-pub fn push_quoted(out: &mut Vec<u8>, text: &[u8]) {
+pub fn push_quoted(out: &mut Vec<u8>, mut text: &[u8]) {
     out.push(b'"');
-    for &byte in text {
+    loop {
+        let (plain, rest) = text.split_at(plain_length(text));
+        out.extend_from_slice(plain);
+        let Some((&byte, rest)) = rest.split_first() else { break };
         match byte {
             b'"' | b'\\' => out.extend([b'\\', byte]),
             8 => out.extend(b"\\b"),
@@ -58,11 +61,19 @@ pub fn push_quoted(out: &mut Vec<u8>, text: &[u8]) {
             b'\n' => out.extend(b"\\n"),
             b'\r' => out.extend(b"\\r"),
             b'\t' => out.extend(b"\\t"),
-            ..0x20 => out.extend(format!("\\u{byte:04x}").bytes()),
-            _ => out.push(byte),
+            _ => out.extend(format!("\\u{byte:04x}").bytes()),
         }
+        text = rest;
     }
     out.push(b'"');
+}
+
+/// How much of the text needs no escape. A chunk is tested without branches, which lets it be tested at once.
+fn plain_length(text: &[u8]) -> usize {
+    let is_plain = |byte: &u8| (*byte >= 0x20) & (*byte != b'"') & (*byte != b'\\');
+    let chunks = text.as_chunks::<16>().0.iter();
+    let length = chunks.take_while(|chunk| chunk.iter().fold(true, |all, byte| all & is_plain(byte))).count() * 16;
+    length + text[length..].iter().take_while(|byte| is_plain(byte)).count()
 }
 
 pub fn quoted(text: &str) -> Vec<u8> {
@@ -87,7 +98,8 @@ pub fn identity(value: &[u8]) -> String {
     String::from_utf8_lossy(&text).into_owned()
 }
 
-fn push_compact(out: &mut Vec<u8>, value: &[u8]) {
+/// Appends a value with no spaces, and with only the escapes that it needs.
+pub fn push_compact(out: &mut Vec<u8>, value: &[u8]) {
     match value.first() {
         Some(b'"') => push_quoted(out, &unescape(value)),
         Some(b'[') => {

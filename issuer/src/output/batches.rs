@@ -32,8 +32,18 @@ pub(crate) struct Cut {
 pub(crate) fn shape(output: Option<&Output>) -> String {
     output.map_or_else(String::new, |o| {
         let by_job = o.is_named_by_job();
-        serde_json::json!([o.format, o.columns, o.parallel_outputs, o.route_by, o.slot, o.separate_by_source, by_job])
-            .to_string()
+        let shape = serde_json::json!([
+            o.format,
+            o.columns,
+            o.parallel_outputs,
+            o.route_by,
+            o.slot,
+            o.separate_by_source,
+            by_job
+        ]);
+        // The first release had no style, and its open batches stay open.
+        let style = Some(o.style()).filter(|style| !style.is_default());
+        style.map_or_else(|| shape.to_string(), |style| serde_json::json!([shape, style]).to_string())
     })
 }
 

@@ -1,38 +1,67 @@
 //! Items as CSV rows that are safe to open in a spreadsheet.
 
-use crate::json::{self, Edit, Item};
+use futures::{StreamExt, stream};
+use sluice_model::issuer::{Format, TableStyle};
 
-pub(super) fn header(columns: &[String]) -> Vec<u8> {
-    let mut out = Vec::new();
-    write_cells(columns.iter().map(|column| as_text(column.clone())), &mut out);
-    out
+use super::{
+    columns, encode_piece,
+    encoder::{Chunks, Encoder},
+};
+use crate::{
+    error::Result,
+    json::{self, Edit, Item},
+};
+
+pub(super) struct Csv {
+    format: Format,
+    columns: Vec<String>,
+    style: TableStyle,
 }
 
-pub(super) fn write_row(columns: &[String], item: Item<'_>, edits: &[Edit<'_>], out: &mut Vec<u8>) {
-    let top = |name: &str| edits.iter().find(|edit| edit.0 == name).map_or_else(|| item.get(name), |edit| edit.1);
-    let nested = |column: &str| {
-        let mut names = column.split('.');
-        let first = top(names.next()?)?;
-        names.try_fold(first, json::field)
-    };
-    let cell = |column: &String| match top(column).or_else(|| nested(column)) {
-        None | Some(b"null") => String::new(),
-        Some(value @ [b'"', ..]) => as_text(json::identity(value)),
-        Some(value) => json::identity(value),
-    };
-    write_cells(columns.iter().map(cell), out);
+impl Csv {
+    pub fn new(format: Format, columns: &[String], style: &TableStyle) -> Self {
+        Self { format, columns: columns.to_vec(), style: style.clone() }
+    }
+
+    fn write_cells(&self, cells: impl Iterator<Item = String>, out: &mut Vec<u8>) {
+        let mut builder = csv::WriterBuilder::new();
+        builder.delimiter(self.style.csv.delimiter()).terminator(csv::Terminator::CRLF).buffer_capacity(256);
+        let mut writer = builder.from_writer(out);
+        writer.write_record(cells).and_then(|()| Ok(writer.flush()?)).expect("writing to memory cannot fail");
+    }
 }
 
-fn write_cells(cells: impl Iterator<Item = String>, out: &mut Vec<u8>) {
-    let mut builder = csv::WriterBuilder::new();
-    let mut writer = builder.terminator(csv::Terminator::CRLF).buffer_capacity(256).from_writer(out);
-    writer.write_record(cells).and_then(|()| Ok(writer.flush()?)).expect("writing to memory cannot fail");
+impl Encoder for Csv {
+    fn write_row(&self, item: Item<'_>, edits: &[Edit<'_>], out: &mut Vec<u8>) -> Result<(), String> {
+        let cell = |column: &String| match columns::value(column, item, edits) {
+            None | Some(b"null") => String::new(),
+            Some(value @ [b'"', ..]) => with_formula_guard(json::identity(value)),
+            Some(value) => json::identity(value),
+        };
+        self.write_cells(self.columns.iter().map(cell), out);
+        Ok(())
+    }
+
+    fn file<'a>(&self, pieces: Chunks<'a>) -> Result<Chunks<'a>> {
+        let mut header = Vec::from(if self.style.csv.bom { "\u{feff}" } else { "" });
+        let names = self.columns.iter().map(|column| with_formula_guard(self.style.header(column).to_owned()));
+        self.write_cells(names, &mut header);
+        Ok(stream::iter([Ok(encode_piece(self.format, header)?.into())]).chain(pieces).boxed())
+    }
 }
 
-/// Puts an apostrophe before what a spreadsheet would run as a formula. A negative number is none.
-fn as_text(cell: String) -> String {
+/// Whether a spreadsheet would run this text. A negative number is no formula.
+fn is_formula(cell: &str) -> bool {
     let is_plain = |digits: &str| digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
     let is_number = cell.strip_prefix('-').is_some_and(is_plain) && cell.parse::<f64>().is_ok();
-    let starts_formula = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
-    if starts_formula && !is_number { format!("'{cell}") } else { cell }
+    (cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@'])) && !is_number
+}
+
+fn with_formula_guard(cell: String) -> String {
+    if is_formula(&cell) { format!("'{cell}") } else { cell }
+}
+
+/// A cell that is read, without the apostrophe that was written before a formula.
+pub(crate) fn without_formula_guard(cell: &[u8]) -> &[u8] {
+    cell.strip_prefix(b"'").filter(|rest| std::str::from_utf8(rest).is_ok_and(is_formula)).unwrap_or(cell)
 }

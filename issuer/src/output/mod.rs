@@ -1,14 +1,23 @@
 //! From items to batches: ids and slots, the batches' bytes, and their names.
 
 mod batches;
+mod columns;
+mod compress;
 mod csv;
-mod encode;
+mod encoder;
+mod json;
 mod names;
+mod parquet;
 mod route;
 mod spool;
 
 pub(crate) use batches::{Batches, Cut, shape};
-pub(crate) use encode::{encode_piece, frame};
+pub(crate) use columns::AbsentColumns;
+pub(crate) use compress::encode_piece;
+pub(crate) use encoder::{Encoder, batch_file, encoder_of};
 pub(crate) use names::{Namer, find_time, format_time, safe_name};
 pub(crate) use route::{Routed, fingerprint, route};
 pub(crate) use spool::{Piece, Spool};
+
+pub(crate) use self::csv::without_formula_guard;
+pub use self::parquet::TypeGuess;

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use futures::stream::BoxStream;
 use indexmap::IndexSet;
-use sluice_model::issuer::{Format, Output, Pipeline, Stamp};
+use sluice_model::issuer::{Output, Pipeline, Stamp};
 
+use super::{AbsentColumns, Encoder, encoder_of};
 use crate::{
     Error,
     block::{Block, Blocks, InputInfo, Ledger, Mark, Origin, Stage},
@@ -25,6 +26,7 @@ pub(crate) struct Routed {
     pub rows: Vec<Row>,
     /// Each as JSON.
     pub sources: IndexSet<Vec<u8>>,
+    pub absent_columns: AbsentColumns,
 }
 
 pub(crate) struct Row {
@@ -49,7 +51,7 @@ pub(crate) fn route(spec: &Pipeline, blocks: Blocks) -> Result<BoxStream<'static
             .filter(|output| output.route_by != "id")
             .map(|output| compile(&output.route_by))
             .transpose()?,
-        output: spec.output.clone(),
+        output: spec.output.clone().map(|output| encoder_of(&output).map(|encoder| (output, encoder))).transpose()?,
     };
     Ok(cpu::map(blocks, Block::bytes, move |block| router.route(block)))
 }
@@ -73,7 +75,19 @@ struct Router {
     routes_by_id: bool,
     /// Set where something other than the id picks the slot.
     route_by: Option<Expr>,
-    output: Option<Output>,
+    output: Option<(Output, Box<dyn Encoder>)>,
+}
+
+/// Why an item is set aside, by its stage.
+enum Failure {
+    Id(String),
+    Output(String),
+}
+
+impl From<String> for Failure {
+    fn from(reason: String) -> Self {
+        Self::Id(reason)
+    }
 }
 
 /// What the items of a block share, and space that they reuse.
@@ -103,8 +117,9 @@ impl Router {
     fn route(&self, mut block: Block) -> Routed {
         let (input, ledger) = (Arc::clone(&block.input), std::mem::take(&mut block.ledger));
         let (text, rows, sources) = (Vec::new(), Vec::new(), IndexSet::new());
-        let mut routed = Routed { input, mark: block.mark, ledger, text, rows, sources };
-        let Some(output) = &self.output else {
+        let mut routed =
+            Routed { input, mark: block.mark, ledger, text, rows, sources, absent_columns: AbsentColumns::default() };
+        let Some((output, encoder)) = &self.output else {
             routed.ledger.counts.filtered += block.items().len() as u64;
             return routed;
         };
@@ -116,9 +131,13 @@ impl Router {
             id_sees_source: self.id_text.contains("source"),
         };
         for (item, origin) in block.items() {
-            match self.route_item(output, item, origin, &mut scratch, &mut routed) {
-                Ok(()) => routed.ledger.pass(Stage::Id),
-                Err(reason) => routed.ledger.fail(Stage::Id, origin, item.text, reason),
+            match self.route_item(output, &**encoder, item, origin, &mut scratch, &mut routed) {
+                Ok(()) => [Stage::Id, Stage::Output].into_iter().for_each(|stage| routed.ledger.pass(stage)),
+                Err(Failure::Id(reason)) => routed.ledger.fail(Stage::Id, origin, item.text, reason),
+                Err(Failure::Output(reason)) => {
+                    routed.ledger.pass(Stage::Id);
+                    routed.ledger.fail(Stage::Output, origin, item.text, reason);
+                }
             }
         }
         routed
@@ -127,11 +146,12 @@ impl Router {
     fn route_item(
         &self,
         output: &Output,
+        encoder: &dyn Encoder,
         item: Item<'_>,
         origin: &Origin,
         scratch: &mut Scratch,
         routed: &mut Routed,
-    ) -> Result<(), String> {
+    ) -> Result<(), Failure> {
         let own_source = match origin.source_added {
             true => item.get("source").filter(|source| !matches!(*source, b"null" | b"\"\"")),
             false => routed.input.own_source(item),
@@ -171,7 +191,10 @@ impl Router {
         if stamps(Stamp::Id) && *id != *b"null" {
             add(("id", Some(&id)));
         }
-        write_row(output, item, &edits[..count], &mut routed.text);
+        encoder.write_row(item, &edits[..count], &mut routed.text).map_err(Failure::Output)?;
+        if let Some(columns) = &output.columns {
+            routed.absent_columns.note(columns, item, &edits[..count]);
+        }
 
         let known = routed.sources.iter().take(8).position(|known| known == source);
         let source = known.or_else(|| routed.sources.get_index_of(source));
@@ -184,21 +207,5 @@ impl Router {
             end: routed.text.len(),
         });
         Ok(())
-    }
-}
-
-fn write_row(output: &Output, item: Item<'_>, edits: &[Edit<'_>], out: &mut Vec<u8>) {
-    match output.format {
-        Format::Csv | Format::CsvGzip => {
-            super::csv::write_row(output.columns.as_deref().unwrap_or_default(), item, edits, out)
-        }
-        Format::Json => {
-            out.extend_from_slice(b",\n");
-            item.write_edited(edits, out);
-        }
-        Format::Lines | Format::LinesGzip | Format::LinesZstd => {
-            item.write_edited(edits, out);
-            out.push(b'\n');
-        }
     }
 }

@@ -1,7 +1,15 @@
 //! Reads inputs ahead of the pipeline, each in a task of its own, and turns them into scanned blocks in order.
+//!
+//! An input's chunks go through `inflate`, and then through the `decoder` of its format, which gives `records`.
 
-mod decode;
-mod split;
+mod csv;
+mod decoder;
+mod inflate;
+mod json;
+mod parquet;
+mod records;
+#[cfg(test)]
+mod tests;
 
 use std::{
     io::ErrorKind,
@@ -13,14 +21,18 @@ use futures::{
     Stream, StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
+use sluice_model::issuer::Reading;
 use sluice_store::{Error as StoreError, Jobs, Store};
-use split::{Records, Splitter};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
+use self::{
+    decoder::{Decoder, Opening},
+    records::{Collector, Records},
+};
 use crate::{
     Error,
-    block::{Block, Blocks, InputInfo, Ledger, Mark, Reject},
+    block::{Block, Blocks, InputInfo, Ledger, Mark},
     context::{Context, Sizes},
     cpu,
     error::Result,
@@ -33,6 +45,7 @@ const BLOCKS_AHEAD: usize = 8;
 pub(crate) struct Input {
     pub ticket: Ticket,
     pub info: Arc<InputInfo>,
+    pub reading: Reading,
     /// Records that an earlier run committed.
     pub committed: u64,
     /// Set before the input's last block is passed on.
@@ -41,7 +54,7 @@ pub(crate) struct Input {
 
 impl Input {
     pub fn new(ticket: Ticket, info: InputInfo) -> Self {
-        Self { ticket, info: Arc::new(info), committed: 0, fate: OnceLock::new() }
+        Self { ticket, info: Arc::new(info), reading: Reading::default(), committed: 0, fate: OnceLock::new() }
     }
 }
 
@@ -95,8 +108,8 @@ pub(crate) fn scan(unscanned: impl Stream<Item = Result<Unscanned>> + Send + 'st
         |block| block.records.text.len(),
         |Unscanned { info, records, mark }| {
             let mut block = Block::new(info, mark, Ledger::default());
-            block.ledger.counts.read += records.too_long.len() as u64;
-            records.too_long.into_iter().for_each(|reject| block.ledger.reject(reject));
+            block.ledger.counts.read += records.rejects.len() as u64;
+            records.rejects.into_iter().for_each(|reject| block.ledger.reject(reject));
             block.scan(records.text, &records.ranges);
             block
         },
@@ -113,10 +126,10 @@ struct Reader {
 
 impl Reader {
     async fn run(self) -> Result<()> {
-        let mut splitter = Splitter::new(&self.input.info.key, self.input.committed);
+        let mut collector = Collector::new(self.input.committed);
         let mut fate = Fate::Read;
         match (&self.input.ticket, &self.cx) {
-            (Ticket::File(file), _) => splitter = self.split(splitter, self.file_chunks(file), &mut fate).await?,
+            (Ticket::File(file), _) => collector = self.decode(collector, self.file_chunks(file), &mut fate).await?,
             (Ticket::Job { key, from, to, .. }, Some(cx)) => {
                 let jobs = Jobs::new(Arc::clone(&cx.store), &cx.slot.namespace);
                 let batches = stream::iter(*from..*to).map(|batch| {
@@ -128,7 +141,7 @@ impl Reader {
                 });
                 let mut batches = batches.buffered(3).boxed();
                 while let Some(batch) = batches.next().await {
-                    splitter = self.split(splitter, stream::iter([batch]).boxed(), &mut fate).await?;
+                    collector = self.decode(collector, stream::iter([batch]).boxed(), &mut fate).await?;
                 }
             }
             (Ticket::Chunk(key), Some(cx)) => {
@@ -137,7 +150,7 @@ impl Reader {
             }
             (_, None) => unreachable!("only files are read outside a slot"),
         }
-        self.end(splitter.take(), fate).await
+        self.end(collector.take(), fate).await
     }
 
     fn file_chunks(&self, file: &FileTicket) -> BoxStream<'static, Result<Bytes, StoreError>> {
@@ -159,71 +172,61 @@ impl Reader {
     }
 
     /// Passes on the records of one object, all but the last few.
-    async fn split(
+    async fn decode(
         &self,
-        mut splitter: Splitter,
+        mut collector: Collector,
         mut chunks: BoxStream<'_, Result<Bytes, StoreError>>,
         fate: &mut Fate,
-    ) -> Result<Splitter> {
+    ) -> Result<Collector> {
+        let Some(first) = next_chunk(&mut chunks, fate).await? else { return Ok(collector) };
         let block = self.sizes.block;
-        let mut reading = None;
-        'chunks: loop {
-            let chunk = match chunks.try_next().await {
-                Err(StoreError::NotFound(_) | StoreError::Changed(_)) => {
-                    *fate = Fate::Vanished;
-                    break;
-                }
-                other => other?,
-            };
-            let (mut text, sender, mut step) = match (reading.take(), chunk) {
-                (None, None) => break,
-                (None, Some(first)) => {
-                    let step = (first.len() * 4).clamp(1, block);
-                    let (text, sender) = decode::open(first)?;
-                    (text, Some(sender), step)
-                }
-                (Some((text, sender, step)), chunk) => {
-                    let sender: Option<std::sync::mpsc::Sender<Bytes>> = sender;
-                    (text, chunk.zip(sender).and_then(|(chunk, sender)| sender.send(chunk).ok().map(|()| sender)), step)
-                }
-            };
-            loop {
-                let more;
-                let read = move || (splitter.read(&mut text, step), splitter, text);
-                (more, splitter, text) = cpu::spawn(step, read).await;
-                if splitter.ready_bytes() >= block / 2 {
-                    self.pass_on(&mut splitter, fate).await?;
-                }
-                match more {
-                    Ok(true) => step = (step * 2).min(block),
-                    Ok(false) => break 'chunks,
-                    Err(error) if error.kind() == ErrorKind::WouldBlock => break,
-                    Err(error) => {
-                        *fate = Fate::Damaged(splitter.start_line(), error.to_string());
-                        break 'chunks;
+        let mut step = (first.len() * 4).clamp(1, block);
+        let (content, sender) = inflate::open(first)?;
+        let scratch = self.cx.as_ref().map_or_else(std::env::temp_dir, |cx| cx.scratch.clone());
+        let mut decoder = Opening::new(content, &self.input.info.key, self.input.reading.clone(), scratch);
+        let mut sender = Some(sender);
+        loop {
+            let more;
+            let read = move || (decoder.read(step, &mut collector), collector, decoder);
+            (more, collector, decoder) = cpu::spawn(step, read).await;
+            if collector.ready_bytes() >= block / 2 {
+                self.pass_on(&mut collector, fate).await?;
+            }
+            match more.map_err(std::io::Error::downcast::<Error>) {
+                Ok(true) => step = (step * 2).min(block),
+                Ok(false) => break,
+                Err(Ok(ours)) => return Err(ours),
+                Err(Err(error)) if error.kind() == ErrorKind::WouldBlock => {
+                    match next_chunk(&mut chunks, fate).await? {
+                        Some(chunk) => sender = sender.filter(|sender| sender.send(chunk).is_ok()),
+                        None if *fate == Fate::Vanished => break,
+                        None => sender = None,
                     }
                 }
+                Err(Err(damage)) => {
+                    *fate = Fate::Damaged(collector.line, damage.to_string());
+                    break;
+                }
             }
-            reading = Some((text, sender, step));
         }
-        splitter.abandon();
-        Ok(splitter)
+        collector.drop_unfinished();
+        Ok(collector)
     }
 
-    async fn pass_on(&self, splitter: &mut Splitter, fate: &mut Fate) -> Result<()> {
-        let records = splitter.take();
-        note_too_long(&records, fate);
-        // A restart that skipped a record which is too long would not know to keep the file whole.
+    async fn pass_on(&self, collector: &mut Collector, fate: &mut Fate) -> Result<()> {
+        let mut records = collector.take();
+        note_damage(&mut records, fate);
+        // A restart that skipped the damaged record would not know to keep the file whole.
         let resumable = *fate == Fate::Read;
-        match (records.ranges.is_empty() && records.too_long.is_empty(), resumable) {
+        match (records.ranges.is_empty() && records.rejects.is_empty(), resumable) {
             (true, _) => Ok(()),
-            (false, true) => self.send(records, Mark::After(splitter.count)).await,
+            (false, true) => self.send(records, Mark::After(collector.count)).await,
             (false, false) => self.send(records, Mark::Within).await,
         }
     }
 
-    async fn end(&self, records: Records, mut fate: Fate) -> Result<()> {
-        note_too_long(&records, &mut fate);
+    async fn end(&self, mut records: Records, mut fate: Fate) -> Result<()> {
+        note_damage(&mut records, &mut fate);
         self.input.fate.get_or_init(|| fate);
         self.send(records, Mark::End).await
     }
@@ -237,9 +240,20 @@ impl Reader {
     }
 }
 
-fn note_too_long(records: &Records, fate: &mut Fate) {
-    if let (Some(Reject { line, reason, .. }), Fate::Read) = (records.too_long.first(), &fate) {
-        *fate = Fate::Damaged(*line, format!("a record is {reason}"));
+/// None at the end, and once the object has vanished.
+async fn next_chunk(chunks: &mut BoxStream<'_, Result<Bytes, StoreError>>, fate: &mut Fate) -> Result<Option<Bytes>> {
+    match chunks.try_next().await {
+        Err(StoreError::NotFound(_) | StoreError::Changed(_)) => {
+            *fate = Fate::Vanished;
+            Ok(None)
+        }
+        other => Ok(other?),
+    }
+}
+
+fn note_damage(records: &mut Records, fate: &mut Fate) {
+    if let (Some((line, cause)), Fate::Read) = (records.damage.take(), &fate) {
+        *fate = Fate::Damaged(line, cause);
     }
 }
 

@@ -91,8 +91,8 @@ fn a_damaged_file_is_kept_whole_and_its_complete_lines_are_issued() {
         ("x.gz", [gzip(front), b"garbage".to_vec()].concat(), 5, "damaged"),
         ("x.json", array[..array.len() - 1].into(), 12, "not closed"),
         ("x.json", array[..array.len() - 9].into(), 11, "not closed"),
-        ("x.json", b"{\"items\": [\n{\"id\": 1},\n{\"id\": 2}\n]}".to_vec(), 0, "on several lines"),
-        ("x.csv", b"id,title\n1,x\n".to_vec(), 0, "neither JSON Lines"),
+        ("x.json", b"{\"items\": [\n{\"id\": 1},\n{\"id\": 2}\n".to_vec(), 0, "not closed"),
+        ("x.txt", b"id,title\n1,x\n".to_vec(), 0, "neither JSON Lines"),
     ];
     for (name, content, complete, cause) in cases {
         let (found, rejects, counts) = read(name, content);

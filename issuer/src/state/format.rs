@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use sluice_model::{Counts, Slot, issuer::Format};
+use sluice_model::{
+    Counts, Slot,
+    issuer::{Format, TableStyle},
+};
 use sluice_store::{Entry, Version};
 
 use super::{JobsCursor, Phase, Publishing};
@@ -135,6 +138,8 @@ pub(crate) struct Lane {
     pub job: Option<JobName>,
     pub format: Format,
     pub columns: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "TableStyle::is_default")]
+    pub style: TableStyle,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ mod explode;
 mod merge;
 mod outlet;
 pub mod pipelet;
+mod validate;
 
 #[cfg(test)]
 mod tests;
@@ -18,7 +19,7 @@ use sluice_model::{
     messages::SlotSpec,
 };
 
-use self::{edit::Edit, explode::Explode, merge::Merge, pipelet::Pool};
+use self::{edit::Edit, explode::Explode, merge::Merge, pipelet::Pool, validate::Validate};
 use crate::{
     Error,
     block::{Block, Blocks},
@@ -33,6 +34,7 @@ enum Link {
     Explode(Explode),
     /// Neighbours that look at one item at a time, and so share a trip to a CPU thread.
     Edits(Vec<Edit>),
+    Validate(Validate),
     Merge(Box<Merge>),
     Pipelet(Box<Pool>),
 }
@@ -67,6 +69,7 @@ impl Steps {
                 }
                 Step::Set(fields) => Link::Edits(vec![Edit::set(index, fields)?]),
                 Step::Remove(names) => Link::Edits(vec![Edit::Remove(index, names.iter().cloned().collect())]),
+                Step::Validate(validate) => Link::Validate(Validate::new(index, validate)?),
                 Step::Merge(merge) => {
                     let memory = usize::try_from(spec.max_memory / 2 / merges).unwrap_or(usize::MAX);
                     Link::Merge(Box::new(Merge::new(index, merge, memory, scratch)?))
@@ -106,6 +109,7 @@ impl Steps {
             Link::Edits(edits) => {
                 cpu::map(blocks, Block::bytes, move |block| edits.iter().fold(block, |block, edit| edit.apply(block)))
             }
+            Link::Validate(validate) => validate.apply(blocks),
             Link::Merge(merge) => merge.apply(blocks),
             Link::Pipelet(pool) => pool.apply(blocks),
         })

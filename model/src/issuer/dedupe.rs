@@ -4,8 +4,11 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rules::{Checked, MAX_DAYS, folder, in_range, require};
-use crate::Invalid;
+use super::{
+    CsvInput, InputFormat, Reading,
+    rules::{Checked, MAX_DAYS, folder, in_range, require},
+};
+use crate::{Invalid, Storage};
 
 /// The variable that stands in for `dedupe.loadDeliveredIdsDays`, as in shub-workflow.
 pub const DAYS_VARIABLE: &str = "LOAD_DELIVERED_IDS_DAYS";
@@ -29,11 +32,20 @@ impl Default for Dedupe {
 }
 
 /// Batch files whose ids are duplicates.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct AlsoLoad {
-    /// The folder, relative to `storage.url`.
+    /// The folder, relative to its storage.
     pub folder: String,
+    /// Another bucket or account, such as the one that is delivered to. Default: the issuer's `storage`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage: Option<Storage>,
+    /// `json`, `csv` or `parquet`. Default: by content, else `csv` for `.csv` and `.tsv`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<InputFormat>,
+    /// How the CSV files are written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub csv: Option<CsvInput>,
     /// Read only names that start with this.
     #[serde(default)]
     pub prefix: String,
@@ -45,6 +57,17 @@ pub struct AlsoLoad {
     pub id_fields: Vec<String>,
 }
 
+impl AlsoLoad {
+    pub fn reading(&self) -> Reading {
+        Reading { format: self.format, csv: self.csv.clone() }
+    }
+
+    /// The keys of the `storage.secretRef` of the entry at `index` reach a runner as variables with this prefix.
+    pub fn credentials_prefix(index: usize) -> String {
+        format!("SLUICE_ALSO_LOAD_{index}_")
+    }
+}
+
 impl Dedupe {
     pub(super) fn validate(&self) -> Checked {
         in_range("loadDeliveredIdsDays", self.load_delivered_ids_days.unwrap_or(1), MAX_DAYS)?;
@@ -52,6 +75,9 @@ impl Dedupe {
         require(!idle, "enabled", "is false, so no ids would be loaded; drop loadDeliveredIdsDays and alsoLoad")?;
         for (index, also) in self.also_load.iter().enumerate() {
             folder(&format!("alsoLoad[{index}].folder"), &also.folder)?;
+            let storage =
+                also.storage.iter().try_for_each(|storage| storage.validate().map_err(|e| e.under("storage")));
+            storage.and_then(|()| also.reading().validate()).map_err(|e| e.under(&format!("alsoLoad[{index}]")))?;
             if let Some(Err(error)) = also.name_regex.as_deref().map(Regex::new) {
                 let message = format!("is not a regular expression: {error}");
                 return Err(Invalid::new(format!("alsoLoad[{index}].nameRegex"), message));

@@ -3,14 +3,17 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rules::{Checked, MAX_SLOTS, exactly_one, folder, in_range, require};
+use super::{
+    CsvInput, InputFormat, Reading,
+    rules::{Checked, MAX_SLOTS, exactly_one, folder, in_range, require},
+};
 use crate::{Duration, Invalid, RedisInput, Slot, Time};
 
 /// Exactly one of `files`, `jobs` and `redis`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct InputSpec {
-    /// Batch files in a folder: JSON Lines or one JSON array; plain, gzip or zstd.
+    /// Files in a folder: JSON, CSV or Parquet; plain, gzip or zstd.
     pub files: Option<FilesInput>,
     /// The items of finished jobs. Each issuer consumes each job once, on its own account.
     pub jobs: Option<JobsInput>,
@@ -80,6 +83,12 @@ pub struct FilesInput {
     pub processed_folder: Option<String>,
     /// Leave consumed inputs in place and remember them.
     pub keep: bool,
+    /// `json`, `csv` or `parquet`. With it, a run that could read nothing fails, and its files stay. Default: by content, else `csv` for `.csv` and `.tsv`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<InputFormat>,
+    /// How the CSV files are written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub csv: Option<CsvInput>,
 }
 
 /// Job records in the same namespace and storage.
@@ -181,7 +190,12 @@ impl Input {
 }
 
 impl FilesInput {
+    pub fn reading(&self) -> Reading {
+        Reading { format: self.format, csv: self.csv.clone() }
+    }
+
     fn validate(&self) -> Checked {
+        self.reading().validate().map_err(|e| e.under("files"))?;
         exactly_one("files", [("folder", self.folder.as_ref()), ("issuer", self.issuer.as_ref())])?;
         self.folder.iter().try_for_each(|text| folder("files.folder", text))?;
         self.processed_folder.iter().try_for_each(|text| folder("files.processedFolder", text))?;

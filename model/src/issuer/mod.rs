@@ -10,11 +10,13 @@ mod input;
 mod output;
 mod pipeline;
 mod publishing;
+mod reading;
 mod rejects;
 mod rules;
 mod seeds;
 mod slots;
 mod steps;
+mod table;
 
 pub use dedupe::{AlsoLoad, DAYS_VARIABLE, Dedupe};
 pub(crate) use expression::expression;
@@ -22,8 +24,10 @@ pub use input::{FilesInput, IdleBackoff, Input, InputKind, InputSpec, JobTarget,
 pub use output::{Format, Output, Stamp};
 pub use pipeline::{Pipeline, PipelineSpec, Variable};
 pub use publishing::WhenInDoubt;
+pub use reading::{CsvInput, InputFormat, Reading};
 pub use rejects::Rejects;
 pub use rules::{MAX_DAYS, MAX_SLOTS, MAX_STEPS};
 pub use seeds::Seeds;
 pub use slots::IssuerRun;
 pub use steps::{Merge, OnError, Pipelet, Reducer, Step, StepSpec};
+pub use table::{ColumnType, CsvOutput, TableStyle};

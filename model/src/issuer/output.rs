@@ -1,12 +1,12 @@
 //! What an Issuer writes.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Input, WhenInDoubt,
+    CsvOutput, Input, WhenInDoubt,
     expression::expression,
     rules::{Checked, MAX_SLOTS, folder, in_range, require, template},
 };
@@ -30,10 +30,19 @@ pub struct Output {
     pub slot: Option<Slot>,
     /// Keep each source in batches of its own. Default: true.
     pub separate_by_source: bool,
-    /// `jl.gz`, `jl`, `jl.zst`, `json`, `csv` or `csv.gz`. Default: `jl.gz`.
+    /// `jl.gz`, `jl`, `jl.zst`, `json`, `csv`, `csv.gz` or `parquet`. Default: `jl.gz`.
     pub format: Format,
-    /// For CSV: the fields to write, in order.
+    /// For CSV and Parquet: the fields to write, in order. Each is a name or a dotted path.
     pub columns: Option<Vec<String>>,
+    /// For Parquet, by column: `string`, `bool`, `int64`, `double`, `decimal(P,S)`, `date`, `timestamp`, `json` or `list<T>`. An item that does not fit is set aside. Default: `string`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub types: BTreeMap<String, String>,
+    /// By column: its name in the file. Default: the column itself.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
+    /// For CSV: the delimiter and the byte-order mark.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub csv: Option<CsvOutput>,
     /// The fields that the issuer writes into each item; `[]` for a customer's file. Default: `[id, input_source, source]`.
     pub stamp: Vec<Stamp>,
     /// A template for a batch's name, over `slot`, `source`, `time`, `input_slot`, `flow_id` and `job` (`key`, `spider`, `args`). It may hold `/`. Default: `[SLOT_][SOURCE_]TIME[_INPUTSLOT].FORMAT`.
@@ -60,6 +69,9 @@ impl Default for Output {
             separate_by_source: true,
             format: Format::default(),
             columns: None,
+            types: BTreeMap::new(),
+            headers: BTreeMap::new(),
+            csv: None,
             stamp: vec![Stamp::Id, Stamp::InputSource, Stamp::Source],
             file_name: None,
             flush_on_each_input: false,
@@ -100,6 +112,8 @@ pub enum Format {
     Csv,
     #[serde(rename = "csv.gz")]
     CsvGzip,
+    #[serde(rename = "parquet")]
+    Parquet,
 }
 
 impl Format {
@@ -111,7 +125,12 @@ impl Format {
             Self::Json => "json",
             Self::Csv => "csv",
             Self::CsvGzip => "csv.gz",
+            Self::Parquet => "parquet",
         }
+    }
+
+    pub fn has_columns(self) -> bool {
+        self.is_csv() || self == Self::Parquet
     }
 
     pub fn is_csv(self) -> bool {
@@ -145,11 +164,7 @@ impl Output {
         expression("routeBy", &self.route_by)?;
         let one_way = self.slot.is_none() || self.parallel_outputs == 1;
         require(one_way, "slot", "parallelOutputs is set too; choose one fixed slot or several")?;
-        match (self.format.is_csv(), self.columns.as_deref()) {
-            (true, None | Some([])) => require(false, "columns", "is missing; list the fields that the CSV has")?,
-            (false, Some(_)) => require(false, "columns", "only CSV has columns; set format: csv, or drop this")?,
-            _ => {}
-        }
+        self.validate_table()?;
         let Some(text) = &self.file_name else { return Ok(()) };
         let used = file_name_variables(text)?;
         let uses = |name| used.contains(name);

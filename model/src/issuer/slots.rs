@@ -101,8 +101,9 @@ fn read_from(
         upstream.ok_or_else(|| invalid(format!("names {name:?}, which does not exist; create it, or use folder")))?;
     let output =
         upstream.output.as_ref().ok_or_else(|| invalid(format!("{name:?} has no output; name an issuer with one")))?;
-    if output.format.is_csv() {
-        return Err(invalid(format!("{name:?} writes CSV, which is no input; have it write jl.gz")));
+    let is_named_csv = |name: &String| name.trim_end().trim_end_matches(".gz").ends_with(".csv");
+    if output.format.is_csv() && !output.file_name.iter().all(is_named_csv) {
+        return Err(invalid(format!("the fileName of {name:?} hides that it writes CSV; end it with .csv or .csv.gz")));
     }
     if output.parallel_outputs > MAX_SLOTS {
         return Err(invalid(format!("{name:?} has too many parallelOutputs; correct it first")));

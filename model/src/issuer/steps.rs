@@ -9,9 +9,9 @@ use super::{
     expression::expression,
     rules::{Checked, exactly_one, in_range, require},
 };
-use crate::{Duration, Invalid, Object, SecretKeyRef, any_object};
+use crate::{Duration, Invalid, Object, SecretKeyRef, any_object, json_schema::Validate};
 
-/// Exactly one of `filter`, `set`, `remove`, `pipelet` and `merge`.
+/// Exactly one of `filter`, `set`, `remove`, `validate`, `pipelet` and `merge`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct StepSpec {
@@ -21,6 +21,9 @@ pub struct StepSpec {
     pub set: Option<BTreeMap<String, String>>,
     /// Fields to drop.
     pub remove: Option<Vec<String>>,
+    /// A JSON Schema. Items that break it are set aside.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub validate: Option<Validate>,
     /// Your own code.
     pub pipelet: Option<Pipelet>,
     /// Accumulates one input, and issues one item for each group at its end.
@@ -34,6 +37,7 @@ pub enum Step {
     Filter(String),
     Set(BTreeMap<String, String>),
     Remove(Vec<String>),
+    Validate(Validate),
     Pipelet(Pipelet),
     Merge(Merge),
 }
@@ -41,11 +45,12 @@ pub enum Step {
 impl Step {
     /// Faults are named as `field`, which is the step's own.
     pub(super) fn of(field: &str, spec: StepSpec) -> Result<Self, Invalid> {
-        let StepSpec { filter, set, remove, pipelet, merge } = spec;
+        let StepSpec { filter, set, remove, validate, pipelet, merge } = spec;
         let kinds = [
             ("filter", filter.map(Self::Filter)),
             ("set", set.map(Self::Set)),
             ("remove", remove.map(Self::Remove)),
+            ("validate", validate.map(Self::Validate)),
             ("pipelet", pipelet.map(Self::Pipelet)),
             ("merge", merge.map(Self::Merge)),
         ];
@@ -56,6 +61,11 @@ impl Step {
         if let Self::Pipelet(pipelet) = self { Some(pipelet) } else { None }
     }
 
+    /// Whether it uses code or a file from the user's image.
+    pub fn needs_image(&self) -> bool {
+        matches!(self, Self::Pipelet(_) | Self::Validate(Validate { file: Some(_), .. }))
+    }
+
     pub(super) fn validate(&self, field: &str) -> Checked {
         match self {
             Self::Filter(text) => expression(&format!("{field}.filter"), text),
@@ -63,6 +73,13 @@ impl Step {
                 fields.iter().try_for_each(|(name, text)| expression(&format!("{field}.set.{name}"), text))
             }
             Self::Remove(_) => Ok(()),
+            Self::Validate(validate) => {
+                let field = format!("{field}.validate");
+                let (schema, file) = (validate.schema.as_ref(), validate.file.as_ref());
+                exactly_one(&field, [("schema", schema.map(drop)), ("file", file.map(drop))])?;
+                let compiled = schema.map(|_| validate.compile()).transpose();
+                compiled.map(drop).map_err(|fault| Invalid::new(format!("{field}.schema"), fault))
+            }
             Self::Pipelet(pipelet) => pipelet.validate(&format!("{field}.pipelet")),
             Self::Merge(merge) => expression(&format!("{field}.merge.by"), &merge.by),
         }

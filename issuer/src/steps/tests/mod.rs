@@ -3,6 +3,7 @@
 mod declarative;
 mod faults;
 mod pipelets;
+mod validate;
 
 use std::{fs, sync::Arc};
 

@@ -1,4 +1,4 @@
-//! From an input's bytes to its text: gzip or zstd, told by their first bytes, then a byte-order mark.
+//! From an input's chunks to its content: gzip and zstd are told by their first bytes.
 
 use std::{
     io::{self, BufRead, ErrorKind, Read},
@@ -6,47 +6,45 @@ use std::{
 };
 
 use bytes::{Buf, Bytes};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::{Decompress, FlushDecompress, Status};
 
-/// An input's text. A read fails with `WouldBlock` when it needs the next chunk, so no thread waits for the network.
-pub(super) type Text = Box<dyn Read + Send>;
+/// The longest window that zstd writes, with `--long=31`. Memory is taken only as the content fills it.
+const ZSTD_WINDOW_LOG: u32 = 31;
+
+/// A read fails with `WouldBlock` when it needs the next chunk, so no thread waits for the network.
+pub(super) type Content = Box<dyn Read + Send>;
 
 /// Later chunks go to the sender, which is dropped after the last.
-pub(super) fn open(first: Bytes) -> io::Result<(Text, mpsc::Sender<Bytes>)> {
+pub(super) fn open(first: Bytes) -> io::Result<(Content, mpsc::Sender<Bytes>)> {
     let (sender, later) = mpsc::channel();
     let chunks = Chunks { current: first, later };
-    let bytes: Text = match *chunks.current {
+    let content: Content = match *chunks.current {
         [0x1f, 0x8b, ..] => Box::new(Gunzip { chunks, member: None, damage: None }),
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-            Box::new(zstd::Decoder::with_buffer(chunks)?)
+            let mut decoder = zstd::Decoder::with_buffer(chunks)?;
+            decoder.window_log_max(ZSTD_WINDOW_LOG)?;
+            Box::new(decoder)
         }
         _ => Box::new(chunks),
     };
-    let bytes = WholeStart { start: Vec::new(), is_whole: false, rest: bytes };
-    Ok((Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)), sender))
+    Ok((content, sender))
 }
 
-/// Gives the first three bytes together. The search for a byte-order mark loses those that it has if it must wait.
-struct WholeStart {
-    start: Vec<u8>,
-    is_whole: bool,
-    rest: Text,
-}
-
-impl Read for WholeStart {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if !self.is_whole {
-            self.rest.by_ref().take(3 - self.start.len() as u64).read_to_end(&mut self.start)?;
-            self.is_whole = true;
-        }
-        if self.start.is_empty() {
-            return self.rest.read(buffer);
-        }
-        let read = self.start.as_slice().read(buffer)?;
-        self.start.drain(..read);
-        Ok(read)
+/// Appends up to `bytes` of the content. Gives false at its end. What came before an error is appended too.
+pub(super) fn fill(buffer: &mut Vec<u8>, content: &mut dyn Read, bytes: usize) -> io::Result<bool> {
+    let mut filled = buffer.len();
+    buffer.resize(filled + bytes, 0);
+    let mut result = Ok(true);
+    while filled < buffer.len() && matches!(result, Ok(true)) {
+        result = content.read(&mut buffer[filled..]).inspect(|read| filled += read).map(|read| read > 0);
     }
+    buffer.truncate(filled);
+    result
+}
+
+/// Whether no more will come of the content that gave this result of [`fill`].
+pub(super) fn is_last(result: &io::Result<bool>) -> bool {
+    result.as_ref().map_or_else(|error| error.kind() != ErrorKind::WouldBlock, |more| !more)
 }
 
 struct Chunks {
