@@ -10,6 +10,7 @@ mod inspect;
 mod issuer;
 mod issuer_data;
 mod lint;
+mod notify;
 mod pipelet;
 mod released;
 mod resume;

@@ -9,4 +9,5 @@ mod gitops;
 mod harness;
 mod installation;
 mod issuer_pods;
+mod notifications;
 mod workflows;

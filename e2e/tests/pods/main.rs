@@ -7,6 +7,7 @@ mod frontier;
 mod limits;
 mod logs;
 mod node_loss;
+mod notifications;
 mod operator_restarts;
 mod outcomes;
 mod slot_restarts;
