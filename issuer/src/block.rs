@@ -33,6 +33,8 @@ pub struct InputInfo {
     pub job: Option<Arc<JobRecord>>,
     /// Whether these are replayed rejects that have been exploded already.
     pub exploded: bool,
+    /// The index of the first step that its items go through: 0, but for replayed rejects that a step had made.
+    pub first_step: usize,
 }
 
 /// How far into its input a block reaches.
@@ -51,11 +53,13 @@ pub enum Mark {
 pub struct Origin {
     /// The record's line in its input, from 1. It is 0 for an item that comes of no one record.
     pub line: u64,
-    /// The item as it was before the steps, which is what a reject keeps and a replay starts from. It shares its
-    /// block's memory, so a step that holds items for long drops it.
+    /// What a reject keeps and a replay starts from: the item as it was before the steps, or as a step made it of
+    /// several or along with others. It shares its block's memory, so a step that holds items for long drops it.
     pub original: Option<Bytes>,
     /// Whether the item's `source` is the issuer's doing. It is taken off again unless `output.stamp` lists it.
     pub source_added: bool,
+    /// The index of the first step that `original` has yet to go through.
+    pub first_step: usize,
 }
 
 /// A place where well-formed items can fail. `rejects.stopAfter` counts failures in a row at each on its own.
@@ -78,6 +82,16 @@ pub struct Reject {
     pub stage: Option<Stage>,
     pub reason: String,
     pub text: Bytes,
+    /// As in its [`Origin`].
+    pub source_added: bool,
+    pub first_step: usize,
+}
+
+impl Reject {
+    /// A line that is not an item.
+    pub(crate) fn unread(line: u64, reason: String, text: Bytes) -> Self {
+        Self { line, stage: None, reason, text, source_added: false, first_step: 0 }
+    }
 }
 
 /// What became of the records that are not, or no longer, items of a block. It travels with them, and is never
@@ -115,7 +129,8 @@ impl Ledger {
     pub fn fail(&mut self, stage: Stage, origin: &Origin, text: &[u8], reason: String) {
         self.verdicts.push((stage, Some(self.rejects.len())));
         let text = origin.original.clone().unwrap_or_else(|| Bytes::copy_from_slice(text));
-        self.reject(Reject { line: origin.line, stage: Some(stage), reason, text });
+        let Origin { line, source_added, first_step, .. } = *origin;
+        self.reject(Reject { line, stage: Some(stage), reason, text, source_added, first_step });
     }
 
     pub(crate) fn reject(&mut self, reject: Reject) {
@@ -154,7 +169,7 @@ impl Block {
         for (line, range) in records {
             if let Err(fault) = self.add(range.clone(), Origin { line: *line, ..Origin::default() }) {
                 let text = Bytes::copy_from_slice(&self.text[range.clone()]);
-                self.ledger.reject(Reject { line: *line, stage: None, reason: fault.to_string(), text });
+                self.ledger.reject(Reject::unread(*line, fault.to_string(), text));
             }
         }
     }
@@ -209,6 +224,15 @@ impl Block {
     pub fn keep_originals(&mut self) {
         let text = Bytes::copy_from_slice(&self.text);
         self.entries.iter_mut().for_each(|entry| entry.origin.original = Some(text.slice(entry.text.clone())));
+    }
+
+    /// Keeps as originals the items that have none, because the step before `first_step` has just made them.
+    pub fn keep_made(&mut self, first_step: usize) {
+        let mut text = None;
+        for entry in self.entries.iter_mut().filter(|entry| entry.origin.original.is_none()) {
+            let text = text.get_or_insert_with(|| Bytes::copy_from_slice(&self.text));
+            (entry.origin.original, entry.origin.first_step) = (Some(text.slice(entry.text.clone())), first_step);
+        }
     }
 
     pub fn items(&self) -> impl ExactSizeIterator<Item = (Item<'_>, &Origin)> {

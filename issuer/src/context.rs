@@ -27,7 +27,7 @@ pub(crate) struct Context {
     /// Holds the inputs, the state and the rejects.
     pub store: Arc<dyn Store>,
     pub output: Arc<dyn Store>,
-    pub redis: Servers,
+    pub redis: Arc<Servers>,
     pub scratch: PathBuf,
     pub clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
     /// When this process first ran a slot. Of two pods of one run, the later one owns the slot.
@@ -80,7 +80,7 @@ impl Context {
             None => Arc::clone(&store),
         };
         Ok(Self {
-            redis: Servers::new(&slot.spec)?,
+            redis: Arc::new(Servers::new(&slot.spec)?),
             scratch: std::env::var_os("SLUICE_SCRATCH_DIR").map_or_else(std::env::temp_dir, PathBuf::from),
             clock: Box::new(Timestamp::now),
             started: *STARTED,
@@ -89,6 +89,22 @@ impl Context {
             control,
             store,
             output,
+        })
+    }
+
+    /// The same stores and clock, for another slot of the issuer or for an earlier run of this one.
+    pub fn with(self: &Arc<Self>, slot: SlotSpec, control: Control) -> Arc<Self> {
+        let own = Arc::clone(self);
+        Arc::new(Self {
+            slot,
+            control,
+            store: Arc::clone(&self.store),
+            output: Arc::clone(&self.output),
+            redis: Arc::clone(&self.redis),
+            scratch: self.scratch.clone(),
+            clock: Box::new(move || own.now()),
+            started: self.started,
+            sizes: self.sizes,
         })
     }
 

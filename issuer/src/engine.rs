@@ -18,10 +18,13 @@ use crate::{
     cpu,
     dedupe::load_history,
     error::Result,
+    folder_claim::claim_folder,
     input::{self, Feed, is_target},
-    layout::check_layout,
+    layout::{check_all_is_read, check_layout, confirm_layout},
+    leftovers::finish_earlier_run,
     output::{Routed, route},
     read::Input,
+    routing::check_routing,
     seeds,
     sequencer::Sequencer,
     state::{Lease, Paths, Ticket},
@@ -43,26 +46,13 @@ pub(crate) async fn run(cx: Arc<Context>) -> Result<Ending> {
     let stopped = Ending { drained: false, counts: Default::default() };
     let Some(claimed) = cx.control.stop.run_until_cancelled(claim(&cx)).await else { return Ok(stopped) };
     let (lease, steps) = claimed?;
-    // A task of its own, so that nothing which the engine waits for holds up a heartbeat.
-    let keeper = Arc::clone(&lease);
-    let mut heartbeat = AbortOnDropHandle::new(tokio::spawn(async move { keeper.keep().await }));
     let serve = async {
         match cx.control.stop.run_until_cancelled(Engine::start(&cx, &lease, steps)).await {
             Some(engine) => engine?.run().await,
             None => Ok(stopped),
         }
     };
-    let result = tokio::select! {
-        biased;
-        result = serve => result,
-        lost = &mut heartbeat => Err(lost.expect("the heartbeat does not panic")),
-    };
-    if !matches!(result, Err(Error::Interrupted(_)))
-        && let Err(error) = lease.release().await
-    {
-        tracing::debug!(issuer = cx.slot.name, "the lease is left to expire: {error}");
-    }
-    result
+    lease.hold(serve).await
 }
 
 async fn claim(cx: &Arc<Context>) -> Result<(Arc<Lease>, Steps)> {
@@ -97,10 +87,20 @@ struct Engine {
 impl Engine {
     async fn start(cx: &Arc<Context>, lease: &Arc<Lease>, steps: Steps) -> Result<Self> {
         let window = Window::of(&cx.slot)?;
+        let routing = confirm_layout(cx).await?;
+        finish_earlier_run(cx, lease).await?;
         let mut committer = Committer::recover(cx, lease, &window).await?;
         cx.control.counts_at_start.get_or_init(|| committer.state().counts_at_start());
+        let read_by_others = claim_folder(cx, lease).await?;
+        if !cx.is_draining() {
+            match check_all_is_read(cx).await {
+                Err(Error::Stalled(unread)) => tracing::warn!(issuer = cx.slot.name, "{unread}"),
+                checked => checked?,
+            }
+        }
         // The first inputs are fetched while the history loads.
-        let (feed, blocks) = input::start(cx, committer.state()).await?;
+        let (feed, blocks) = input::start(cx, committer.state(), read_by_others).await?;
+        let blocks = input::restore_replayed(&cx.slot, check_routing(cx, routing, blocks)?);
         let moved = Arc::clone(&cx.control.blocks);
         let blocks = blocks.inspect(move |_| _ = moved.fetch_add(1, Ordering::Relaxed)).boxed();
         let history = load_history(cx, window, &mut committer).await?;
@@ -142,6 +142,9 @@ impl Engine {
         if self.may_commit() && (self.has_news() || !self.feed.passed_over.is_empty()) {
             self.start_commit();
             self.finish_commit().await?;
+        }
+        if drained {
+            check_all_is_read(&self.cx).await?;
         }
         Ok(Ending { drained, counts: self.cx.control.status.borrow().counts.since(before) })
     }

@@ -14,14 +14,17 @@ mod engine;
 mod error;
 pub mod expr;
 mod fingerprint;
+mod folder_claim;
 mod input;
 pub mod json;
 mod layout;
+mod leftovers;
 mod output;
 mod read;
 mod redis;
 mod rejects;
 mod retention;
+mod routing;
 mod seeds;
 mod sequencer;
 #[cfg(test)]

@@ -136,7 +136,7 @@ impl Sequencer {
         self.work.counts += ledger.counts;
         for reject in &ledger.rejects {
             let index = self.rejects.index(Lane::default());
-            self.rejects.push(index, &RejectRecord::new(spec, input, reject).to_line(), "", now);
+            self.rejects.push(index, &RejectRecord::new(&self.cx.slot, input, reject).to_line(), "", now);
         }
         for seed in ledger.seeds {
             if spec.seeds[seed.output].dedupe == Some(false) || self.history.admit(Fingerprint::of_seed(&seed))? {
@@ -215,8 +215,8 @@ impl Sequencer {
             format!("{folder}/files/{}-{number}_{name}", format_time(now))
         });
         tracing::warn!(issuer = slot.name, input = input.info.key, "set aside at line {line}: {cause}");
-        let reject = Reject { line, stage: None, reason: cause.to_owned(), text: Default::default() };
-        let record = RejectRecord { file: file.clone(), ..RejectRecord::new(&slot.spec, &input.info, &reject) };
+        let reject = Reject::unread(line, cause.to_owned(), Default::default());
+        let record = RejectRecord { file: file.clone(), ..RejectRecord::new(slot, &input.info, &reject) };
         let index = self.rejects.index(Lane::default());
         self.rejects.push(index, &record.to_line(), "", now);
         self.work.counts.rejected_inputs += 1;

@@ -118,6 +118,11 @@ pub trait Store: Debug + Send + Sync {
 
     async fn lock(&self, key: &str) -> Result<Lock>;
 
+    /// The whole bucket or file system that this store is a folder of, with that folder's key, which ends in `/`.
+    fn whole(&self) -> Option<(Arc<dyn Store>, String)> {
+        None
+    }
+
     /// Tries what the guarantee needs of a store in this role, with objects in `folder` that it removes again.
     async fn check(&self, folder: &str, role: Role) -> Result<Report>;
 

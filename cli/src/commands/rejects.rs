@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
-use sluice_issuer::admin::{RejectRecord, has_replay, replay_rejects};
+use sluice_issuer::admin::{RejectRecord, has_replay, replay_some_rejects};
 use sluice_terminal::{Table, count, note, printable};
+use sluice_views::slots::Slots;
 
 use crate::{flags::IssuerArgs, output::Format};
 
@@ -20,21 +21,43 @@ pub enum Command {
         #[arg(short, long)]
         output: Option<Format>,
         #[command(flatten)]
-        issuer: IssuerArgs,
+        rejects: Rejects,
     },
     /// Have the issuer read its rejected items again, once its spec or its pipelet is mended
-    Replay(IssuerArgs),
+    Replay {
+        /// Take the records that name no owner too: they are this issuer's
+        #[arg(long, conflicts_with = "flow_id")]
+        unowned: bool,
+        #[command(flatten)]
+        rejects: Rejects,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Rejects {
+    /// Only the rejects of this run of a task
+    #[arg(long, value_name = "ID")]
+    flow_id: Option<String>,
+    #[command(flatten)]
+    issuer: IssuerArgs,
+}
+
+impl Rejects {
+    async fn find(self) -> anyhow::Result<Slots> {
+        let mut slots = self.issuer.find().await?;
+        slots.rejects.flow_id = self.flow_id;
+        Ok(slots)
+    }
 }
 
 pub async fn run(command: Command) -> anyhow::Result<()> {
     match command {
-        Command::List { limit, output, issuer } => list(&issuer, limit as usize, output).await,
-        Command::Replay(issuer) => replay(&issuer).await,
+        Command::List { limit, output, rejects } => list(&rejects.find().await?, limit as usize, output).await,
+        Command::Replay { unowned, rejects } => replay(rejects.find().await?, unowned).await,
     }
 }
 
-async fn list(issuer: &IssuerArgs, limit: usize, output: Option<Format>) -> anyhow::Result<()> {
-    let slots = issuer.find().await?;
+async fn list(slots: &Slots, limit: usize, output: Option<Format>) -> anyhow::Result<()> {
     let mut records = slots.latest_rejects(limit + 1).await?;
     let left_out = records.drain(..records.len().saturating_sub(limit)).count();
     let has_replay = has_replay(&slots.store, &slots.all).await?;
@@ -47,6 +70,9 @@ async fn list(issuer: &IssuerArgs, limit: usize, output: Option<Format>) -> anyh
     if has_replay {
         note(&format!("{} has a replay pending, whose items are not listed; {}.", slots.title, slots.when_it_acts()));
     }
+    if records.iter().any(|record| record.owner.is_none()) && !slots.owns_all_rejects().await? {
+        note("Some of these were written before rejects named their owner, and may be another issuer's.");
+    }
     if left_out > 0 {
         note(&format!("These are the latest {limit}; raise --limit for more."));
     }
@@ -55,7 +81,7 @@ async fn list(issuer: &IssuerArgs, limit: usize, output: Option<Format>) -> anyh
 
 fn table(records: &[RejectRecord]) -> Table {
     let short = |text: &str| console::truncate_str(&printable(text), CELL_WIDTH, "…").into_owned();
-    let mut table = Table::new(["INPUT", "LINE", "STAGE", "REASON", "TEXT"]);
+    let mut table = Table::new(["INPUT", "LINE", "STAGE", "REASON", "TEXT", "RUN"]);
     for record in records {
         let reason = &sluice_issuer::traceback::headline(&record.reason);
         let text = record.file.as_ref().map_or_else(|| short(&record.text), |file| format!("moved to {file}"));
@@ -65,24 +91,37 @@ fn table(records: &[RejectRecord]) -> Table {
             (&record.stage).into(),
             short(reason).into(),
             text.into(),
+            record.flow_id.as_deref().unwrap_or("-").into(),
         ]);
     }
     table
 }
 
-async fn replay(issuer: &IssuerArgs) -> anyhow::Result<()> {
-    let slots = issuer.find().await?;
-    let (mut items, mut left) = (0, 0);
-    for slot in &slots.all {
-        let replayed = replay_rejects(&slots.store, slot).await?;
-        (items, left) = (items + replayed.items, left + replayed.left);
+async fn replay(mut slots: Slots, takes_unowned: bool) -> anyhow::Result<()> {
+    slots.rejects.takes_unowned = takes_unowned;
+    let (mut replayed, mut unowned) = replay_some_rejects(&slots.store, &slots.all[0], &slots.rejects).await?;
+    let mut items = replayed.items;
+    if unowned > 0 && slots.owns_all_rejects().await? {
+        slots.rejects.takes_unowned = true;
+        (replayed, unowned) = replay_some_rejects(&slots.store, &slots.all[0], &slots.rejects).await?;
+        items += replayed.items;
     }
+    let (left, folder) = (replayed.left, slots.store.url(&slots.all[0].rejects_folder()));
     let when = if items == 0 { String::new() } else { format!("; {}", slots.when_it_acts()) };
     writeln!(io::stdout(), "{}: replayed {} of its rejects{when}", slots.title, count(items))?;
     if left > 0 {
+        note(&format!("Bad lines and files stay in {folder} ({left}); mend those by hand."));
+    }
+    if replayed.unacknowledged > 0 {
         note(&format!(
-            "Bad lines and files stay in {} ({left}); mend those by hand.",
-            slots.store.url(&slots.all[0].rejects_folder())
+            "Records of a commit that is not finished stay in {folder} ({}); replay again once the issuer has run.",
+            replayed.unacknowledged
+        ));
+    }
+    if unowned > 0 {
+        note(&format!(
+            "Records that name no owner stay in {folder} ({unowned}), since another issuer may have written them. Move \
+             away the files there that are not this one's, then replay with --unowned."
         ));
     }
     Ok(())

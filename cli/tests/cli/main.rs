@@ -11,6 +11,7 @@ mod issuer;
 mod issuer_data;
 mod lint;
 mod notify;
+mod neighbours;
 mod pipelet;
 mod released;
 mod resume;

@@ -1,13 +1,12 @@
 //! The slots of an Issuer or of an issuer task, as its runners have them, for commands that go to its storage.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use futures::TryStreamExt;
 use sluice_crds::v1alpha1::TaskPhase;
 use sluice_graph::{Graph, Surroundings};
-use sluice_issuer::admin::{RejectRecord, read_rejects, reject_files};
-use sluice_model::{issuer::IssuerRun, messages::SlotSpec};
+use sluice_issuer::admin::{RejectFilter, RejectRecord, is_only_rejecter, latest_rejects};
+use sluice_model::{clean_folder, issuer::IssuerRun, messages::SlotSpec};
 use sluice_store::Store;
 use sluice_terminal::Usage;
 
@@ -19,6 +18,10 @@ pub struct Slots {
     /// There is at least one.
     pub all: Vec<SlotSpec>,
     pub store: Arc<dyn Store>,
+    /// A run of a CronWorkflow has only its own rejects.
+    pub rejects: RejectFilter,
+    /// Another Issuer of the namespace has the same rejects folder.
+    shares_rejects_folder: bool,
     /// Of an issuer task.
     phase: Option<TaskPhase>,
 }
@@ -27,6 +30,9 @@ impl Slots {
     /// Of the Issuer or issuer task that the user means.
     pub async fn find(location: &Location, reference: &Reference, task: Option<&str>) -> anyhow::Result<Self> {
         let name = &reference.name;
+        if reference.kind == Some(Kind::CronWorkflow) {
+            return Self::of_cron(location, name, task).await;
+        }
         let error = match location.find(reference, &[Kind::Issuer, Kind::Workflow]).await {
             Ok(object) => return Self::of(location, &object, task).await,
             Err(error) if reference.kind.is_some() || task.is_some() || error.is::<Usage>() => {
@@ -42,6 +48,17 @@ impl Slots {
             [only] => Self::of(location, only, Some(name)).await,
             [.., last] => bail!(Usage(format!("several Workflows have a task {name}; name one, as in {last} {name}"))),
         }
+    }
+
+    /// As its latest run had them.
+    async fn of_cron(location: &Location, name: &str, task: Option<&str>) -> anyhow::Result<Self> {
+        let runs = location.list(Kind::Workflow, Some(&location.namespace)).await?;
+        // A local run saves a CronWorkflow as a Workflow of its name.
+        let is_its_run =
+            |run: &&Object| cron_of(run).or(location.cluster().is_none().then(|| run.name())) == Some(name);
+        let latest = runs.iter().map(Arc::as_ref).filter(is_its_run).max_by_key(|run| run.created());
+        let slots = Self::of(location, latest.with_context(|| format!("scwf/{name} has no run"))?, task).await?;
+        Ok(Self { title: format!("scwf/{name} {}", slots.all[0].name), rejects: RejectFilter::default(), ..slots })
     }
 
     pub async fn of(location: &Location, object: &Object, task: Option<&str>) -> anyhow::Result<Self> {
@@ -75,8 +92,7 @@ impl Slots {
             localize(&mut workflow.spec.storage);
             let task = issuer_task(object, task)?;
             phase = status_of(&workflow).task(&task).map(|task| task.phase);
-            let cron = object.metadata.owner_references.iter().flatten().find(|owner| owner.kind == "CronWorkflow");
-            let cron_name = cron.map(|owner| owner.name.as_str());
+            let cron_name = cron_of(object);
             let graph = Graph::validate(
                 &workflow,
                 Surroundings { default_storage: Some(&storage), cron_name, issuers: &neighbour },
@@ -85,27 +101,26 @@ impl Slots {
         };
         let all = all.with_context(|| format!("the folders of {title} are not known"))?;
         let first = all.first().with_context(|| format!("{title} has no slots"))?;
-        Ok(Self { store: location.open(&first.storage, object.namespace()).await?, title, all, phase })
+        let store = location.open(&first.storage, object.namespace()).await?;
+        let rejects =
+            RejectFilter { workflow: cron_of(object).map(|_| object.name().to_owned()), ..RejectFilter::default() };
+        let has_folder = |other: &Object| {
+            let named = other.issuer().and_then(|issuer| issuer.spec.rejects.folder.as_deref()).map(clean_folder);
+            named.unwrap_or_else(|| format!("rejected/{}", other.name())) == clean_folder(&first.rejects_folder())
+        };
+        let is_other = |other: &&Object| object.issuer().is_none() || other.name() != object.name();
+        let shares_rejects_folder = issuers.iter().map(Arc::as_ref).filter(is_other).any(has_folder);
+        Ok(Self { store, title, all, rejects, shares_rejects_folder, phase })
     }
 
     /// Oldest first.
     pub async fn latest_rejects(&self, limit: usize) -> anyhow::Result<Vec<RejectRecord>> {
-        // One slot that knows of no other is given every slot's files, with one listing.
-        let whole = SlotSpec { slot: None, slots: Vec::new(), ..self.all[0].clone() };
-        let mut latest = Vec::new();
-        for file in reject_files(&self.store, &whole).await?.into_iter().rev() {
-            let (mut records, mut kept) = (read_rejects(&self.store, file), VecDeque::new());
-            while let Some(record) = records.try_next().await? {
-                kept.push_front(record);
-                kept.truncate(limit - latest.len());
-            }
-            latest.extend(kept);
-            if latest.len() == limit {
-                break;
-            }
-        }
-        latest.reverse();
-        Ok(latest)
+        Ok(latest_rejects(&self.store, &self.all[0], &self.rejects, limit).await?)
+    }
+
+    /// Whether the records that name no owner can only be this issuer's.
+    pub async fn owns_all_rejects(&self) -> anyhow::Result<bool> {
+        Ok(!self.shares_rejects_folder && is_only_rejecter(&self.store, &self.all[0]).await?)
     }
 
     /// When what a command has left in storage takes effect.
@@ -124,6 +139,11 @@ impl Slots {
             None => Ok(self.store.clone()),
         }
     }
+}
+
+fn cron_of(workflow: &Object) -> Option<&str> {
+    let cron = workflow.metadata.owner_references.iter().flatten().find(|owner| owner.kind == "CronWorkflow");
+    cron.map(|owner| owner.name.as_str())
 }
 
 fn issuer_task(object: &Object, given: Option<&str>) -> anyhow::Result<String> {

@@ -66,7 +66,7 @@ impl Publisher for AsReady {
             commit,
             lanes: lanes.into_values().collect(),
             witnesses,
-            reader_waits: cx.is_read_by_issuer(),
+            reader_waits: cx.slot.output_read_by_issuer,
             ..Publishing::default()
         };
         Ok(Staging { publishing: Some(publishing), removals })

@@ -24,7 +24,7 @@ fn when_in_doubt(cx: &Context) -> WhenInDoubt {
 /// Whether a batch that is not there gets a new upload with no question. Sluice's own readers, of batches and of
 /// rejects, leave a file alone while the head lists it, so there its absence proves that it never appeared.
 pub(super) fn is_resent_unasked(cx: &Context, publishing: &Publishing, batch: &Staged) -> bool {
-    let reader_waits = publishing.reader_waits && cx.is_read_by_issuer();
+    let reader_waits = publishing.reader_waits && cx.slot.output_read_by_issuer;
     let is_resent =
         batch.destination == Destination::Rejects || reader_waits || when_in_doubt(cx) == WhenInDoubt::Resend;
     is_resent && !batch.copy.is_empty()

@@ -39,7 +39,7 @@ use crate::{
     output::{Cut, shape},
     seeds,
     state::{
-        Destination, JobSelection, Lease, Partial, PassedOver, Phase, Removing, SeedsFile, SlotFiles, State, TaskStart,
+        Destination, JobSelection, Lease, Partial, PassedOver, Phase, Removing, SeedsFile, SlotFiles, State,
         add_snapshots, decode, encode,
     },
     window::{Day, Window},
@@ -78,10 +78,6 @@ pub(crate) struct Committer {
 }
 
 impl Context {
-    fn is_read_by_issuer(&self) -> bool {
-        false
-    }
-
     fn destination(&self, destination: Destination) -> &dyn Store {
         match destination {
             Destination::Output => &*self.output,
@@ -126,10 +122,7 @@ impl Committer {
             Window::Days(_) => state.ids_flow = None,
             Window::Flow(_) | Window::Process => {}
         }
-        state.task = cx.slot.flow_id.clone().map(|flow_id| {
-            let begun = state.task.take().filter(|task| task.flow_id == flow_id && task.name == cx.slot.name);
-            begun.unwrap_or_else(|| TaskStart { flow_id, name: cx.slot.name.clone(), counts: state.counts })
-        });
+        state.begin_run(&cx.slot);
         let oldest = self.window.oldest(cx.now());
         state.ids.retain(|snapshot| snapshot.day >= oldest);
         if let Some(jobs) = cx.slot.spec.input.jobs() {
@@ -170,7 +163,8 @@ impl Committer {
         state.loaded_own_output |= gathered.loaded_own_output;
         gathered.passed_over.into_iter().for_each(|passed| state.pass_over(passed));
         if let Some(Position { partial, streaks }) = gathered.position {
-            (state.partial, state.streaks, state.shape) = (partial, streaks, shape(cx.slot.spec.output.as_ref()));
+            state.move_on(partial, gathered.consumed.iter().map(|consumed| &consumed.ticket));
+            (state.streaks, state.shape) = (streaks, shape(cx.slot.spec.output.as_ref()));
         }
         let (removals, remembered) = note_consumed(cx, gathered.consumed, &mut state);
         let (closed, grown) = pack::sort_cuts(gathered.cuts, &mut state.open).await?;

@@ -43,7 +43,9 @@ pub(crate) async fn load_history(cx: &Arc<Context>, window: Window, committer: &
     let mut history = History { window, seen, today: Day(0), fresh: BTreeMap::new() };
     history.set_time(cx.now())?;
     if history.window != Window::Process && !committer.state().ids.is_empty() {
-        let snapshots = download(cx, committer.state().ids.clone()).await?;
+        let snapshots =
+            download(cx, committer.state().ids.iter().map(|snapshot| (Arc::clone(cx), snapshot.clone())).collect())
+                .await?;
         let size = committer.state().ids.iter().map(|snapshot| snapshot.count as usize * 16).sum();
         history = cpu::spawn(size, move || history.seen.load(snapshots).map(|()| history)).await?;
     }
@@ -78,10 +80,9 @@ pub(crate) async fn load_history(cx: &Arc<Context>, window: Window, committer: &
 }
 
 /// Copies the stored snapshots into one scratch file.
-async fn download(cx: &Arc<Context>, snapshots: Vec<Snapshot>) -> Result<Vec<Sorted>> {
+pub(super) async fn download(cx: &Context, snapshots: Vec<(Arc<Context>, Snapshot)>) -> Result<Vec<Sorted>> {
     let file = Arc::new(tempfile::tempfile_in(&cx.scratch)?);
-    let fetch = |snapshot: Snapshot| {
-        let cx = Arc::clone(cx);
+    let fetch = |(cx, snapshot): (Arc<Context>, Snapshot)| {
         eagerly(async move { Ok::<_, Error>((read_snapshot(&cx, &snapshot).await?, snapshot.day)) })
     };
     let (mut fetched, mut sorted, mut end) = (stream::iter(snapshots).map(fetch).buffered(2).boxed(), Vec::new(), 0);

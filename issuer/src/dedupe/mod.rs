@@ -1,11 +1,13 @@
 //! Which ids have been issued. The sequencer asks [`History::admit`] of each item, and drops it if its id is not new.
 
+mod all_ids;
 mod load;
 mod seen;
 mod segment;
 
 use std::{collections::BTreeMap, io, mem};
 
+pub(crate) use all_ids::AllIds;
 use jiff::Timestamp;
 pub(crate) use load::load_history;
 use seen::Seen;

@@ -96,9 +96,13 @@ impl Segment {
         Ok(found.ok().map(|index| parse(&page[index], None).1))
     }
 
+    pub fn sorted(&self) -> Sorted {
+        Sorted::new(Arc::clone(&self.file), 0..(self.len * RECORD) as u64, None)
+    }
+
     /// Frees the filter, and gives the records to be merged.
     pub fn into_sorted(self) -> Sorted {
-        Sorted::new(self.file, 0..(self.len * RECORD) as u64, None)
+        self.sorted()
     }
 }
 
@@ -122,7 +126,7 @@ impl Sorted {
         Self { file, unread, day, buffer: Vec::new(), at: 0 }
     }
 
-    fn next(&mut self) -> io::Result<Option<(Fingerprint, Day)>> {
+    pub fn next(&mut self) -> io::Result<Option<(Fingerprint, Day)>> {
         let size = if self.day.is_some() { 16 } else { RECORD };
         if self.at == self.buffer.len() {
             if self.unread.is_empty() {

@@ -1,24 +1,32 @@
 //! Finds input files, in name order.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use sluice_model::{clean_folder, issuer::FilesInput};
 
-use super::{Source, Taken, turns::Turns};
+use super::{Source, Taken, is_own_replay, turns::Turns, writer::unacknowledged};
 use crate::{
     block::InputInfo,
     context::Context,
     error::Result,
     fingerprint::Fingerprint,
+    folder_claim::ReadByOthers,
     output::find_time,
     read::Input,
-    state::{FileTicket, Paths, Ticket},
+    state::{FileTicket, Life, Paths, Ticket, Watch},
 };
 
 const PAGE: usize = 10_000;
 
-/// The end of the names of replayed rejects that need no exploding.
-pub(crate) const EXPLODED_SUFFIX: &str = ".items.jl";
+/// A writer acknowledges a batch moments after it appears, so a reader that finds one looks again after these pauses.
+const SOON: [Duration; 3] = [Duration::from_millis(20), Duration::from_millis(80), Duration::from_millis(300)];
+
+/// The end of the names of rejects that the first release replayed, and that need no exploding.
+const EXPLODED_SUFFIX: &str = ".items.jl";
 
 pub(super) struct Files {
     cx: Arc<Context>,
@@ -27,9 +35,15 @@ pub(super) struct Files {
     prefix: String,
     /// Where the listing goes on. A pass runs to the end before it starts again, so no name is starved.
     after: Option<String>,
-    queue: Turns<FileTicket>,
+    /// Each with the number of its records that another reader has committed.
+    queue: Turns<(FileTicket, u64)>,
     /// With `keep`: the files that are consumed or on their way.
     kept: Option<HashSet<Fingerprint>>,
+    are_replays: bool,
+    read_by_others: ReadByOthers,
+    /// A batch that the last pass left because its writer has not acknowledged it, with how that writer is.
+    unacknowledged: Option<(String, Life)>,
+    writers: Watch,
 }
 
 /// Whether a path, relative to its folder, is one that is read.
@@ -43,41 +57,82 @@ pub(crate) fn input_folder(files: &FilesInput) -> String {
 }
 
 impl Files {
-    pub fn new(cx: &Arc<Context>, spec: &FilesInput, kept: Option<HashSet<Fingerprint>>) -> Self {
-        let folder = input_folder(spec);
-        let prefix = cx.slot.slot.as_ref().map_or_else(|| folder.clone(), |slot| format!("{folder}{slot}_"));
-        Self { cx: Arc::clone(cx), folder, prefix, after: None, queue: Turns::new(), kept }
+    pub fn new(
+        cx: &Arc<Context>,
+        spec: &FilesInput,
+        kept: Option<HashSet<Fingerprint>>,
+        read_by_others: ReadByOthers,
+    ) -> Self {
+        Self { kept, read_by_others, ..Self::under(cx, input_folder(spec), cx.slot.input_prefix()) }
     }
 
     /// The rejects that the user has asked to be read again.
     pub fn replayed(cx: &Arc<Context>) -> Self {
         let folder = Paths::new(&cx.slot).replay();
-        Self { cx: Arc::clone(cx), prefix: folder.clone(), folder, after: None, queue: Turns::new(), kept: None }
+        Self { are_replays: true, ..Self::under(cx, folder.clone(), folder) }
     }
 
-    fn input(&self, file: FileTicket) -> Input {
-        let exploded = file.key.ends_with(EXPLODED_SUFFIX) && self.folder == Paths::new(&self.cx.slot).replay();
+    fn under(cx: &Arc<Context>, folder: String, prefix: String) -> Self {
+        let (after, kept, are_replays, read_by_others, unacknowledged, writers) = Default::default();
+        let (cx, queue) = (Arc::clone(cx), Turns::new());
+        Self { cx, folder, prefix, after, queue, kept, are_replays, read_by_others, unacknowledged, writers }
+    }
+
+    fn is_ours(&self, file: &FileTicket) -> bool {
+        let path = file.key.strip_prefix(&self.folder).filter(|_| file.key.starts_with(&self.prefix));
+        path.is_some_and(|path| is_input(path) && (!self.are_replays || is_own_replay(&self.cx.slot, path)))
+    }
+
+    fn input(&self, file: FileTicket, committed: u64) -> Input {
+        let exploded = file.key.ends_with(EXPLODED_SUFFIX) && self.are_replays;
         let source = super::default_source(&self.cx);
-        let spec = self.cx.slot.spec.input.files().filter(|_| self.folder != Paths::new(&self.cx.slot).replay());
+        let spec = self.cx.slot.spec.input.files().filter(|_| !self.are_replays);
+        let reading = spec.map(FilesInput::reading).unwrap_or_default();
         let info = InputInfo { key: file.key.clone(), source, exploded, ..InputInfo::default() };
-        Input { reading: spec.map(FilesInput::reading).unwrap_or_default(), ..Input::new(Ticket::File(file), info) }
+        Input { reading, committed, ..Input::new(Ticket::File(file), info) }
     }
 
     async fn list_page(&mut self, taken: &mut Taken) -> Result<()> {
         taken.forget_settled();
-        let cx = &self.cx;
+        let cx = Arc::clone(&self.cx);
         let page = cx.retry(|| cx.store.list(&self.prefix, self.after.as_deref(), PAGE)).await?;
         self.after = page.last().filter(|_| page.len() == PAGE).map(|entry| entry.key.clone());
-        for file in page.into_iter().map(FileTicket::from) {
-            let path = &file.key[self.folder.len()..];
-            let is_new = is_input(path)
-                && self.kept.as_mut().is_none_or(|kept| kept.insert(Fingerprint::of_file(&file)))
-                && taken.insert(Ticket::File(file.clone()));
-            if is_new {
+        let mut files: Vec<_> = page.into_iter().map(FileTicket::from).collect();
+        files.retain(|file| self.is_ours(file) && !taken.tickets.contains(&Ticket::File(file.clone())));
+        let keys: Vec<_> = files.iter().map(|file| file.key.as_str()).collect();
+        let held =
+            match cx.slot.writer.as_ref().filter(|_| self.kept.is_none() && !self.are_replays && !keys.is_empty()) {
+                Some(writer) => unacknowledged(&cx, writer, &keys, &mut self.writers).await?,
+                None => HashMap::new(),
+            };
+        for file in files {
+            if let Some(life) = held.get(&file.key) {
+                self.unacknowledged.take_if(|(_, earlier)| *earlier == Life::Gone);
+                self.unacknowledged.get_or_insert((file.key, *life));
+            } else if let Some(committed) = self.take(&file) {
+                taken.insert(Ticket::File(file.clone()));
                 // A batch's name has its source before its time.
+                let path = &file.key[self.folder.len()..];
                 let turn = cx.slot.spec.input.max_inputs_per_loop.and(find_time(path)).map_or(0, |(start, _)| start);
-                self.queue.push(&path[..turn], file.clone());
+                self.queue.push(&path[..turn], (file.clone(), committed));
             }
+        }
+        Ok(())
+    }
+
+    /// Gives how many of a file's records to skip, unless it has been read to its end.
+    fn take(&mut self, file: &FileTicket) -> Option<u64> {
+        let is_new = self.kept.as_mut().is_none_or(|kept| kept.insert(Fingerprint::of_file(file)));
+        self.read_by_others.committed_records(&self.cx, file).filter(|_| is_new)
+    }
+
+    /// Lists until something is queued, or a whole pass has found nothing.
+    async fn look(&mut self, taken: &mut Taken) -> Result<()> {
+        let mut from_the_start = false;
+        while self.queue.len() == 0 && !(from_the_start && self.after.is_none()) {
+            from_the_start |= self.after.is_none();
+            self.unacknowledged.take_if(|_| self.after.is_none());
+            self.list_page(taken).await?;
         }
         Ok(())
     }
@@ -87,24 +142,34 @@ impl Files {
 impl Source for Files {
     async fn resume(&mut self, ticket: &Ticket) -> Result<Option<Input>> {
         Ok(match ticket {
-            Ticket::File(file) if file.key.starts_with(&self.prefix) => {
-                self.kept.iter_mut().for_each(|kept| _ = kept.insert(Fingerprint::of_file(file)));
-                Some(self.input(file.clone()))
+            Ticket::File(file) if self.is_ours(file) => {
+                self.take(file).map(|committed| self.input(file.clone(), committed))
             }
             _ => None,
         })
     }
 
     async fn poll(&mut self, most: usize, taken: &mut Taken) -> Result<Vec<Input>> {
-        let mut from_the_start = false;
-        while self.queue.len() == 0 && !(from_the_start && self.after.is_none()) {
-            from_the_start |= self.after.is_none();
-            self.list_page(taken).await?;
+        let left_before = self.unacknowledged.clone();
+        self.look(taken).await?;
+        for pause in SOON {
+            if self.queue.len() == 0 && self.expects_more() && self.unacknowledged != left_before {
+                tokio::time::sleep(pause).await;
+                self.look(taken).await?;
+            }
         }
-        Ok(self.queue.take(most).into_iter().map(|file| self.input(file)).collect())
+        if let Some((key, Life::Gone)) = self.unacknowledged.as_ref().filter(|_| self.unacknowledged != left_before) {
+            let way_out = "run that issuer again, which finishes its commit";
+            tracing::warn!(issuer = self.cx.slot.name, "{key} is left until its writer acknowledges it; {way_out}");
+        }
+        Ok(self.queue.take(most).into_iter().map(|(file, committed)| self.input(file, committed)).collect())
     }
 
     fn backlog(&self) -> u64 {
         self.queue.len() as u64
+    }
+
+    fn expects_more(&self) -> bool {
+        self.unacknowledged.as_ref().is_some_and(|(_, life)| *life != Life::Gone)
     }
 }

@@ -102,7 +102,10 @@ impl JobSource {
         let overrides_source = self.spec.set_item_source != Some(false);
         let source = if overrides_source { job.canonical_name.clone() } else { super::default_source(&self.cx) };
         let key = job.key.clone();
-        Input::new(ticket, InputInfo { key, source, overrides_source, job: Some(Arc::new(job)), exploded: false })
+        Input::new(
+            ticket,
+            InputInfo { key, source, overrides_source, job: Some(Arc::new(job)), ..InputInfo::default() },
+        )
     }
 
     /// Queues the batches of a job that have not been offered. A finished job is queued even with none, for its stats.

@@ -5,19 +5,22 @@ mod files;
 mod jobs;
 mod redis;
 mod replaced;
+mod replay;
 mod turns;
+mod writer;
 
 use std::{collections::HashSet, sync::Arc};
 
 pub(crate) use acknowledge::{Consumed, note_consumed, remove};
 use files::Files;
+pub(crate) use files::input_folder;
 pub use files::is_input;
-pub(crate) use files::{EXPLODED_SUFFIX, input_folder};
 use futures::{
     StreamExt,
     stream::{self, BoxStream},
 };
 pub(crate) use jobs::is_target;
+pub(crate) use replay::{REPLAY_SUFFIX, Replayed, is_own_replay, own_replays, restore_replayed};
 use sluice_model::issuer::InputKind;
 use tokio::{
     sync::{Semaphore, mpsc, watch},
@@ -29,6 +32,7 @@ use crate::{
     block::Blocks,
     context::Context,
     error::Result,
+    folder_claim::ReadByOthers,
     read::{self, Input, Unscanned},
     state::{Partial, PassedOver, State, Ticket, read_remembered},
 };
@@ -100,12 +104,12 @@ pub(crate) fn default_source(cx: &Context) -> String {
 }
 
 /// Starts the feeder. The blocks end when the run is draining and its input is drained.
-pub(crate) async fn start(cx: &Arc<Context>, state: &State) -> Result<(Feed, Blocks)> {
+pub(crate) async fn start(cx: &Arc<Context>, state: &State, read_by_others: ReadByOthers) -> Result<(Feed, Blocks)> {
     let (pass_over, passed_over) = mpsc::unbounded_channel();
     let source: Box<dyn Source> = match &cx.slot.spec.input.kind {
         InputKind::Files(files) => {
             let kept = if files.keep { Some(read_remembered(cx, &state.inputs).await?) } else { None };
-            Box::new(Files::new(cx, files, kept))
+            Box::new(Files::new(cx, files, kept, read_by_others))
         }
         InputKind::Jobs(jobs) => {
             let rechecking = state.jobs.done_to() < state.jobs.recheck_to;
@@ -127,9 +131,9 @@ pub(crate) async fn start(cx: &Arc<Context>, state: &State) -> Result<(Feed, Blo
         readers,
         report,
     };
-    let partial = state.partial.clone();
+    let begun = state.begun().cloned().collect();
     let task = tokio::spawn(async move {
-        if let Err(error) = feeder.run(partial).await {
+        if let Err(error) = feeder.run(begun).await {
             _ = feeder.readers.send(stream::iter([Err(error)]).boxed());
         }
     });
@@ -149,8 +153,8 @@ struct Feeder {
 }
 
 impl Feeder {
-    async fn run(&mut self, partial: Option<Partial>) -> Result<()> {
-        if let Some(partial) = partial {
+    async fn run(&mut self, begun: Vec<Partial>) -> Result<()> {
+        for partial in begun {
             self.resume(partial).await?;
         }
         let cx = Arc::clone(&self.cx);
@@ -186,7 +190,7 @@ impl Feeder {
         for index in 0..self.sources.len() {
             if let Some(input) = self.sources[index].resume(&partial.input).await? {
                 self.taken.insert(partial.input.clone());
-                self.feed(vec![Input { committed: partial.records, ..input }]).await;
+                self.feed(vec![Input { committed: partial.records.max(input.committed), ..input }]).await;
             }
         }
         Ok(())

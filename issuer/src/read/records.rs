@@ -65,7 +65,7 @@ impl Collector {
         self.count += 1;
         if self.count > self.committed {
             self.rejected_bytes += reason.len() + text.len();
-            self.finished.rejects.push(Reject { line: self.line, stage: None, reason, text });
+            self.finished.rejects.push(Reject::unread(self.line, reason, text));
         }
     }
 

@@ -4,6 +4,7 @@ mod bucket;
 mod crashes;
 mod doubts;
 mod inputs;
+mod neighbours;
 mod retention;
 mod rules;
 

@@ -160,21 +160,7 @@ fn a_stop_keeps_partial_batches_and_an_edit_flushes_those_that_it_overtakes() {
 }
 
 #[test]
-fn changing_the_slots_is_refused_only_where_it_would_lose_something() {
-    for (dedupe, refused) in [(json!({"loadDeliveredIdsDays": 3}), true), (json!({}), false)] {
-        simulate(async {
-            let world = World::new(1);
-            let with = |count: u32| {
-                slots(&spec(json!({"input": {"files": {"folder": "in", "slots": count}}, "dedupe": dedupe})))
-            };
-            world.bucket.put("in/1_x", items("a"));
-            world.drain(&with(2)[1]).await.unwrap();
-            match world.drain(&with(3)[2]).await {
-                result if refused => assert_stalls(result, "new stateName"),
-                result => assert!(result.unwrap().drained),
-            }
-        });
-    }
+fn a_slot_that_goes_flushes_its_batches_and_must_have_no_unread_input() {
     simulate(async {
         let world = World::new(1);
         let with = |count: u32| slots(&spec(json!({"input": {"files": {"folder": "in", "slots": count}}})));
@@ -182,12 +168,13 @@ fn changing_the_slots_is_refused_only_where_it_would_lose_something() {
         let pod = world.start(&with(3)[2]);
         pass(5).await;
         pod.stop().await;
-        assert_stalls(world.drain(&with(2)[0]).await, "still holds items");
-        world.drain(&with(3)[2]).await.unwrap();
         world.bucket.put("in/2_y", items("b"));
         assert_stalls(world.drain(&with(2)[0]).await, "no new slot would read in/2_y");
-        world.drain(&with(3)[2]).await.unwrap();
+        let pod = world.start(&with(3)[2]);
+        pass(5).await;
+        pod.stop().await;
         world.drain(&with(2)[0]).await.unwrap();
+        assert_eq!(world.take_ids("out/"), [["a", "b"]]);
     });
 }
 
@@ -303,13 +290,13 @@ fn replayed_rejects_are_issued_once_the_spec_is_mended() {
         let mended = slot(&spec(json!({"explodeInputItems": "products", "itemId": "id || sku"})));
         assert_eq!(
             admin::replay_rejects(&world.store(), &mended).await.unwrap(),
-            admin::Replayed { items: 1, left: 1 }
+            admin::Replayed { items: 1, left: 1, unacknowledged: 0 }
         );
         world.drain(&mended).await.unwrap();
         assert_eq!(world.take_ids("out/"), [["a"], ["b"]]);
         assert_eq!(
             admin::replay_rejects(&world.store(), &mended).await.unwrap(),
-            admin::Replayed { items: 0, left: 1 }
+            admin::Replayed { items: 0, left: 1, unacknowledged: 0 }
         );
     });
 }

@@ -11,7 +11,7 @@ use sluice_model::{
 };
 use sluice_store::{Entry, Version};
 
-use super::{JobsCursor, Phase, Publishing};
+use super::{JobsCursor, Phase, Publishing, TaskStart};
 use crate::{Error, error::Result, window::Day};
 
 /// It covers the head, the files that the head refers to, the layout and a decision.
@@ -87,6 +87,9 @@ pub(crate) struct Registration {
 pub(crate) struct State {
     pub counts: Counts,
     pub task: Option<TaskStart>,
+    /// The runs before it, oldest first. Their `counts` are what each has committed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_runs: Vec<TaskStart>,
     pub job_stats: BTreeMap<String, BTreeMap<String, f64>>,
     /// Failures in a row, by stage. They outlive a restart, or each restart would set another `stopAfter` aside.
     pub streaks: BTreeMap<String, u32>,
@@ -105,24 +108,13 @@ pub(crate) struct State {
     /// Fingerprints of consumed inputs that stay in place: kept files, and the jobs that the first release read.
     pub inputs: Vec<Snapshot>,
     pub partial: Option<Partial>,
+    /// Inputs that were partly committed when the slot turned to others, as it does for another run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub interrupted: Vec<Partial>,
     pub jobs: JobsCursor,
 }
 
-/// The counts when an issuer task first ran in its flow. Its outcome covers all its attempts since.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct TaskStart {
-    pub flow_id: String,
-    pub name: String,
-    pub counts: Counts,
-}
-
 impl State {
-    /// The counts before the run that is starting: for a task, those before its first attempt.
-    pub fn counts_at_start(&self) -> Counts {
-        self.task.as_ref().map_or(self.counts, |task| task.counts)
-    }
-
     pub fn files(&self) -> impl Iterator<Item = &String> {
         let packs = self.open.iter().flat_map(|batch| &batch.extents).map(|extent| &extent.file);
         packs.chain(self.ids.iter().chain(&self.inputs).map(|run| &run.file))

@@ -4,17 +4,19 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use sluice_store::{Condition, Error as StoreError, Lock, Version};
+use sluice_store::{Condition, Error as StoreError, Lock, Store, Version};
 use tokio::{
     sync::Mutex,
     time::{Instant, sleep},
 };
 
+use tokio_util::task::AbortOnDropHandle;
+
 use super::{Head, Owner, Paths, Phase, Publishing, Registration, decode, encode};
 use crate::{Error, context::Context, error::Result};
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
-const EXPIRY: Duration = Duration::from_secs(30);
+pub(super) const EXPIRY: Duration = Duration::from_secs(30);
 
 pub(crate) struct Lease {
     cx: Arc<Context>,
@@ -31,9 +33,13 @@ impl Owner {
 
 impl Context {
     pub(crate) async fn read_head(&self, paths: &Paths) -> Result<Option<(Head, Version)>> {
+        self.read_head_in(&self.store, paths).await
+    }
+
+    pub(crate) async fn read_head_in(&self, store: &Arc<dyn Store>, paths: &Paths) -> Result<Option<(Head, Version)>> {
         let key = paths.head();
-        let Some((data, version)) = self.retry(|| self.store.get(&key)).await? else { return Ok(None) };
-        Ok(Some((decode(&data, &self.store.url(&key))?, version)))
+        let Some((data, version)) = self.retry(|| store.get(&key)).await? else { return Ok(None) };
+        Ok(Some((decode(&data, &store.url(&key))?, version)))
     }
 }
 
@@ -107,8 +113,44 @@ impl Lease {
         .await
     }
 
+    /// Does `work` while it sends heartbeats, and then gives the slot up. After an interruption that may not be
+    /// possible, and the lease is left to expire.
+    pub async fn hold<T>(self: &Arc<Self>, work: impl Future<Output = Result<T>>) -> Result<T> {
+        // A task of its own, so that nothing which the work waits for holds up a heartbeat.
+        let keeper = Arc::clone(self);
+        let mut heartbeat = AbortOnDropHandle::new(tokio::spawn(async move { keeper.keep().await }));
+        let result = tokio::select! {
+            biased;
+            result = work => result,
+            lost = &mut heartbeat => Err(lost.expect("the heartbeat does not panic")),
+        };
+        if !matches!(result, Err(Error::Interrupted(_)))
+            && let Err(error) = self.release().await
+        {
+            tracing::debug!(issuer = self.cx.slot.name, "the lease is left to expire: {error}");
+        }
+        result
+    }
+
+    /// Releases another slot's head, as it was read, so that every later write of its owner fails. Gives false if the
+    /// head has changed since.
+    pub async fn revoke(
+        cx: &Context,
+        store: &Arc<dyn Store>,
+        paths: &Paths,
+        mut head: Head,
+        version: Version,
+    ) -> Result<bool> {
+        (head.serial, head.owner.released) = (head.serial + 1, true);
+        let (key, data) = (paths.head(), encode(&head));
+        match cx.retry(|| store.put(&key, data.clone(), Condition::Is(version.clone()))).await {
+            Err(StoreError::Changed(_) | StoreError::NotFound(_)) => Ok(false),
+            written => Ok(written.map(|_| true)?),
+        }
+    }
+
     /// Sends heartbeats until that fails.
-    pub async fn keep(&self) -> Error {
+    async fn keep(&self) -> Error {
         if self.lock.is_some() {
             return std::future::pending().await;
         }

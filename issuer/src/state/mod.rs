@@ -1,26 +1,33 @@
 //! A slot's stored state: one head, replaced only by compare-and-swap, and immutable files that it refers to.
 
+mod begun;
 mod files;
 mod format;
 mod job_selection;
 mod jobs_cursor;
+mod layout;
 mod lease;
 mod pending;
 mod snapshots;
+mod task_start;
+mod watch;
 
 pub(crate) use files::SlotFiles;
 pub(crate) use format::*;
 pub(crate) use job_selection::JobSelection;
 pub(crate) use jobs_cursor::{JobsCursor, PassedOver};
+pub(crate) use layout::{Layout, read_layout};
 pub(crate) use lease::Lease;
 pub(crate) use pending::{
     Decision, Destination, Phase, Publishing, Removal, Removing, SeedsFile, Staged, Standing, UploadsFile,
 };
 use sluice_model::{Slot, messages::SlotSpec};
 pub(crate) use snapshots::{add_snapshots, read_remembered, read_snapshot};
+pub(crate) use task_start::TaskStart;
+pub(crate) use watch::{Life, Watch};
 
-/// The keys of one slot's state.
-#[derive(Clone, Debug)]
+/// The keys of one slot's state. A claim on a folder stores them.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Paths {
     issuer: String,
     slot: String,
@@ -32,8 +39,22 @@ impl Paths {
     }
 
     pub fn of(spec: &SlotSpec, slot: Option<&Slot>) -> Self {
-        let issuer = format!("{}/issuers/{}", sluice_store::records_folder(&spec.namespace), spec.state_name);
-        Self { slot: format!("{issuer}/{}", slot_folder(spec, slot)), issuer }
+        Self::named(&spec.namespace, &spec.state_name, &slot_folder(spec, slot))
+    }
+
+    /// Of another issuer that reads no Redis list, or of one replica of any.
+    pub fn of_state(namespace: &str, state_name: &str, slot: Option<&Slot>) -> Self {
+        Self::named(namespace, state_name, &folder_of(slot))
+    }
+
+    fn named(namespace: &str, state_name: &str, slot_folder: &str) -> Self {
+        let issuer = format!("{}/issuers/{state_name}", sluice_store::records_folder(namespace));
+        Self { slot: format!("{issuer}/{slot_folder}"), issuer }
+    }
+
+    /// As seen from a store in which the slot's own has the key `base`.
+    pub fn under(&self, base: &str) -> Self {
+        Self { issuer: format!("{base}{}", self.issuer), slot: format!("{base}{}", self.slot) }
     }
 
     pub fn layout(&self) -> String {
@@ -68,9 +89,9 @@ impl Paths {
 
 /// A lone Redis reader is replica 0, so that adding replicas leaves its state in place.
 pub(crate) fn slot_folder(spec: &SlotSpec, slot: Option<&Slot>) -> String {
-    match slot {
-        Some(slot) => format!("slot-{slot}"),
-        None if spec.spec.input.redis().is_some() => "slot-0".into(),
-        None => "all".into(),
-    }
+    folder_of(slot.or(spec.spec.input.redis().map(|_| Slot::from(0)).as_ref()))
+}
+
+fn folder_of(slot: Option<&Slot>) -> String {
+    slot.map_or_else(|| "all".into(), |slot| format!("slot-{slot}"))
 }

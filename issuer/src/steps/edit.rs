@@ -59,6 +59,9 @@ impl Edit {
 }
 
 fn each(mut block: Block, index: usize, step: impl Fn(&mut Block, Item<'_>, Origin) -> Result<(), String>) -> Block {
+    if index < block.input.first_step {
+        return block;
+    }
     let mut out = block.successor();
     for (item, origin) in block.items() {
         match step(&mut out, item, origin.clone()) {

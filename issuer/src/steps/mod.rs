@@ -93,6 +93,8 @@ impl Steps {
     /// - Records are exploded, unless their input is `exploded` already. An element with no source gets its record's.
     /// - Before the first step, an item with no `InputInfo::own_source` gets its input's, its origin notes
     ///   `source_added`, and `Block::keep_originals` is called.
+    /// - An item that a step makes of several, or along with others, is its own original. The steps before an input's
+    ///   `first_step` pass its blocks on as they are.
     /// - Order is kept, and each input gives exactly one `Mark::End`, on its last block, however empty.
     /// - A block may become several, which keeps each near `BLOCK_BYTES`: only the last has the mark, and the others
     ///   have `Mark::Within`. A step that holds state over a whole input turns each `Mark::After` into `Mark::Within`.

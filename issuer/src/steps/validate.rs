@@ -30,6 +30,9 @@ impl Validate {
     }
 
     fn sift(&self, mut block: Block) -> Block {
+        if self.index < block.input.first_step {
+            return block;
+        }
         let (mut out, index) = (block.successor(), self.index);
         for (item, origin) in block.items() {
             match self.check(item, origin) {

@@ -154,6 +154,12 @@ impl Store for Folder {
         true
     }
 
+    fn whole(&self) -> Option<(Arc<dyn Store>, String)> {
+        let root = self.0.root.canonicalize().ok()?;
+        let key = root.to_str()?.strip_prefix('/').filter(|key| !key.is_empty())?;
+        Some((Arc::new(Self::new("/").ok()?), format!("{key}/")))
+    }
+
     async fn lock(&self, key: &str) -> Result<Lock> {
         self.with(key, Disk::lock).await
     }

@@ -273,6 +273,12 @@ impl Store for Bucket {
         self.endpoint.is_none()
     }
 
+    fn whole(&self) -> Option<(std::sync::Arc<dyn Store>, String)> {
+        let (client, name, endpoint) = (self.client.clone(), self.name.clone(), self.endpoint.clone());
+        let whole = Self { client, name, prefix: String::new(), endpoint, quirks: Quirks::default() };
+        (!self.prefix.is_empty()).then(|| (std::sync::Arc::new(whole) as _, self.prefix.clone()))
+    }
+
     async fn lock(&self, _key: &str) -> Result<Lock> {
         Ok(Lock::Unsupported)
     }

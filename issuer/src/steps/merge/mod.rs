@@ -69,6 +69,9 @@ impl Merge {
     /// Takes a block, unless there are results left to give, and makes the next one.
     fn advance(&mut self, block: Option<Block>) -> Result<Block, Error> {
         if let Some(block) = block {
+            if self.index < block.input.first_step {
+                return Ok(block);
+            }
             let mut out = self.take(block)?;
             if out.mark != Mark::End {
                 return Ok(out);
@@ -81,11 +84,13 @@ impl Merge {
             if let Err(fault) = out.push(text, origin.clone()) {
                 return Err(self.too_large(&out, &origin, fault));
             }
-            if let Some(full) = outlet::cut_if_full(&mut out) {
+            if let Some(mut full) = outlet::cut_if_full(&mut out) {
                 self.results = Some((results, out));
+                full.keep_made(self.index + 1);
                 return Ok(full);
             }
         }
+        out.keep_made(self.index + 1);
         Ok(out)
     }
 
@@ -158,5 +163,5 @@ fn key(group: &[u8; GROUP_BYTES], number: &[u8]) -> Key {
 
 fn split(record: &[u8]) -> (Origin, &[u8]) {
     let line = record.first_chunk().copied().map_or(0, u64::from_le_bytes);
-    (Origin { line, original: None, source_added: record[ORIGIN_BYTES - 1] != 0 }, &record[ORIGIN_BYTES..])
+    (Origin { line, source_added: record[ORIGIN_BYTES - 1] != 0, ..Origin::default() }, &record[ORIGIN_BYTES..])
 }

@@ -71,7 +71,9 @@ impl Call {
         let items = self.items();
         match items.len() {
             0 => Origin { source_added: true, ..Origin::default() },
-            1 => self.block.item(items.start).1.clone(),
+            1 if self.made == 1 => self.block.item(items.start).1.clone(),
+            // A replay of what it was given would issue the others again.
+            1 => Origin { original: None, ..self.block.item(items.start).1.clone() },
             // Nothing says which item of a batch became which, so a later reject must keep the item itself.
             given => {
                 let origin = self.block.item(items.start + self.passed_on.min(given - 1)).1;
@@ -89,7 +91,8 @@ struct Making {
 }
 
 pub struct Calls {
-    stage: Stage,
+    /// The step's.
+    index: usize,
     calls: BTreeMap<Place, Call>,
     making: VecDeque<Making>,
     held: Held,
@@ -99,9 +102,9 @@ pub struct Calls {
 }
 
 impl Calls {
-    pub fn new(stage: Stage, scratch: PathBuf) -> Self {
+    pub fn new(index: usize, scratch: PathBuf) -> Self {
         let (calls, making, held) = (BTreeMap::new(), VecDeque::new(), Held::new(scratch));
-        Self { stage, calls, making, held, next_place: 0, bytes: 0, within_input: false }
+        Self { index, calls, making, held, next_place: 0, bytes: 0, within_input: false }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -123,6 +126,10 @@ impl Calls {
 
     /// Adds the calls for a block, with `start_input` and `end_input` if it is to be `bracketed`.
     pub fn admit(&mut self, mut block: Block, batch: usize, bracketed: bool) -> Vec<Place> {
+        if self.index < block.input.first_step {
+            self.making.push_back(Making { out: block, end: self.next_place, bytes: 0 });
+            return Vec::new();
+        }
         let mark = if bracketed { outlet::held(block.mark) } else { block.mark };
         let out = Block::new(Arc::clone(&block.input), mark, mem::take(&mut block.ledger));
         let block = Arc::new(block);
@@ -175,6 +182,12 @@ impl Calls {
 
     /// The next block that can be passed on.
     pub fn next_block(&mut self) -> Result<Option<Block>, Error> {
+        let mut block = self.make_block(Stage::Step(self.index))?;
+        block.iter_mut().for_each(|block| block.keep_made(self.index + 1));
+        Ok(block)
+    }
+
+    fn make_block(&mut self, stage: Stage) -> Result<Option<Block>, Error> {
         let Some(Making { out, end, .. }) = self.making.front_mut() else { return Ok(None) };
         while let Some(mut first) = self.calls.first_entry().filter(|first| first.key() < end) {
             let call = first.get_mut();
@@ -183,18 +196,18 @@ impl Calls {
                 None => return Ok((!out.ledger.rejects.is_empty()).then(|| outlet::cut(out))),
                 Some(Err(reason)) => {
                     let (item, origin) = call.block.item(call.items().start);
-                    out.ledger.fail(self.stage, origin, item.text, reason.clone());
+                    out.ledger.fail(stage, origin, item.text, reason.clone());
                 }
                 Some(Ok(())) => {
                     while let Some(chunk) = call.chunks.pop_front() {
-                        push_lines(out, call, &self.held.take(chunk)?, self.stage);
+                        push_lines(out, call, &self.held.take(chunk)?, stage);
                         if let Some(full) = outlet::cut_if_full(out) {
                             return Ok(Some(full));
                         }
                     }
                     out.ledger.count_made(call.items().len() as u64, call.made as u64);
                     if !call.items().is_empty() {
-                        out.ledger.pass(self.stage);
+                        out.ledger.pass(stage);
                     }
                 }
             }

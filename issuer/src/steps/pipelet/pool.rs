@@ -27,7 +27,7 @@ use super::{
 };
 use crate::{
     Error,
-    block::{Block, Blocks, Stage},
+    block::{Block, Blocks},
 };
 
 pub struct Pool {
@@ -61,7 +61,7 @@ impl Pool {
             workers: iter::once(first).chain(others).map(worker).collect(),
             waiting: vec![BTreeSet::new(); if description.inputs { spec.workers as usize } else { 1 }],
             present: 0,
-            calls: Calls::new(Stage::Step(index), program.folder.path().to_owned()),
+            calls: Calls::new(index, program.folder.path().to_owned()),
             description,
             program,
             epoch: Instant::now(),

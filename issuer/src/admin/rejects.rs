@@ -1,0 +1,269 @@
+//! Finds the rejects of one owner in a folder that others may share, and hands them back to it.
+
+use std::{collections::{HashSet, VecDeque}, sync::Arc};
+
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+use indexmap::IndexMap;
+use sluice_model::{Slot, clean_folder, issuer::Format, messages::SlotSpec};
+use sluice_store::{Condition, Entry, Store};
+
+use super::read_file;
+use crate::{
+    Error,
+    block::Block,
+    context::REQUESTS,
+    error::Result,
+    input::{self, REPLAY_SUFFIX, is_own_replay, own_replays},
+    json::{self, Item},
+    output::encode_piece,
+    rejects::{REJECTS_VERSION, RejectRecord},
+    routing::Router,
+    state::{Head, Layout, Paths, decode},
+};
+
+/// Which of an owner's rejects are meant.
+#[derive(Clone, Debug, Default)]
+pub struct RejectFilter {
+    /// Only those of this run of a CronWorkflow.
+    pub workflow: Option<String>,
+    pub flow_id: Option<String>,
+    /// Replay the records of the first release too, which name no owner. They are always listed.
+    pub takes_unowned: bool,
+}
+
+impl RejectFilter {
+    /// One commit writes a file, so its first record answers for all of it.
+    fn lists(&self, slot: &SlotSpec, record: &RejectRecord) -> bool {
+        let fits = |wanted: &Option<String>, found: &Option<String>| wanted.is_none() || wanted == found;
+        match &record.owner {
+            None => self.flow_id.is_none(),
+            Some(owner) => {
+                *owner == slot.owner() && fits(&self.workflow, &record.workflow) && fits(&self.flow_id, &record.flow_id)
+            }
+        }
+    }
+}
+
+/// The files of reject records in an issuer's rejects folder, whoever wrote them, oldest first. Each comes with the
+/// slot in its name.
+async fn reject_files(store: &Arc<dyn Store>, slot: &SlotSpec) -> Result<Vec<(Entry, Option<String>)>> {
+    let folder = format!("{}/", clean_folder(&slot.rejects_folder()));
+    let with_slot = |entry: Entry| {
+        let stem = entry.key[folder.len()..].strip_suffix(".jl.gz").filter(|stem| !stem.contains('/'))?;
+        let slot = stem.split_once('_').map(|(_, slot)| slot.to_owned());
+        Some((entry, slot))
+    };
+    Ok(store.list(&folder, None, usize::MAX).await?.into_iter().filter_map(with_slot).collect())
+}
+
+/// The records in one file, if `filter` lists them.
+fn read_rejects(
+    store: &Arc<dyn Store>,
+    slot: &SlotSpec,
+    filter: &RejectFilter,
+    file: Entry,
+) -> BoxStream<'static, Result<RejectRecord>> {
+    let (url, slot, filter) = (store.url(&file.key), slot.clone(), filter.clone());
+    let parse = move |text: &[u8]| match serde_json::from_slice::<RejectRecord>(text) {
+        Ok(record) if record.version <= REJECTS_VERSION => Ok(record),
+        Ok(_) => Err(Error::Stalled(format!("{url} is from a newer Sluice; upgrade Sluice"))),
+        Err(error) => Err(Error::Stalled(format!("{url} does not hold reject records: {error}"))),
+    };
+    let records = move |block: Block| {
+        let unread = block.ledger.rejects.iter().map(|reject| &*reject.text);
+        futures::stream::iter(block.items().map(|(item, _)| item.text).chain(unread).map(&parse).collect::<Vec<_>>())
+    };
+    let is_listed = move |record: &RejectRecord| std::future::ready(Ok(filter.lists(&slot, record)));
+    read_file(store, file).map_ok(records).try_flatten().try_take_while(is_listed).boxed()
+}
+
+/// All rejects of the issuer that `slot` belongs to, in all its slots, the newest file first.
+pub async fn all_rejects(
+    store: &Arc<dyn Store>,
+    slot: &SlotSpec,
+    filter: &RejectFilter,
+) -> Result<BoxStream<'static, Result<RejectRecord>>> {
+    let files = reject_files(store, slot).await?;
+    let (store, slot, filter) = (Arc::clone(store), slot.clone(), filter.clone());
+    let records = move |(file, _)| read_rejects(&store, &slot, &filter, file);
+    Ok(futures::stream::iter(files.into_iter().rev()).flat_map(records).boxed())
+}
+
+/// The latest rejects of the issuer that `slot` belongs to, in all its slots, oldest first.
+pub async fn latest_rejects(
+    store: &Arc<dyn Store>,
+    slot: &SlotSpec,
+    filter: &RejectFilter,
+    limit: usize,
+) -> Result<Vec<RejectRecord>> {
+    let mut latest = Vec::new();
+    for (file, _) in reject_files(store, slot).await?.into_iter().rev() {
+        let (mut records, mut kept) = (read_rejects(store, slot, filter, file), VecDeque::new());
+        while let Some(record) = records.try_next().await? {
+            kept.push_front(record);
+            kept.truncate(limit - latest.len());
+        }
+        latest.extend(kept);
+        if latest.len() == limit {
+            break;
+        }
+    }
+    latest.reverse();
+    Ok(latest)
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Replayed {
+    /// Items that will be read again.
+    pub items: u64,
+    /// Records of bad lines and whole files, which no change of the spec can mend. They stay in the rejects folder.
+    pub left: u64,
+    /// Records that stay because their writer has not finished its commit, and may send their file again.
+    pub unacknowledged: u64,
+}
+
+/// Hands all of its own rejected items back to the issuer that `slot` belongs to.
+pub async fn replay_rejects(store: &Arc<dyn Store>, slot: &SlotSpec) -> Result<Replayed> {
+    Ok(replay_some_rejects(store, slot, &RejectFilter::default()).await?.0)
+}
+
+/// Hands rejected items back to the slots of an issuer, which read them when they next have no other input. Also gives
+/// the number of records that stay because they name no owner.
+pub async fn replay_some_rejects(
+    store: &Arc<dyn Store>,
+    slot: &SlotSpec,
+    filter: &RejectFilter,
+) -> Result<(Replayed, u64)> {
+    let layout = Paths::new(slot).layout();
+    let layout = store.get(&layout).await?.map(|(data, _)| decode::<Layout>(&data, &store.url(&layout))).transpose()?;
+    let routing = layout.and_then(|layout| layout.routing).filter(|routing| routing.slots as usize == slot.slots.len());
+    let router = routing.as_ref().map(Router::new).transpose()?;
+    let (mut replayed, mut unowned) = (Replayed::default(), 0);
+    let files = reject_files(store, slot).await?;
+    // After the listing: a head that was read before it could be from before a file's commit.
+    let unacknowledged = unacknowledged_keys(store, slot).await?;
+    for (file, writer) in files {
+        let records: Vec<_> = read_rejects(store, slot, filter, file.clone()).try_collect().await?;
+        if records.first().is_some_and(|record| record.owner.is_none()) && !filter.takes_unowned {
+            unowned += records.len() as u64;
+            continue;
+        }
+        if unacknowledged.contains(&file.key) {
+            replayed.unacknowledged += records.len() as u64;
+            continue;
+        }
+        // What a slot that no longer exists set aside falls to the first one, unless its routing says otherwise.
+        let writer = slot.slots.iter().find(|slot| Some(slot.as_str()) == writer.as_deref()).or(slot.slots.first());
+        let (mut groups, mut left) = (IndexMap::<_, Vec<u8>>::new(), Vec::new());
+        for record in records {
+            let (text, mut members) = (record.text.as_bytes(), Vec::new());
+            if record.stage == "read" || json::scan(text, &mut members).is_err() {
+                replayed.left += 1;
+                left.extend(record.to_line());
+                continue;
+            }
+            let as_read = router.as_ref().filter(|_| !record.exploded && record.made_by.is_none());
+            let routed = as_read.and_then(|router| router.slot_of(Item { text, members: &members }));
+            let shared = input::Replayed::of(&record);
+            let lines = groups.entry((routed.map(Slot::from).or(writer.cloned()), shared.clone())).or_default();
+            shared.write_line(&record, lines);
+            replayed.items += 1;
+        }
+        if !groups.is_empty() {
+            let groups = groups.into_iter().map(|((reader, _), lines)| (reader, lines)).collect();
+            hand_back(store, slot, file, groups, left).await?;
+        }
+    }
+    Ok((replayed, unowned))
+}
+
+/// The keys that any slot of this state may yet send again.
+async fn unacknowledged_keys(store: &Arc<dyn Store>, slot: &SlotSpec) -> Result<HashSet<String>> {
+    let states = slot.slots.iter().map(Some).chain(slot.slots.is_empty().then_some(None));
+    let read = async |key: String| match store.get(&key).await? {
+        Some((data, _)) => decode::<Head>(&data, &store.url(&key)),
+        None => Ok(Head::default()),
+    };
+    let reads: Vec<_> = states.map(|state| read(Paths::of(slot, state).head())).collect();
+    let heads: Vec<_> = futures::stream::iter(reads).buffer_unordered(REQUESTS).try_collect().await?;
+    Ok(heads.iter().flat_map(Head::unacknowledged_keys).map(str::to_owned).collect())
+}
+
+/// Stores each group for its slot, and then takes them out of `file`, leaving the lines `left`.
+async fn hand_back(
+    store: &Arc<dyn Store>,
+    slot: &SlotSpec,
+    file: Entry,
+    groups: Vec<(Option<Slot>, Vec<u8>)>,
+    left: Vec<u8>,
+) -> Result<()> {
+    let name = file.key.rsplit('/').next().unwrap_or_default().trim_end_matches(".jl.gz");
+    let put = |(number, (reader, lines)): (usize, (Option<Slot>, Vec<u8>))| {
+        let key = format!(
+            "{}{}{name}-{number:05}{REPLAY_SUFFIX}",
+            Paths::of(slot, reader.as_ref()).replay(),
+            own_replays(slot)
+        );
+        async move { store.put(&key, lines.into(), Condition::Always).await.map(drop) }
+    };
+    let puts: Vec<_> = groups.into_iter().enumerate().map(put).collect();
+    futures::stream::iter(puts).buffer_unordered(REQUESTS).try_collect::<()>().await?;
+    if left.is_empty() {
+        store.delete(&file.key, Some(&file.version)).await?;
+    } else {
+        store.put(&file.key, encode_piece(Format::LinesGzip, left)?.into(), Condition::Is(file.version)).await?;
+    }
+    Ok(())
+}
+
+/// Whether rejects have been handed back that one of these slots has not read yet.
+pub async fn has_replay(store: &Arc<dyn Store>, slots: &[SlotSpec]) -> Result<bool> {
+    let look = async |slot: &SlotSpec| {
+        let folder = Paths::new(slot).replay();
+        let files = store.list(&folder, None, usize::MAX).await;
+        files.map(|files| files.iter().any(|file| is_own_replay(slot, &file.key[folder.len()..])))
+    };
+    let looks: Vec<_> = slots.iter().map(look).collect();
+    Ok(futures::stream::iter(looks).buffer_unordered(REQUESTS).try_any(std::future::ready).await?)
+}
+
+/// Whether the stored states prove that the records with no owner in this issuer's rejects folder are its own: it has
+/// set something aside, and no other issuer in the storage that may have the same folder has.
+pub async fn is_only_rejecter(store: &Arc<dyn Store>, slot: &SlotSpec) -> Result<bool> {
+    let own_state = Paths::new(slot).layout();
+    let mut has_rejected = false;
+    for namespace in subfolders(store, "_sluice/").await? {
+        for state in subfolders(store, &format!("{namespace}issuers/")).await? {
+            for key in subfolders(store, &state).await?.into_iter().map(|slot| slot + "head.json") {
+                let Some((data, _)) = store.get(&key).await? else { continue };
+                let stored = decode::<Head>(&data, &store.url(&key))?.state;
+                if stored.counts.rejected + stored.counts.rejected_inputs == 0 {
+                    continue;
+                }
+                let name = stored.task.as_ref().map_or_else(|| state.rsplit('/').nth(1), |task| Some(&task.name));
+                if own_state.starts_with(&state) {
+                    has_rejected = true;
+                } else if slot.spec.rejects.folder.is_some() || name == Some(&slot.name) {
+                    return Ok(false);
+                }
+            }
+        }
+    }
+    Ok(has_rejected)
+}
+
+/// With their last slashes. It takes a request for each, however much they hold.
+async fn subfolders(store: &Arc<dyn Store>, folder: &str) -> Result<Vec<String>> {
+    let (mut found, mut after) = (Vec::new(), None::<String>);
+    while let Some(next) = store.list(folder, after.as_deref(), 1).await?.pop() {
+        after = Some(match next.key[folder.len()..].split_once('/') {
+            Some((name, _)) => {
+                found.push(format!("{folder}{name}/"));
+                // The character that follows the slash.
+                format!("{folder}{name}0")
+            }
+            None => next.key,
+        });
+    }
+    Ok(found)
+}

@@ -1,0 +1,97 @@
+//! Rejects that wait to be read again: how they are stored, and how they re-enter the pipeline.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
+use sluice_model::messages::SlotSpec;
+
+use crate::{
+    block::{Block, Blocks, InputInfo, Origin, Reject},
+    fingerprint::Fingerprint,
+    rejects::{MadeBy, RejectRecord},
+    state::Paths,
+};
+
+/// The end of the name of a file of [`Replayed`] lines. The first release stored bare items, under other names.
+pub(crate) const REPLAY_SUFFIX: &str = ".rejects.jl";
+
+/// What the items of one replay file share. Each line has these fields, and also `line`, `sourceAdded` and the `item`
+/// itself. This is a stored format.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Replayed {
+    input: String,
+    source: String,
+    exploded: bool,
+    made_by: Option<MadeBy>,
+}
+
+impl Replayed {
+    pub fn of(record: &RejectRecord) -> Self {
+        let (input, source) = (record.input.clone(), record.source.clone());
+        Self { input, source, exploded: record.exploded, made_by: record.made_by.clone() }
+    }
+
+    /// The record's text must be a JSON object.
+    pub fn write_line(&self, record: &RejectRecord, out: &mut Vec<u8>) {
+        serde_json::to_writer(&mut *out, self).expect("plain JSON");
+        out.pop();
+        let (line, added) = (record.line, record.source_added);
+        out.extend(format!(r#","line":{line},"sourceAdded":{added},"item":"#).bytes());
+        // Outside its strings, where JSON has none, a line break is only space.
+        out.extend(record.text.bytes().map(|byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte }));
+        out.extend(b"}\n");
+    }
+
+    fn into_input(self, slot: &SlotSpec) -> InputInfo {
+        let sets_source = slot.spec.input.jobs().is_some_and(|jobs| jobs.set_item_source != Some(false));
+        InputInfo {
+            key: self.input,
+            source: self.source,
+            overrides_source: sets_source && self.made_by.is_none(),
+            exploded: self.exploded || self.made_by.is_some(),
+            first_step: self.made_by.map_or(0, |made_by| made_by.next_step(&slot.spec.steps)),
+            ..InputInfo::default()
+        }
+    }
+}
+
+/// The folder under a slot's `replay/` for the rejects of its owner. Several owners may share one state.
+pub(crate) fn own_replays(slot: &SlotSpec) -> String {
+    let owner = serde_json::to_vec(&slot.owner()).expect("plain JSON");
+    format!("{:032x}/", Fingerprint::of(&owner).number())
+}
+
+/// Whether a path under a slot's `replay/` is for this owner to read.
+pub(crate) fn is_own_replay(slot: &SlotSpec, path: &str) -> bool {
+    !path.contains('/') || path.starts_with(&own_replays(slot))
+}
+
+/// Gives replayed items back their inputs and lines. Other blocks pass as they are.
+pub(crate) fn restore_replayed(slot: &SlotSpec, blocks: Blocks) -> Blocks {
+    let (slot, folder) = (slot.clone(), Paths::new(slot).replay());
+    // The present replay file, and the input that its items came from.
+    let mut present: Option<(Arc<InputInfo>, Arc<InputInfo>)> = None;
+    let restore = move |mut block: Block| {
+        if !(block.input.key.starts_with(&folder) && block.input.key.ends_with(REPLAY_SUFFIX)) {
+            return block;
+        }
+        if present.as_ref().is_none_or(|(file, _)| !Arc::ptr_eq(file, &block.input)) {
+            let shared = block.items().find_map(|(line, _)| serde_json::from_slice::<Replayed>(line.text).ok());
+            present = shared.map(|shared| (Arc::clone(&block.input), Arc::new(shared.into_input(&slot))));
+        }
+        let mut out = block.successor();
+        present.iter().for_each(|(_, input)| out.input = Arc::clone(input));
+        for (stored, _) in block.items() {
+            let line = stored.get("line").and_then(|line| serde_json::from_slice(line).ok()).unwrap_or(0);
+            let source_added = stored.get("sourceAdded") == Some(b"true");
+            let origin = Origin { line, source_added, first_step: out.input.first_step, original: None };
+            if let Err(fault) = out.push(stored.get("item").unwrap_or_default(), origin) {
+                out.ledger.reject(Reject::unread(line, fault.to_string(), stored.text.to_vec().into()));
+            }
+        }
+        out
+    };
+    blocks.map_ok(restore).boxed()
+}
