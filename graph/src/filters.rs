@@ -3,14 +3,12 @@
 use std::sync::LazyLock;
 
 use minijinja::{
-    Environment, Error, ErrorKind, State, UndefinedBehavior, Value,
+    Environment, Error, ErrorKind, State, Value,
     value::{Kwargs, Rest, ValueKind, ValueOrKwargs},
 };
+use sluice_model::template::{MAX_DEPTH, MAX_JSON_INDENT, too_deep};
 
 use crate::{jinja::Syntax, marks::Marks, template::FUEL};
-
-const MAX_DEPTH: u64 = 64;
-const MAX_JSON_INDENT: u64 = 8;
 
 /// Their result is a value, whatever they were given.
 const MAKE_A_VALUE: [&str; 14] = [
@@ -34,8 +32,7 @@ const KEEP_WORDS: [&str; 5] = ["indent", "lower", "string", "trim", "upper"];
 
 /// The engine gives no way to call a filter that has been replaced, except in another environment.
 static BUILT_IN: LazyLock<Environment<'static>> = LazyLock::new(|| {
-    let mut environment = Environment::new();
-    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    let mut environment = sluice_model::template::environment();
     environment.set_fuel(Some(FUEL));
     environment
 });
@@ -60,15 +57,11 @@ fn apply(name: &str, args: &[Value], state: &mut State<'_, '_>, syntax: Syntax, 
         Some(options) if args.len() <= place + 1 => options.get_attr(key).ok().filter(|value| !value.is_undefined()),
         _ => args.get(place).cloned(),
     };
-    let is_wide = |indent: Value| u64::try_from(indent).is_ok_and(|indent| indent > MAX_JSON_INDENT);
     match (name, args) {
         (_, [value, ..]) if value.is_undefined() && matches!(name, "tojson" | "pprint" | "urlencode") => {
             return Err(Error::from(ErrorKind::UndefinedError));
         }
         ("format", _) if args.iter().any(Value::is_undefined) => return Err(Error::from(ErrorKind::UndefinedError)),
-        ("tojson", _) if option("indent", 1).is_some_and(is_wide) => {
-            return Err(Error::new(ErrorKind::InvalidOperation, "the indent of tojson is past the limit of 8"));
-        }
         ("join", [items, ..]) => {
             if let Some(attribute) = option("attribute", 2).filter(|attribute| !attribute.is_none()) {
                 let options = Kwargs::from_iter([("attribute", attribute)]);
@@ -117,7 +110,7 @@ pub(crate) fn charge_for(value: &Value, state: &State<'_, '_>) -> Result<(), Err
 
 fn charge_at(depth: u64, value: &Value, state: &State<'_, '_>) -> Result<(), Error> {
     if depth > MAX_DEPTH {
-        return Err(Error::new(ErrorKind::InvalidOperation, "a value is nested past the limit of 64 levels"));
+        return Err(too_deep());
     }
     let bytes = value.as_str().map_or(0, str::len) as u64 + depth * MAX_JSON_INDENT;
     state.consume_fuel(1 + bytes / 64)?;

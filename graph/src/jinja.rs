@@ -1,9 +1,9 @@
 //! The Jinja engine, set up so that every value that it prints stays data.
 
 use minijinja::{
-    AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value,
+    AutoEscape, Environment, Error, ErrorKind, Value,
     syntax::SyntaxConfig,
-    value::{Kwargs, ValueKind},
+    value::ValueKind,
 };
 
 use crate::{
@@ -22,16 +22,9 @@ pub(crate) enum Syntax {
 
 /// Unless it `hides`, it prints values as they are, and what it renders must not be parsed.
 pub(crate) fn environment(syntax: Syntax, marks: Marks, hides: bool) -> Environment<'static> {
-    let mut environment = Environment::new();
-    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    let mut environment = sluice_model::template::environment();
     // It names the undefined value in an error, and is off by default in a release build.
     environment.set_debug(true);
-    environment.set_recursion_limit(100);
-    // A namespace can be made to hold itself, and the engine follows such a loop until the process dies.
-    environment.add_function("namespace", |_: Kwargs| -> Result<Value, Error> {
-        let way_out = "namespace() is not available; use loop.index, or filters such as sum, map and selectattr";
-        Err(Error::new(ErrorKind::InvalidOperation, way_out))
-    });
     environment.set_unknown_method_callback(methods::call);
     if let Ok(config) = SyntaxConfig::builder().keep_trailing_newline(true).build() {
         environment.set_syntax(config);
@@ -45,12 +38,15 @@ pub(crate) fn environment(syntax: Syntax, marks: Marks, hides: bool) -> Environm
         sluice_model::strftime(&marks.reveal(time), &marks.reveal(format))
     });
     filters::add(&mut environment, syntax, marks);
-    if syntax != Syntax::Text {
-        // With escaping on, only the output of macros and set blocks is "safe": the template's own text, with its
-        // values already hidden.
-        environment.set_auto_escape_callback(|_| AutoEscape::Custom("data".into()));
-    }
     environment
+}
+
+impl Syntax {
+    /// With escaping on, only the output of macros and set blocks is "safe": the template's own text, with its values
+    /// already hidden.
+    pub(crate) fn escape(self) -> AutoEscape {
+        if self == Self::Text { AutoEscape::None } else { AutoEscape::Custom("data".into()) }
+    }
 }
 
 fn print(value: &Value, syntax: Syntax, marks: Marks) -> Result<String, Error> {

@@ -1,4 +1,5 @@
-//! The methods of Python's strings and dicts that Jinja templates commonly call.
+//! The methods of Python's strings and dicts that Jinja templates commonly call. They go through the filters, which
+//! use fuel and see hidden characters; those of `minijinja-contrib` do neither.
 
 use minijinja::{Error, ErrorKind, State, Value, value::ValueKind};
 

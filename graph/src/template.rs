@@ -1,14 +1,14 @@
 //! Jinja templates: what they see, their limits, and the three things that they render (text, commands, lists).
 
-use std::{cell::Cell, collections::BTreeSet, ops::Range, thread};
+use std::{cell::Cell, collections::BTreeSet};
 
 use minijinja::{
-    Environment, Error, ErrorKind, Value,
+    Environment, ErrorKind, Value,
     value::{Serde, ValueKind},
 };
 use serde_json::Value as Json;
 use sluice_crds::v1alpha1::MAX_PARTS;
-use sluice_model::{Object, did_you_mean, template_variables};
+use sluice_model::{Object, did_you_mean, template::{self, Failure}};
 
 use crate::{
     jinja::{Syntax, environment},
@@ -19,8 +19,6 @@ use crate::{
 pub(crate) const FUEL: u64 = 2_000_000;
 /// Every task may have a trial, so each gets little.
 const TRIAL_FUEL: u64 = FUEL / 200;
-const MAX_SOURCE_BYTES: usize = 128 << 10;
-const MAX_TAG_BYTES: usize = 16 << 10;
 const MAX_RENDERED_BYTES: usize = 16 << 20;
 /// Words and values take many times the memory of their text.
 const MAX_LINE_BYTES: usize = 1 << 20;
@@ -111,14 +109,10 @@ impl Scope {
     }
 
     fn run(&self, source: &str, syntax: Syntax, marks: Marks, hides: bool) -> Result<String, String> {
-        let (variables, fuel) = (&self.variables, if hides { self.fuel.get() } else { FUEL });
-        let rendered = with_stack_for(source, || {
-            let mut environment = environment(syntax, marks, hides);
-            environment.set_fuel(Some(fuel));
-            let rendered = environment.template_from_str(source)?.render_captured(variables.clone())?;
-            Ok((rendered.state().fuel_levels().map_or(0, |(_, left)| left), rendered.into_output()))
-        })?;
-        let (left, text) = rendered.map_err(|error| self.explain(&error, source))?;
+        let mut environment = environment(syntax, marks, hides);
+        environment.set_fuel(Some(if hides { self.fuel.get() } else { FUEL }));
+        let rendered = template::render(&environment, source, &self.variables, syntax.escape());
+        let (text, left) = rendered.map_err(|error| self.explain(&error, source))?;
         if hides {
             self.fuel.set(left);
         }
@@ -127,10 +121,10 @@ impl Scope {
 
     fn explain(&self, error: &Failure, source: &str) -> String {
         match error.kind {
-            ErrorKind::SyntaxError => not_jinja(error),
+            ErrorKind::SyntaxError => error.to_string(),
             ErrorKind::OutOfFuel => format!(
-                "does more work than the limit of {FUEL} steps for one task's templates; shorten its loops, or do \
-                 the work in a job and pass on its outputs"
+                "does more work than the limit of {FUEL} steps for one task's templates, or makes a value past the \
+                 limit of 16 MiB; shorten its loops, or do the work in a job and pass on its outputs"
             ),
             kind if kind == ErrorKind::UndefinedError || error.words.contains("undefined") => {
                 let paths = variables(source).unwrap_or_default();
@@ -203,53 +197,9 @@ pub(crate) fn variables(source: &str) -> Result<BTreeSet<String>, String> {
         return Ok(BTreeSet::new());
     }
     let environment = Environment::new();
-    let paths = with_stack_for(source, || template_variables(source, true))?;
+    let paths = template::variables(source, true).map_err(|failure| failure.to_string())?;
     let is_global = |path: &str| environment.globals().any(|(name, _)| path.split('.').next() == Some(name));
-    Ok(paths.map_err(|error| not_jinja(&error))?.into_iter().filter(|path| !is_global(path)).collect())
-}
-
-/// The engine recurses once for each link of a chain such as `a + b + c`, and an overflow would end the process. So
-/// a long or recursive template gets a stack that the longest chain in the largest template cannot fill.
-fn with_stack_for<T: Send>(
-    source: &str,
-    work: impl FnOnce() -> Result<T, Error> + Send,
-) -> Result<Result<T, Failure>, String> {
-    if source.len() > MAX_SOURCE_BYTES {
-        return Err("is a template of more than the limit of 128 KiB; loop over a list in parameters".to_owned());
-    }
-    // Its time grows with the square of a chain's length.
-    let mut tags = source.split("}}").flat_map(|text| text.split("%}"));
-    if tags.any(|text| text.find("{{").or(text.find("{%")).is_some_and(|start| text.len() - start > MAX_TAG_BYTES)) {
-        return Err("has a tag of more than the limit of 16 KiB; move its data to parameters".to_owned());
-    }
-    let work = || work().map_err(|error| Failure::new(&error));
-    if source.len() < 256 && !source.contains("macro") && !source.contains("recursive") {
-        return Ok(work());
-    }
-    thread::scope(|scope| {
-        let worker = thread::Builder::new().stack_size(512 << 20).spawn_scoped(scope, work);
-        let worker = worker.map_err(|error| format!("could not be rendered: {error}"))?;
-        worker.join().map_err(|_| "could not be rendered, because the template engine failed".to_owned())
-    })
-}
-
-/// The engine's error without the template's values, which may be too deep to drop on an ordinary stack.
-struct Failure {
-    kind: ErrorKind,
-    words: String,
-    range: Option<Range<usize>>,
-}
-
-impl Failure {
-    fn new(error: &Error) -> Self {
-        let detail = error.detail().map_or_else(String::new, |detail| format!(": {detail}"));
-        let line = error.line().map_or_else(String::new, |line| format!(" (line {line})"));
-        Self { kind: error.kind(), words: format!("{}{detail}{line}", error.kind()), range: error.range() }
-    }
-}
-
-fn not_jinja(error: &Failure) -> String {
-    format!("is not a Jinja template: {}; put braces that are plain text in {{% raw %}}", error.words)
+    Ok(paths.into_iter().filter(|path| !is_global(path)).collect())
 }
 
 fn reveal(value: Json, marks: Marks) -> Json {

@@ -1,6 +1,7 @@
 //! JMESPath expressions over items. They are evaluated on the item's bytes, so only the values that an expression
 //! names are looked at, and what it selects stays as it was written.
 
+mod budget;
 mod eval;
 mod functions;
 mod number;
@@ -26,11 +27,11 @@ pub struct Expr(Ast);
 
 impl Expr {
     pub fn new(text: &str) -> Result<Self, String> {
-        jmespath::parse(text).map(Self).map_err(|error| error.to_string())
+        sluice_model::issuer::parse_expression(text).map(Self)
     }
 
     /// The result as JSON on one line, `null` for no match. What the expression only selects is as it was written.
     pub fn eval<'a>(&self, item: Item<'a>) -> Result<Cow<'a, [u8]>, String> {
-        eval::eval(&self.0, eval::Subject::Item(item))
+        eval::eval(&self.0, eval::Subject::Item(item), &budget::Budget::new(item.text.len()))
     }
 }

@@ -17,8 +17,9 @@ mod redis;
 mod run;
 mod slot;
 mod slot_status;
+mod stack;
 mod storage;
-mod template_variables;
+pub mod template;
 mod units;
 
 pub use counts::Counts;
@@ -30,5 +31,4 @@ pub use run::{PastRun, RunContext, RunTime, strftime};
 pub use slot::Slot;
 pub use slot_status::SlotStatus;
 pub use storage::{OUTPUT_CREDENTIALS_PREFIX, SecretKeyRef, SecretRef, Storage, clean_folder};
-pub use template_variables::template_variables;
 pub use units::{ByteSize, Duration, Time};

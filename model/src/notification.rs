@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use minijinja::{Environment, UndefinedBehavior, value::Serde};
+use minijinja::{AutoEscape, Environment, UndefinedBehavior, value::Serde};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Invalid, SecretKeyRef, did_you_mean, template_variables};
+use crate::{Invalid, SecretKeyRef, did_you_mean, template};
 
 /// The fields of a [`Notification`], which are also the variables of a body's templates.
 const VARIABLES: [&str; 9] = ["id", "event", "kind", "namespace", "name", "flowId", "time", "tasks", "text"];
@@ -89,24 +89,31 @@ pub fn header_variable(index: usize) -> String {
 impl Notification {
     /// `template` with each of its strings rendered, or else the default body.
     pub fn body(&self, template: Option<&Value>) -> Value {
-        let mut environment = Environment::new();
-        // An alert matters more than its wording, so `tasks[0].name` is empty where no task failed.
-        environment.set_undefined_behavior(UndefinedBehavior::Chainable);
-        environment.set_fuel(Some(100_000));
         let Some(mut body) = template.cloned() else { return json!(self) };
         for (_, text) in strings(&mut body, String::new()) {
-            *text = environment.render_str(text, Serde(self)).unwrap_or_else(|error| {
-                format!("{} (a template in notify's body failed: {})", self.text, error.kind())
+            *text = render(text, &Serde(self).into()).unwrap_or_else(|failure| {
+                format!("{} (a template in notify's body failed: {})", self.text, failure.kind)
             });
         }
         body
     }
 }
 
+fn render(source: &str, variables: &minijinja::Value) -> Result<String, template::Failure> {
+    let mut environment = template::environment();
+    // An alert matters more than its wording, so `tasks[0].name` is empty where no task failed.
+    environment.set_undefined_behavior(UndefinedBehavior::Chainable);
+    environment.set_fuel(Some(100_000));
+    template::render(&environment, source, variables, AutoEscape::None).map(|(text, _)| text)
+}
+
 /// Faults are named from `body` on.
 pub fn validate_body(body: &Value) -> Result<(), Invalid> {
     for (field, text) in strings(&mut body.clone(), "body".into()) {
-        let used = template_variables(text, false).map_err(|error| Invalid::new(&field, error.to_string()))?;
+        let used = template::variables(text, false).map_err(|error| Invalid::new(&field, error.to_string()))?;
+        if let Some(failure) = render(text, &minijinja::context! {}).err().filter(template::Failure::is_past_limit) {
+            return Err(Invalid::new(field, format!("{failure}; write a simpler template")));
+        }
         let is_global = |name: &str| Environment::new().globals().any(|(global, _)| global == name);
         if let Some(name) = used.iter().filter(|name| !VARIABLES.contains(&name.as_str()) && !is_global(name)).min() {
             let hint = did_you_mean(name, VARIABLES);

@@ -104,6 +104,8 @@ fn a_template_past_a_limit_is_refused_and_takes_nothing_down() {
         (&format!("{{% if 0 %}}{}{{% endif %}}{{{{ x }}}}", "{% elif 0 %}".repeat(10_000)), "not defined"),
         (&format!("{{{{ x{} }}}}", "+1".repeat(3000)), "not defined"),
         (nest, "64 levels"),
+        (&format!("{{% set a = [big] %}}{}", "{% set a = a + a %}".repeat(40)), "limit of 16 MiB"),
+        (&format!("{{% set a = big %}}{}{{{{ a ~ '' }}}}", "{% set a = [a, a] %}".repeat(40)), "limit of 16 MiB"),
         ("{{ [[1]] | tojson(indent=10**10) }}", "limit of 8"),
         ("{{ [[1]] | tojson(10**10) }}", "limit of 8"),
         ("{{ ([[1] * 99999] * 99999) | string | length }}", "limit of 2000000 steps"),

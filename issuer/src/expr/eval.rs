@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use jmespath::ast::{Ast, Comparator};
 
 use super::{
+    budget::Budget,
     functions,
-    value::{equal, is_true, order, push_array, push_object},
+    value::{equal, is_true, order},
 };
 use crate::json::{self, Item, elements};
 
@@ -21,73 +22,76 @@ pub enum Subject<'a> {
     Value(&'a [u8]),
 }
 
-pub fn eval<'a>(node: &Ast, subject: Subject<'a>) -> Outcome<'a> {
+/// Whoever asks for a value may walk it, so each is paid for as it is handed over.
+pub fn eval<'a>(node: &Ast, subject: Subject<'a>, budget: &Budget) -> Outcome<'a> {
+    let result = apply(node, subject, budget)?;
+    budget.walk(result.len())?;
+    Ok(result)
+}
+
+fn apply<'a>(node: &Ast, subject: Subject<'a>, budget: &Budget) -> Outcome<'a> {
     let text = match subject {
         Subject::Item(item) => item.text,
         Subject::Value(text) => text,
     };
-    let found = |value: Option<&'a [u8]>| value.map_or(NULL, Cow::Borrowed);
-    Ok(match node {
-        Ast::Identity { .. } => Cow::Borrowed(text),
-        Ast::Literal { value, .. } => Cow::Owned(value.to_string().into_bytes()),
-        Ast::Field { name, .. } => found(match subject {
+    let of = |node| eval(node, subject, budget);
+    match node {
+        Ast::Identity { .. } => Ok(Cow::Borrowed(text)),
+        Ast::Literal { value, .. } => Ok(Cow::Owned(value.to_string().into_bytes())),
+        Ast::Field { name, .. } => Ok(found(match subject {
             Subject::Item(item) => item.get(name),
-            Subject::Value(text) => json::field(text, name),
-        }),
-        Ast::Index { idx, .. } => {
-            let from_end = || elements(text).count().checked_sub(idx.unsigned_abs() as usize);
-            found(usize::try_from(*idx).ok().or_else(from_end).and_then(|index| elements(text).nth(index)))
-        }
-        Ast::Subexpr { lhs, rhs, .. } => match eval(lhs, subject)? {
-            Cow::Borrowed(left) => eval(rhs, Subject::Value(left))?,
-            Cow::Owned(left) => Cow::Owned(eval(rhs, Subject::Value(&left))?.into_owned()),
+            Subject::Value(text) => budget.walk(text.len()).map(|()| json::field(text, name))?,
+        })),
+        Ast::Index { idx, .. } => budget.walk(text.len()).map(|()| index(text, *idx)),
+        Ast::Subexpr { lhs, rhs, .. } => match of(lhs)? {
+            Cow::Borrowed(left) => apply(rhs, Subject::Value(left), budget),
+            Cow::Owned(left) => apply(rhs, Subject::Value(&left), budget).and_then(|right| budget.own(right)),
         },
-        Ast::Or { lhs, rhs, .. } | Ast::And { lhs, rhs, .. } => {
-            let left = eval(lhs, subject)?;
-            if is_true(&left) == matches!(node, Ast::Or { .. }) { left } else { eval(rhs, subject)? }
-        }
-        Ast::Not { node, .. } => boolean(!is_true(&eval(node, subject)?)),
-        Ast::Condition { predicate, then, .. } => {
-            if is_true(&eval(predicate, subject)?) {
-                eval(then, subject)?
-            } else {
-                NULL
-            }
-        }
+        Ast::Or { lhs, rhs, .. } | Ast::And { lhs, rhs, .. } => match of(lhs)? {
+            left if is_true(&left) == matches!(node, Ast::Or { .. }) => Ok(left),
+            _ => apply(rhs, subject, budget),
+        },
+        Ast::Not { node, .. } => of(node).map(|value| boolean(!is_true(&value))),
+        Ast::Condition { predicate, then, .. } if is_true(&of(predicate)?) => apply(then, subject, budget),
+        Ast::Condition { .. } => Ok(NULL),
         Ast::Comparison { comparator, lhs, rhs, .. } => {
-            compare(comparator, &eval(lhs, subject)?, &eval(rhs, subject)?).map_or(NULL, boolean)
+            Ok(compare(comparator, &of(lhs)?, &of(rhs)?).map_or(NULL, boolean))
         }
-        Ast::ObjectValues { node, .. } => match eval(node, subject)? {
-            object if object.starts_with(b"{") => array(json::members(&object).map(|(_, value)| value)),
-            _ => NULL,
+        Ast::ObjectValues { node, .. } => match of(node)? {
+            object if object.starts_with(b"{") => budget.array(json::members(&object).map(|(_, value)| Ok(value))),
+            _ => Ok(NULL),
         },
-        Ast::Projection { lhs, rhs, .. } => match eval(lhs, subject)? {
+        Ast::Projection { lhs, rhs, .. } => match of(lhs)? {
             list if list.starts_with(b"[") => {
-                let each = elements(&list).map(|element| eval(rhs, Subject::Value(element)));
-                array(each.collect::<Result<Vec<_>, _>>()?.iter().filter(|value| **value != NULL))
+                let each = elements(&list).map(|element| eval(rhs, Subject::Value(element), budget));
+                budget.array(each.filter(|value| !value.as_ref().is_ok_and(|value| *value == NULL)))
             }
-            _ => NULL,
+            _ => Ok(NULL),
         },
-        Ast::Flatten { node, .. } => match eval(node, subject)? {
-            list if list.starts_with(b"[") => array(elements(&list).flat_map(flattened)),
-            _ => NULL,
+        Ast::Flatten { node, .. } => match of(node)? {
+            list if list.starts_with(b"[") => budget.array(elements(&list).flat_map(flattened).map(Ok)),
+            _ => Ok(NULL),
         },
-        Ast::Slice { step: 0, .. } => return Err("a slice's step cannot be 0".into()),
-        Ast::Slice { start, stop, step, .. } if text.starts_with(b"[") => slice(text, *start, *stop, *step),
-        Ast::Slice { .. } => NULL,
-        Ast::MultiList { .. } | Ast::MultiHash { .. } if text == b"null" => NULL,
-        Ast::MultiList { elements, .. } => {
-            array(elements.iter().map(|node| eval(node, subject)).collect::<Result<Vec<_>, _>>()?)
-        }
+        Ast::Slice { step: 0, .. } => Err("a slice's step cannot be 0".into()),
+        Ast::Slice { start, stop, step, .. } if text.starts_with(b"[") => slice(text, *start, *stop, *step, budget),
+        Ast::Slice { .. } => Ok(NULL),
+        Ast::MultiList { .. } | Ast::MultiHash { .. } if text == b"null" => Ok(NULL),
+        Ast::MultiList { elements, .. } => budget.array(elements.iter().map(of)),
         Ast::MultiHash { elements, .. } => {
-            let fields = elements.iter().map(|pair| Ok((json::quoted(&pair.key), eval(&pair.value, subject)?)));
-            let mut out = Vec::new();
-            push_object(&mut out, fields.collect::<Result<Vec<_>, String>>()?);
-            Cow::Owned(out)
+            budget.object(elements.iter().map(|pair| Ok((json::quoted(&pair.key), of(&pair.value)?))))
         }
-        Ast::Function { name, args, .. } => functions::call(name, args, subject)?,
-        Ast::Expref { .. } => return Err("& can only stand before a function's argument".into()),
-    })
+        Ast::Function { name, args, .. } => functions::call(name, args, subject, budget),
+        Ast::Expref { .. } => Err("& can only stand before a function's argument".into()),
+    }
+}
+
+fn found(value: Option<&[u8]>) -> Cow<'_, [u8]> {
+    value.map_or(NULL, Cow::Borrowed)
+}
+
+fn index(list: &[u8], index: i32) -> Cow<'_, [u8]> {
+    let from_end = || elements(list).count().checked_sub(index.unsigned_abs() as usize);
+    found(usize::try_from(index).ok().or_else(from_end).and_then(|index| elements(list).nth(index)))
 }
 
 /// An array's elements, or any other value itself.
@@ -95,14 +99,8 @@ pub fn flattened(value: &[u8]) -> impl Iterator<Item = &[u8]> {
     elements(value).chain((!value.starts_with(b"[")).then_some(value))
 }
 
-fn boolean(holds: bool) -> Cow<'static, [u8]> {
+pub fn boolean(holds: bool) -> Cow<'static, [u8]> {
     Cow::Borrowed(if holds { b"true" } else { b"false" })
-}
-
-fn array(values: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Cow<'static, [u8]> {
-    let mut out = Vec::new();
-    push_array(&mut out, values);
-    Cow::Owned(out)
 }
 
 fn compare(comparator: &Comparator, left: &[u8], right: &[u8]) -> Option<bool> {
@@ -117,16 +115,19 @@ fn compare(comparator: &Comparator, left: &[u8], right: &[u8]) -> Option<bool> {
 }
 
 /// As Python slices a list.
-fn slice(list: &[u8], start: Option<i32>, stop: Option<i32>, step: i32) -> Cow<'static, [u8]> {
-    let mut all: Vec<_> = elements(list).collect();
-    let length = all.len() as i64;
+pub fn slice(list: &[u8], start: Option<i32>, stop: Option<i32>, step: i32, budget: &Budget) -> Outcome<'static> {
+    budget.walk(list.len())?;
+    let length = elements(list).count();
+    // Counted from the end where the step goes backwards.
     let place = |index: i32| {
-        let index = if index < 0 { i64::from(index) + length } else { i64::from(index) };
+        let (index, length) = (i64::from(index), length as i64);
+        let index = if index < 0 { index + length } else { index };
         (if step < 0 { length - 1 - index } else { index }).clamp(0, length) as usize
     };
-    if step < 0 {
-        all.reverse();
+    let (start, stop, stride) = (start.map_or(0, place), stop.map_or(length, place), step.unsigned_abs() as usize);
+    if step > 0 {
+        return budget.array(elements(list).take(stop).skip(start).step_by(stride).map(Ok));
     }
-    let range = start.map_or(0, place)..stop.map_or(all.len(), place);
-    array(all.get(range).unwrap_or_default().iter().step_by(step.unsigned_abs() as usize))
+    let taken = budget.collect(elements(list).take(length - start).skip(length - stop).map(Ok))?;
+    budget.array(taken.into_iter().rev().step_by(stride).map(Ok))
 }

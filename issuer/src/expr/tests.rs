@@ -25,14 +25,22 @@ fn results_agree_with_the_jmespath_crate() {
         .iter()
         .flat_map(|head| tails.split('|').map(move |tail| format!("{head}{}", tail.replace(" OR ", " || "))))
         .collect();
-    for function in ["length(_)", "keys(_)", "not_null(_, n)", "to_array(_)", "type(_)", "sort_by(_, &v)", "max(_)"] {
-        expressions.extend(heads.map(|head| function.replace("(_", &format!("({head}"))));
+    let functions = "length(_);keys(_);values(_);not_null(_, n);to_array(_);type(_);sort_by(_, &v);max(_);min(_);sort(_)\
+        ;max_by(_, &v);min_by(_, &k);map(&v, _);reverse(_);merge(_, a);merge(a, _);contains(_, `1`);contains(_, 'é')\
+        ;starts_with(_, 'h');ends_with(s, _);join('-', _);join(_, rows[*].k);abs(_);ceil(_);floor(_);sum(_);to_number(_)\
+        ;avg(_ || `[1]`);length(_, _)";
+    for function in functions.split(';') {
+        expressions.extend(heads.iter().chain(&["rows[*].k", "`-1.5`"]).map(|head| {
+            function.replace("(_", &format!("({head}")).replace(" _", &format!(" {head}"))
+        }));
     }
     for expression in expressions {
         let theirs = jmespath::compile(&expression).unwrap().search(serde_json::from_str::<Value>(text).unwrap());
         let theirs = theirs.ok().map(|result| serde_json::to_value(&*result).unwrap());
         let ours = eval(&expression, text).ok().map(|result| serde_json::from_str::<Value>(&result).unwrap());
-        assert_eq!(ours, theirs, "{expression}");
+        // The crate writes a whole float as 3.0.
+        let comparable = |result: Option<Value>| result.map(|value| value.as_f64().map_or(value, Value::from));
+        assert_eq!(comparable(ours), comparable(theirs), "{expression}");
     }
 }
 
@@ -62,5 +70,51 @@ fn what_is_selected_stays_as_written_and_numbers_keep_their_digits() {
 #[test]
 fn an_error_names_the_function() {
     assert!(eval("length(gone)", "{}").unwrap_err().starts_with("length(): "));
-    assert_eq!(eval("lower(a)", "{}").unwrap_err(), "JMESPath has no function lower()");
+    assert!(eval("lower(a)", "{}").unwrap_err().starts_with("calls lower(), which JMESPath lacks"));
+}
+
+#[test]
+fn no_construct_nests_past_the_stack() {
+    let nestings = [("!", ""), ("&", ""), ("", ".*"), ("", "[*]"), ("", "[]"), ("", "[:]"), ("", "[?a]"), ("", "==a")];
+    let brackets = [("(", ")"), ("[", "]"), ("{a:", "}"), ("[?", "]"), ("[?']'&&", "]"), ("to_array(", ")")];
+    let item = format!(r#"{{"a":{}{}}}"#, "[".repeat(500), "]".repeat(500));
+    for (before, after) in nestings.into_iter().chain(brackets) {
+        let nested = |count| format!("{}a{}", before.repeat(count), after.repeat(count));
+        let refused = (1..).find(|count| Expr::new(&nested(*count)).is_err()).unwrap();
+        assert!(refused > 64, "{before}{after}");
+        drop(eval(&nested(refused - 1), &item));
+        let longest = nested(4095 / (before.len() + after.len()));
+        assert!(Expr::new(&longest).unwrap_err().contains("past the limits"), "{before}{after}");
+    }
+}
+
+#[test]
+fn a_long_chain_is_no_nesting() {
+    let alternatives: Vec<_> = (0..400).map(|number| format!("a==`{number}`")).collect();
+    for (expression, result) in [
+        (alternatives.join("||"), "true"),
+        ("a&&".repeat(1300) + "b", "[1]"),
+        ("gone||".repeat(300) + "b||a", "[1]"),
+        ("b".to_owned() + &"|[@][0]".repeat(500) + "|[0]", "1"),
+    ] {
+        assert_eq!(eval(&expression, r#"{"a":399,"b":[1]}"#).as_deref(), Ok(result));
+    }
+}
+
+#[test]
+fn no_construct_makes_or_reads_without_a_limit() {
+    assert!(Expr::new(&("[@,@]|".repeat(30) + "length(@)")).unwrap_err().contains("copies its value"));
+    let item = format!(r#"{{"a":["{}"]}}"#, "x".repeat(1 << 20));
+    for (step, limit) in [
+        ("[[[0],[0]]]", "makes"),
+        ("[join('', [[0],[0]])]", "makes"),
+        ("[join([0], [[0],[0]])]", "makes"),
+        ("map(&[@,@], @)", "makes"),
+        ("[{x: [0], y: [0]}]", "makes"),
+        ("[to_string([[0],[0]])]", "makes"),
+        ("[[0] && [0] && [0] && [0] && [0] && [0] && [0] && [0] && [0] && [0] && [0]]", "reads"),
+    ] {
+        let error = eval(&format!("a{}", format!("|{step}").repeat(40)), &item).unwrap_err();
+        assert!(error.contains(&format!("{limit} more than the limit")), "{step}: {error}");
+    }
 }

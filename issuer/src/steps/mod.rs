@@ -119,5 +119,5 @@ impl Steps {
 }
 
 fn compile(field: &str, text: &str) -> Result<Expr, Error> {
-    Expr::new(text).map_err(|error| Error::Stalled(format!("{field} is not JMESPath: {error}")))
+    Expr::new(text).map_err(|error| Error::Stalled(format!("{field}: {error}")))
 }

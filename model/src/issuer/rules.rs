@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::{Invalid, clean_folder, did_you_mean, template_variables};
+use crate::{Invalid, clean_folder, did_you_mean, template};
 
 pub const MAX_SLOTS: u32 = 1024;
 pub const MAX_DAYS: u32 = 3650;
@@ -41,8 +41,12 @@ pub(super) fn folder(field: &str, text: &str) -> Checked {
 
 /// The variables that a template uses, all of which must be among `known`.
 pub(super) fn template(field: &str, text: &str, known: &[&str]) -> Result<HashSet<String>, Invalid> {
-    let used = template_variables(text, false)
-        .map_err(|error| Invalid::new(field, format!("is not a Jinja template: {error}")))?;
+    let used = template::variables(text, false).map_err(|failure| Invalid::new(field, failure.to_string()))?;
+    // Any other fault of the trial may be one of its made-up values.
+    let made_up = minijinja::Value::from_pairs(known.iter().map(|name| (*name, "20260131T030000.000000")));
+    if let Some(failure) = template::render_name(text, &made_up).err().filter(template::Failure::is_past_limit) {
+        return Err(Invalid::new(field, format!("{failure}; write a simpler template")));
+    }
     match used.iter().filter(|name| !known.contains(&name.as_str())).min() {
         Some(name) => {
             let hint = did_you_mean(name, known.iter().copied());
