@@ -1,10 +1,6 @@
 //! The Jinja engine, set up so that every value that it prints stays data.
 
-use minijinja::{
-    AutoEscape, Environment, Error, ErrorKind, Value,
-    syntax::SyntaxConfig,
-    value::ValueKind,
-};
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, Value, syntax::SyntaxConfig, value::ValueKind};
 
 use crate::{
     filters::{self, charge_for, reveal},

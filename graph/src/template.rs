@@ -8,7 +8,10 @@ use minijinja::{
 };
 use serde_json::Value as Json;
 use sluice_crds::v1alpha1::MAX_PARTS;
-use sluice_model::{Object, did_you_mean, template::{self, Failure}};
+use sluice_model::{
+    Object, did_you_mean,
+    template::{self, Failure},
+};
 
 use crate::{
     jinja::{Syntax, environment},

@@ -81,7 +81,7 @@ impl Context {
         };
         Ok(Self {
             redis: Arc::new(Servers::new(&slot.spec)?),
-            scratch: std::env::var_os("SLUICE_SCRATCH_DIR").map_or_else(std::env::temp_dir, PathBuf::from),
+            scratch: sluice_store::scratch::folder(),
             clock: Box::new(Timestamp::now),
             started: *STARTED,
             sizes: Sizes::new(slot.spec.max_memory),

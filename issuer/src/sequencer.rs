@@ -2,7 +2,7 @@
 //! commit will hold. It does no storage I/O.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     mem,
     sync::Arc,
     time::Duration,
@@ -29,6 +29,11 @@ use crate::{
 
 /// A commit is due at this many new seeds.
 const COMMIT_SEEDS: usize = 100_000;
+/// Seeds do not spill to disk, and a commit holds them this many times over while the next ones gather.
+const SEED_COPIES: u64 = 4;
+
+/// Up to this many sources are remembered whether or not they have an open batch.
+const MIN_ACTIVE: usize = 10_000;
 
 const NO_ITEMS: &str =
     "it is neither JSON Lines nor a JSON array of objects; if it is CSV, name it .csv or set format: csv";
@@ -44,6 +49,7 @@ pub(crate) struct Sequencer {
     named_by_job: bool,
     /// All but the batches and the ids of the next commit.
     work: Gathered,
+    seed_bytes: u64,
     position: Position,
     /// Whether the last block ended where a commit may follow.
     pub can_commit: bool,
@@ -51,6 +57,7 @@ pub(crate) struct Sequencer {
     pub dirty_since: Option<Timestamp>,
     /// When each source last had input or a running job.
     active: HashMap<String, Timestamp>,
+    max_active: usize,
     /// Of the current input: its lines that were not items, and those that were.
     bad_lines: u64,
     good_lines: u64,
@@ -78,10 +85,12 @@ impl Sequencer {
             slots: output.map(Output::slots).unwrap_or_default(),
             named_by_job: output.is_some_and(Output::is_named_by_job),
             work: Gathered::default(),
+            seed_bytes: 0,
             position: Position { partial: state.partial.clone(), streaks: state.streaks.clone() },
             can_commit: true,
             dirty_since: None,
             active: sources.map(|source| (source.clone(), cx.now())).collect(),
+            max_active: MIN_ACTIVE,
             bad_lines: 0,
             good_lines: 0,
             accepted: earlier.issued + earlier.duplicates + earlier.filtered,
@@ -97,6 +106,7 @@ impl Sequencer {
         self.settle_ledger(mem::take(&mut routed.ledger), &routed.input, now)?;
         self.issue(&routed, now)?;
         self.absent_columns.iter_mut().for_each(|absent| absent.merge(mem::take(&mut routed.absent_columns)));
+        self.forget_excess();
         self.can_commit = routed.mark != Mark::Within;
         match routed.mark {
             Mark::Within => {}
@@ -141,6 +151,7 @@ impl Sequencer {
         for seed in ledger.seeds {
             if spec.seeds[seed.output].dedupe == Some(false) || self.history.admit(Fingerprint::of_seed(&seed))? {
                 self.work.counts.seeds += 1;
+                self.seed_bytes += (seed.key.len() + seed.text.len()) as u64;
                 self.work.seeds.push(seed);
             }
         }
@@ -175,6 +186,18 @@ impl Sequencer {
         }
         self.accepted += routed.rows.len() as u64;
         Ok(())
+    }
+
+    /// Keeps a `source` with endless values from filling the memory between two commits.
+    fn forget_excess(&mut self) {
+        if self.batches.is_crowded() {
+            self.batches.cut_down();
+        }
+        if self.active.len() > self.max_active {
+            let sources: HashSet<_> = self.batches.sources().collect();
+            self.active.retain(|source, _| sources.contains(source));
+            self.max_active = MIN_ACTIVE + 2 * self.active.len();
+        }
     }
 
     fn end_input(&mut self, input: &Input, now: Timestamp) {
@@ -268,7 +291,7 @@ impl Sequencer {
     /// Whether so much has gathered that reading must wait for a commit.
     pub fn is_full(&self) -> bool {
         let sizes = &self.cx.sizes;
-        self.batches.new_bytes + self.rejects.new_bytes >= sizes.commit_bytes
+        self.batches.new_bytes + self.rejects.new_bytes + self.seed_bytes * SEED_COPIES >= sizes.commit_bytes
             || self.work.consumed.len().max(self.batches.closed_len()) >= sizes.commit_count
             || self.history.fresh_len() >= sizes.snapshot_ids
             || self.work.seeds.len() >= COMMIT_SEEDS
@@ -283,7 +306,7 @@ impl Sequencer {
     /// Hands over all that has gathered since the last commit.
     pub fn cut(&mut self) -> Gathered {
         self.rejects.flush(|_, _, _| true);
-        self.dirty_since = None;
+        (self.dirty_since, self.seed_bytes) = (None, 0);
         if !self.batches.has_open() {
             self.active.clear();
         }

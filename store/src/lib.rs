@@ -5,6 +5,7 @@ mod folder;
 mod jobs;
 mod probe;
 mod s3;
+pub mod scratch;
 mod store;
 
 pub use error::*;

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use sluice_graph::Retry;
 use sluice_local::{DEFAULT_STORAGE, Options};
 use sluice_model::Storage;
+use sluice_store::scratch;
 use sluice_terminal::Usage;
 
 use crate::flags::ManifestArgs;
@@ -55,5 +56,6 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         notify: args.notify,
         has_storage_flag: args.storage.is_some(),
     };
+    scratch::remove_abandoned(&scratch::folder());
     sluice_local::run(args.manifests.sources(), &storage, options).await
 }

@@ -1,6 +1,9 @@
 //! Finds the rejects of one owner in a folder that others may share, and hands them back to it.
 
-use std::{collections::{HashSet, VecDeque}, sync::Arc};
+use std::{
+    collections::{HashSet, VecDeque},
+    sync::Arc,
+};
 
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use indexmap::IndexMap;

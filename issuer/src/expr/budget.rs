@@ -51,7 +51,10 @@ impl Budget {
     }
 
     /// The keys have their quotes.
-    pub fn object(&self, fields: impl Iterator<Item = Result<(Vec<u8>, impl AsRef<[u8]>), String>>) -> Outcome<'static> {
+    pub fn object(
+        &self,
+        fields: impl Iterator<Item = Result<(Vec<u8>, impl AsRef<[u8]>), String>>,
+    ) -> Outcome<'static> {
         let mut out = vec![b'{'];
         for field in fields {
             let (key, value) = field?;

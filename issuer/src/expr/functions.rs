@@ -52,9 +52,7 @@ fn of_values(name: &str, values: &[&[u8]], budget: &Budget) -> Outcome<'static> 
             let sum = array(list)?.map(|value| number(value).map(Number::to_f64)).sum::<Result<f64, _>>()?;
             Ok(float(sum / elements(list).count() as f64))
         }
-        ("sum", [list]) => {
-            array(list)?.try_fold(Number::ZERO, |sum, value| Ok(sum + number(value)?)).map(written)
-        }
+        ("sum", [list]) => array(list)?.try_fold(Number::ZERO, |sum, value| Ok(sum + number(value)?)).map(written),
         ("contains", [text @ [b'"', ..], part @ [b'"', ..]]) => {
             Ok(boolean(memchr::memmem::find(&unescape(text), &unescape(part)).is_some()))
         }
@@ -76,7 +74,9 @@ fn of_values(name: &str, values: &[&[u8]], budget: &Budget) -> Outcome<'static> 
         }
         ("keys", [object]) => budget.array(fields(&[object], budget)?.iter().map(|(key, _)| Ok(key_text(key)))),
         ("values", [object]) => budget.array(fields(&[object], budget)?.iter().map(|(_, value)| Ok(value))),
-        ("merge", [_, ..]) => budget.object(fields(values, budget)?.iter().map(|(key, value)| Ok((key_text(key), value)))),
+        ("merge", [_, ..]) => {
+            budget.object(fields(values, budget)?.iter().map(|(key, value)| Ok((key_text(key), value))))
+        }
         ("length", [text @ [b'"', ..]]) => Ok(written(String::from_utf8_lossy(&unescape(text)).chars().count())),
         ("length", [list @ [b'[', ..]]) => Ok(written(elements(list).count())),
         ("length", [object @ [b'{', ..]]) => Ok(written(fields(&[object], budget)?.len())),
@@ -185,7 +185,11 @@ fn written(number: impl ToString) -> Cow<'static, [u8]> {
 
 /// floor(2.5) is 2, not 2.0.
 fn float(value: f64) -> Cow<'static, [u8]> {
-    if value.fract() == 0.0 && value.abs() <= EXACT_FLOATS { written(value as i64) } else { written(Number::Float(value)) }
+    if value.fract() == 0.0 && value.abs() <= EXACT_FLOATS {
+        written(value as i64)
+    } else {
+        written(Number::Float(value))
+    }
 }
 
 fn quoted(text: &[u8], budget: &Budget) -> Outcome<'static> {

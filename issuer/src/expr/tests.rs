@@ -30,9 +30,12 @@ fn results_agree_with_the_jmespath_crate() {
         ;starts_with(_, 'h');ends_with(s, _);join('-', _);join(_, rows[*].k);abs(_);ceil(_);floor(_);sum(_);to_number(_)\
         ;avg(_ || `[1]`);length(_, _)";
     for function in functions.split(';') {
-        expressions.extend(heads.iter().chain(&["rows[*].k", "`-1.5`"]).map(|head| {
-            function.replace("(_", &format!("({head}")).replace(" _", &format!(" {head}"))
-        }));
+        expressions.extend(
+            heads
+                .iter()
+                .chain(&["rows[*].k", "`-1.5`"])
+                .map(|head| function.replace("(_", &format!("({head}")).replace(" _", &format!(" {head}"))),
+        );
     }
     for expression in expressions {
         let theirs = jmespath::compile(&expression).unwrap().search(serde_json::from_str::<Value>(text).unwrap());

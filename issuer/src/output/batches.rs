@@ -99,7 +99,7 @@ impl Batches {
         });
     }
 
-    /// The lane's index, which holds until the next [`Self::cut`].
+    /// The lane's index, which holds until the next [`Self::cut_down`] or [`Self::cut`].
     pub fn index(&mut self, lane: Lane) -> usize {
         let entry = self.open.entry(lane);
         let index = entry.index();
@@ -123,7 +123,10 @@ impl Batches {
             self.close(index);
         } else if filling.text.len() + row.len() > self.piece_bytes {
             self.compress(index);
-            self.open[index].text.reserve(self.piece_bytes);
+            // Room that is not filled is not counted, so only a few lanes may have it.
+            if self.open.len() * self.piece_bytes <= self.max_loose_bytes {
+                self.open[index].text.reserve(self.piece_bytes);
+            }
         } else if self.loose_bytes > self.max_loose_bytes {
             let average = self.loose_bytes / self.open.len();
             (0..self.open.len()).for_each(|index| {
@@ -178,10 +181,27 @@ impl Batches {
         self.closed.len()
     }
 
+    /// Whether so many lanes have been opened since the last commit that they must be cut down before the next.
+    pub fn is_crowded(&self) -> bool {
+        self.open.len() > 2 * MAX_OPEN
+    }
+
+    /// Flushes the oldest batches past the limit, and forgets the lanes that hold nothing.
+    pub fn cut_down(&mut self) {
+        self.open.retain(|_, filling| filling.items > 0);
+        let excess = self.open.len().saturating_sub(MAX_OPEN);
+        (0..excess).for_each(|index| self.close(index));
+        self.open.drain(..excess);
+    }
+
+    /// Those that hold back a flush.
+    pub fn sources(&self) -> impl Iterator<Item = &String> {
+        self.open.values().flat_map(|filling| &filling.sources)
+    }
+
     /// Hands over all that is new, closed batches first.
     pub fn cut(&mut self) -> Vec<Cut> {
-        self.open.retain(|_, filling| filling.items > 0);
-        (0..self.open.len().saturating_sub(MAX_OPEN)).for_each(|index| self.close(index));
+        self.cut_down();
         let mut cuts = mem::take(&mut self.closed);
         for index in 0..self.open.len() {
             if !(self.open[index].text.is_empty() && self.open[index].pieces.is_empty()) {
@@ -190,5 +210,36 @@ impl Batches {
         }
         self.new_bytes = 0;
         cuts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn endless_sources_are_cut_down_between_commits_and_lose_no_item() {
+        let mut batches = Batches {
+            destination: Destination::Output,
+            open: IndexMap::new(),
+            closed: Vec::new(),
+            spool: Spool::new(u64::MAX, std::env::temp_dir()),
+            file_size: 10,
+            piece_bytes: 100,
+            loose_bytes: 0,
+            max_loose_bytes: usize::MAX,
+            new_bytes: 0,
+        };
+        let (count, format) = (2 * MAX_OPEN + 1, sluice_model::issuer::Format::Lines);
+        for number in 0..count {
+            assert!(!batches.is_crowded());
+            let index = batches.index(Lane { source: Some(number.to_string()), format, ..Lane::default() });
+            batches.push(index, b"{}\n", "", Timestamp::UNIX_EPOCH);
+        }
+        assert!(batches.is_crowded());
+        batches.cut_down();
+        assert_eq!((batches.open.len(), batches.closed_len()), (MAX_OPEN, count - MAX_OPEN));
+        let cuts = batches.cut();
+        assert!(cuts.iter().map(|cut| cut.batch.lane.source.clone().unwrap()).eq((0..count).map(|n| n.to_string())));
     }
 }

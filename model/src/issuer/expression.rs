@@ -77,7 +77,9 @@ fn prepare(tree: &mut Ast, depth: usize) -> Result<(), String> {
         | Ast::Flatten { node, .. }
         | Ast::Not { node, .. }
         | Ast::ObjectValues { node, .. } => vec![node],
-        Ast::Identity { .. } | Ast::Field { .. } | Ast::Index { .. } | Ast::Literal { .. } | Ast::Slice { .. } => vec![],
+        Ast::Identity { .. } | Ast::Field { .. } | Ast::Index { .. } | Ast::Literal { .. } | Ast::Slice { .. } => {
+            vec![]
+        }
     };
     children.into_iter().try_for_each(|child| prepare(child, depth + 1))
 }

@@ -45,7 +45,8 @@ fn no_construct_makes_or_walks_more_than_it_pays_for() {
     };
     let grown = ["a + a", "a * 2", "[a, a]", "(a, a)", "{'x': a, 'y': a}", "dict(x=a, y=a)", "[a]", "a|chain(a)"];
     let filtered = ["a|zip(a)", "[[1], [2]]|map('chain', [a])", "[a]|batch(2, a)", "[a]|slice(2, a)", "[a[:], a[:]]"];
-    let walks = ["a == b", "a < b", "a <= b <= a", "a[0] in b", "a is eq b", "a[0] is in b", "{a: 1}", "{}[a]|d(1)", "s[9000]"];
+    let walks =
+        ["a == b", "a < b", "a <= b <= a", "a[0] in b", "a is eq b", "a[0] is in b", "{a: 1}", "{}[a]|d(1)", "s[9000]"];
     let others = [
         "{{ [1] * 99999999 ~ '' }}",
         "{{ [1] * 99999999 == [1] * 99999999 }}",
@@ -71,7 +72,8 @@ fn no_construct_makes_or_walks_more_than_it_pays_for() {
 fn a_large_value_costs_nothing_to_look_into() {
     let map: std::collections::BTreeMap<_, _> = (0..50_000).map(|key| (key.to_string(), key)).collect();
     let given = Value::from(Serde(json!({"l": Vec::from_iter(0..50_000), "m": map})));
-    let source = "{% macro f(x) %}{{ x[0] }}{% endmacro %}{{ l|length }} {{ l[7 + 1] }} {{ '9' in m }} {{ 2 in l }} {{ f(l) }}";
+    let source =
+        "{% macro f(x) %}{{ x[0] }}{% endmacro %}{{ l|length }} {{ l[7 + 1] }} {{ '9' in m }} {{ 2 in l }} {{ f(l) }}";
     assert_eq!(render_name(source, &given).unwrap().to_lowercase(), "50000 8 true true 0");
 }
 
@@ -81,7 +83,7 @@ fn the_longest_chains_fit_the_stack() {
         for count in [245 / link.len(), 1500] {
             let source = format!("{{{{ x{} }}}}", link.repeat(count));
             assert!(variables(&source, false).unwrap().contains("x"));
-            assert_eq!(render_name(&source, &context! {}).is_ok(), matches!(link, "|d") , "{link}");
+            assert_eq!(render_name(&source, &context! {}).is_ok(), matches!(link, "|d"), "{link}");
         }
     }
 }

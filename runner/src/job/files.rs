@@ -2,7 +2,6 @@
 
 use std::{
     borrow::Cow,
-    env,
     fs::{self, File},
     io::{self, Read},
     path::{Path, PathBuf},
@@ -12,7 +11,7 @@ use std::{
 use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 use sluice_model::{Counts, Object, Outcome, checks::Findings};
-use tempfile::TempDir;
+use sluice_store::scratch::{self, ScratchFolder};
 
 use crate::Error;
 
@@ -39,14 +38,14 @@ pub(super) struct Progress {
 }
 
 /// A scratch folder, which goes when this is dropped.
-pub(super) struct Files(TempDir);
+pub(super) struct Files(ScratchFolder);
 
 impl Files {
     pub fn create() -> Result<Self, Error> {
-        let parent = env::var_os("SLUICE_SCRATCH_DIR").map_or_else(env::temp_dir, PathBuf::from);
+        let parent = scratch::folder();
         let create = || -> io::Result<Self> {
             fs::create_dir_all(&parent)?;
-            let files = Self(TempDir::with_prefix_in("sluice-job-", std::path::absolute(&parent)?)?);
+            let files = Self(ScratchFolder::new_in(&parent)?);
             files.variables().iter().try_for_each(|(_, path)| File::create(path).map(drop))?;
             Ok(files)
         };

@@ -37,6 +37,10 @@ impl ItemsFile {
     /// The batch before it must have been stored, since its place in the file is given back.
     pub fn next_batch(&mut self, max_age: Option<Duration>) -> io::Result<Option<Vec<u8>>> {
         let at_end = self.read_more()?;
+        if let (None, Ok(target), false) = (max_age, self.path.read_link(), self.path.exists()) {
+            let target = target.display();
+            return Err(io::Error::other(format!("links to {target}, which is not there; link an absolute path")));
+        }
         let window = &self.pending[..self.pending.len().min(BATCH_BYTES)];
         let full = memchr::memchr_iter(b'\n', window).nth(BATCH_LINES - 1);
         let Some(newline) = full.or_else(|| memchr::memrchr(b'\n', &self.pending)) else {
@@ -80,7 +84,7 @@ impl ItemsFile {
             (self.offset, self.anchor, self.pending) = (0, Vec::new(), Vec::new());
             file.rewind()?;
         }
-        self.release_stored();
+        self.release_stored(&file);
         while self.pending.len() < BATCH_BYTES || memchr::memchr(b'\n', &self.pending).is_none() {
             if self.pending.len() > MAX_LINE_BYTES {
                 return Err(io::Error::other("a line is longer than 128 MiB; write one JSON object on each line"));
@@ -95,14 +99,19 @@ impl ItemsFile {
         Ok(false)
     }
 
-    /// Frees the disk under what has been stored, in steps so large that a small file can still be read back.
+    /// Frees the disk under what has been stored, in steps so large that a small file can still be read back. A file
+    /// that has another name, by a link of either kind, is the user's and stays as it is.
     #[cfg(target_os = "linux")]
-    fn release_stored(&self) {
-        use nix::fcntl::{FallocateFlags, fallocate};
+    fn release_stored(&self, read: &File) {
+        use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+
+        use nix::fcntl::{FallocateFlags, OFlag, fallocate};
         const STEP: u64 = 32 << 20;
         let stored = self.offset.saturating_sub((self.pending.len() + ANCHOR_BYTES) as u64) / STEP * STEP;
         if stored > 0
-            && let Ok(file) = File::options().write(true).open(&self.path)
+            && let Ok(file) = File::options().write(true).custom_flags(OFlag::O_NOFOLLOW.bits()).open(&self.path)
+            && let (Ok(found), Ok(read)) = (file.metadata(), read.metadata())
+            && (found.dev(), found.ino(), found.nlink()) == (read.dev(), read.ino(), 1)
         {
             // A file system with no holes keeps the whole file.
             let flags = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
@@ -111,7 +120,7 @@ impl ItemsFile {
     }
 
     #[cfg(not(target_os = "linux"))]
-    fn release_stored(&self) {}
+    fn release_stored(&self, _: &File) {}
 }
 
 #[cfg(test)]
@@ -162,6 +171,27 @@ mod tests {
         assert!(next(&mut items, NOW).is_some());
         fs::write(&file, "{\"b\":2}\n{\"c\":3}\n").unwrap();
         assert_eq!(next(&mut items, NOW).unwrap(), "{\"b\":2}\n{\"c\":3}\n");
+    }
+
+    #[test]
+    fn a_file_that_is_linked_is_read_and_stays_as_it_was() {
+        let text = format!("\"{}\"\n", "x".repeat(3 << 20)).repeat(15);
+        let ((own, _), folder) = (follow(&text), tempfile::tempdir().unwrap());
+        let [soft, hard, broken] = ["soft", "hard", "broken"].map(|name| folder.path().join(name));
+        let is_read_and_kept = |path: PathBuf| {
+            let mut items = ItemsFile::new(path);
+            std::iter::from_fn(|| next(&mut items, None)).collect::<String>() == text
+                && fs::read(&own).unwrap() == text.as_bytes()
+        };
+        std::os::unix::fs::symlink(&own, &soft).unwrap();
+        assert!(is_read_and_kept(soft));
+        fs::hard_link(&own, &hard).unwrap();
+        assert!(is_read_and_kept(hard));
+
+        std::os::unix::fs::symlink("relative.jl", &broken).unwrap();
+        let mut items = ItemsFile::new(broken);
+        assert_eq!(next(&mut items, NOW), None);
+        assert!(items.next_batch(None).unwrap_err().to_string().contains("links to relative.jl"));
     }
 
     #[test]

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use sluice_model::issuer::Pipelet;
+use sluice_store::scratch::{self, ScratchFolder};
 use sluice_terminal::Usage;
 
 #[derive(clap::Subcommand)]
@@ -42,7 +43,7 @@ fn validated(spec: Pipelet) -> Result<Pipelet, Usage> {
 }
 
 pub async fn run(command: Command) -> anyhow::Result<ExitCode> {
-    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let scratch = ScratchFolder::new_in(&scratch::folder()).context("cannot make a temporary folder")?;
     let work = async {
         match command {
             Command::Describe(args) => describe::run(&args, scratch.path()).await,

@@ -1,7 +1,7 @@
 //! Inputs at and past the limits.
 
 use super::gzip;
-use crate::harness::Sandbox;
+use crate::harness::{Background, Sandbox, manifest};
 
 #[test]
 fn a_line_past_the_limit_is_set_aside_however_small_its_file_is() {
@@ -39,4 +39,45 @@ fn a_batch_larger_than_max_memory_is_whole_and_in_order() {
     let [file] = &sandbox.files_in("sluice-data/out")[..] else { panic!("there is one batch") };
     let items: Vec<serde_json::Value> = serde_json::from_str(&sandbox.read(file)).unwrap();
     assert!(items.iter().map(|item| item["n"].as_u64().unwrap()).eq(0..40_000));
+}
+
+#[test]
+fn lint_refuses_an_issuers_template_or_expression_that_is_past_a_limit() {
+    let doubled = format!("{{% set a = [1] %}}{}{{{{ time }}}}", "{% set a = a + a %}".repeat(40));
+    let output = |name: &str| format!("output: {{folder: out, fileName: \"{name}\"}}");
+    for more in [
+        output(&doubled),
+        output("{{ time }}{{ [1] * 99999999 ~ '' }}"),
+        output(&format!("{{{{ time{} }}}}", "|d".repeat(50_000))),
+        format!(
+            "seeds: [{{select: url, redis: {{url: 'redis://h', key: \"{}\"}}}}]",
+            doubled.replace("time", "source")
+        ),
+        format!("itemId: '{}a'\noutput: {{folder: out}}", "!".repeat(4000)),
+    ] {
+        let sandbox = Sandbox::with_issuer(&format!("input: {{files: {{folder: in}}}}\n{more}"));
+        sandbox.sluice(&["lint", "issuer.yaml"]).exits(2).says("limit");
+    }
+}
+
+#[test]
+fn the_scratch_folder_of_a_killed_run_goes_at_the_next() {
+    let plain = "input: {files: {folder: in}}\noutput: {folder: out}";
+    let sandbox = Sandbox::with_issuer(&format!("{plain}\nsteps: [{{pipelet: {{python: p.py}}}}]"));
+    let pipelet =
+        "from sluice import PipeletV1\nclass P(PipeletV1):\n    def consume(self, item):\n        return item\n";
+    sandbox.write("p.py", pipelet).write("scratch/notes", "");
+    let run = |args: &[&str]| {
+        let mut command = sandbox.command(args);
+        Background::start(command.env("SLUICE_SCRATCH_DIR", sandbox.path("scratch")))
+    };
+    let killed = run(&["run", "issuer.yaml", "--watch"]);
+    sluice_testbed::wait_until("its scratch folder", || sandbox.files_in("scratch").len() == 2);
+    drop(killed);
+    sandbox.write("plain.yaml", manifest("Issuer", "plain", plain));
+    // A child that was being started at the kill holds the folder for a moment longer.
+    sluice_testbed::wait_until("the folder to go", || {
+        assert_eq!(run(&["run", "plain.yaml"]).wait(), Some(0));
+        sandbox.files_in("scratch") == [sandbox.path("scratch/notes")]
+    });
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ffi::OsString, fs, io, path::Path, process::Com
 
 use serde_json::{Value, json};
 use sluice_model::{Storage, issuer::Pipelet};
-use tempfile::TempDir;
+use sluice_store::scratch::ScratchFolder;
 
 use super::{
     Description, files,
@@ -46,7 +46,7 @@ pub struct Program {
     /// The step, as `steps[0].pipelet`.
     pub field: String,
     pub spec: Pipelet,
-    pub folder: TempDir,
+    pub folder: ScratchFolder,
     words: Vec<OsString>,
     env: Vec<(String, String)>,
     redactor: Redactor,
@@ -55,7 +55,7 @@ pub struct Program {
 
 impl Program {
     pub fn new(field: String, spec: &Pipelet, env: Vec<(String, String)>, scratch: &Path) -> Result<Self, Error> {
-        let folder = std::path::absolute(scratch).and_then(TempDir::new_in)?;
+        let folder = ScratchFolder::new_in(scratch)?;
         let words = match &spec.python {
             Some(target) => {
                 let python = folder.path().join("python");
