@@ -86,7 +86,11 @@ impl Step<'_> {
         if let Change::Ended(report) = change {
             task.items = task.items.saturating_add(report.items);
             task.failed_items = task.failed_items.saturating_add(report.items);
-            report.counts.into_iter().for_each(|counts| note_counts(task, attempt.part, counts));
+            if let Some(counts) = report.counts {
+                let are_totals = is_closing(task.parts, rules, attempt.part);
+                (task.counts, task.unpublished) = (task.counts.filter(|_| !are_totals), report.unpublished);
+                note_counts(task, attempt.part, counts);
+            }
         }
         let result = match change {
             Change::Ended(report) if !report.interrupted => {
@@ -151,6 +155,8 @@ impl Step<'_> {
         } else {
             task.succeeded += 1;
             task.unfinished_counts.remove(&result.part.to_string());
+            // A closing part speaks for the whole task.
+            task.lowest_success.take_if(|_| is_closing(task.parts, rules, result.part));
             &mut task.lowest_success
         };
         if lowest.as_ref().is_none_or(|lowest| result.part < lowest.part) {
@@ -158,6 +164,11 @@ impl Step<'_> {
         }
         !has_failed
     }
+}
+
+/// The last part of a task that publishes at its end, which reports the totals.
+fn is_closing(parts: Option<u32>, rules: &Task, part: u32) -> bool {
+    parts == Some(part + 1) && rules.publishes_at_end()
 }
 
 fn note_success(task: &mut TaskStatus, rules: &Task, part: u32, report: &Report) {

@@ -7,7 +7,7 @@ use sluice_crds::v1alpha1::{IssuerSpec, MAX_PARTS, Spider, Task};
 use sluice_model::{
     Invalid, Object,
     issuer::IssuerRun,
-    messages::{SlotSpec, SpiderJob, Work},
+    messages::{CLOSING_IDENTITY, SlotSpec, SpiderJob, Work},
 };
 
 use crate::{
@@ -52,7 +52,7 @@ impl Rendered {
         run: &IssuerRun,
         upstream: Option<&Upstream>,
     ) -> Result<Self, Invalid> {
-        let parts = match (&task.command, &task.spider, &task.issuer) {
+        let parts = match (&task.command, &task.spider, &task.checked_issuer().map_err(|e| e.under("issuer"))?) {
             (_, Some(spider), _) => render_spider(spider, scope).map_err(|e| e.under("spider"))?,
             (_, _, Some(issuer)) => render_issuer(issuer, scope, run, upstream).map_err(|e| e.under("issuer"))?,
             (command, ..) => {
@@ -108,14 +108,23 @@ impl Rendered {
         let count = match &self.parts {
             Kind::Commands(commands) => commands.len(),
             Kind::Spider(_, each) => each.len(),
-            Kind::Issuer(slots) => slots.len(),
+            Kind::Issuer(slots) => slots.len() + usize::from(self.closing_part().is_some()),
         };
         u32::try_from(count).unwrap_or(u32::MAX)
+    }
+
+    /// The last part of an issuer task that has several slots and publishes at its end. It starts after the others.
+    pub(crate) fn closing_part(&self) -> Option<u32> {
+        let slots = self.slots();
+        (slots.len() > 1 && slots[0].spec.publishes_at_end()).then_some(slots.len() as u32)
     }
 
     /// What makes a part the same as one of another run: its entry of `each`, or else its number.
     pub(crate) fn identity(&self, part: u32) -> String {
         match &self.parts {
+            Kind::Issuer(slots) if slots.get(part as usize).is_none_or(SlotSpec::closes) => {
+                return CLOSING_IDENTITY.to_owned();
+            }
             Kind::Spider(_, each) => each.get(part as usize).filter(|entry| !entry.is_empty()),
             _ => None,
         }
@@ -154,7 +163,10 @@ impl Rendered {
                 job.extra_args.clone_from(extra);
                 Work::Spider(job)
             }
-            Kind::Issuer(slots) => Work::Issuer(Box::new(slots.get(part as usize)?.clone())),
+            Kind::Issuer(slots) => Work::Issuer(Box::new(match self.closing_part() {
+                Some(closing) if part == closing => SlotSpec::closing_part(slots)?,
+                _ => slots.get(part as usize)?.clone(),
+            })),
         })
     }
 
@@ -291,10 +303,12 @@ fn distinct(each: Json) -> Result<Vec<Strings>, Invalid> {
 
 fn folders(issuer: &mut IssuerSpec) -> Vec<(String, &mut String)> {
     let (folder, processed) = issuer.input.files.as_mut().map(|f| (&mut f.folder, &mut f.processed_folder)).unzip();
+    let (output, manifest) = issuer.output.as_mut().map(|o| (&mut o.folder, &mut o.manifest)).unzip();
     let single = [
         ("input.files.folder", folder.and_then(Option::as_mut)),
         ("input.files.processedFolder", processed.and_then(Option::as_mut)),
-        ("output.folder", issuer.output.as_mut().map(|output| &mut output.folder)),
+        ("output.folder", output),
+        ("output.manifest", manifest.and_then(Option::as_mut)),
         ("rejects.folder", issuer.rejects.folder.as_mut()),
     ];
     let also_load = issuer.dedupe.also_load.iter_mut().enumerate();

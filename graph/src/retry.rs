@@ -93,7 +93,8 @@ impl Retry {
 }
 
 fn has_published(task: &Task, status: &TaskStatus) -> bool {
-    task.issuer.is_some() && status.counts.is_some_and(|counts| counts.batches + counts.issued > 0)
+    let has_effect = |counts: sluice_model::Counts| counts.batches + counts.issued > 0 || task.publishes_at_end();
+    task.issuer.is_some() && !status.unpublished && status.counts.is_some_and(has_effect)
 }
 
 impl Step<'_> {

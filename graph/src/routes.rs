@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sluice_crds::v1alpha1::{History, Parts, Task, TaskPhase, TaskStatus};
+use sluice_crds::v1alpha1::{History, Parts, Queued, Task, TaskPhase, TaskStatus};
 use sluice_model::{Invalid, Outcome, neighbours::Footprint};
 
 use crate::{
@@ -203,7 +203,9 @@ impl<'a> Step<'a> {
                 None,
             );
         }
-        if task.queued.is_empty() && task.running.is_empty() {
+        // A closing part stays queued behind a part that has failed, for the retry.
+        let may_start = |queued: &Queued| task.failed.is_empty() || queued.parts.first() != parts.closing_part();
+        if !task.queued.iter().any(may_start) && task.running.is_empty() {
             return self.conclude(index, &node.task);
         }
         task.sees = if node.fixed.is_some() { 0 } else { sees };

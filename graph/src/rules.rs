@@ -100,10 +100,12 @@ fn check_task(task: &Task) -> Checked {
     let message = "would retry a part that ended well; put retry under an outcome in onFinish";
     require(!task.next.iter().any(|name| name == RETRY), "next", message)?;
     task.spider.iter().try_for_each(|spider| check_spider(spider).map_err(|e| e.under("spider")))?;
-    if let Some(issuer) = &task.issuer {
+    if let Some(issuer) = task.checked_issuer().map_err(|e| e.under("issuer"))? {
         require(task.init_args.is_empty(), "initArgs", "an issuer takes no arguments; drop this")?;
         require(task.retry_args.is_empty(), "retryArgs", "an issuer takes no arguments; drop this")?;
-        issuer.validate().map_err(|e| e.under("issuer"))?;
+        let is_whole = issuer.validate().map_err(|e| e.under("issuer"))?.publishes_at_end();
+        let message = "this issuer publishes its whole run or nothing, so no part may fail; drop this";
+        require(!is_whole || task.tolerate_failed_parts == 0, "tolerateFailedParts", message)?;
     }
     Ok(())
 }

@@ -69,7 +69,11 @@ impl Step<'_> {
 
         loop {
             let (time, task) = (self.time(), &mut self.tasks[index]);
-            let due = task.queued.iter_mut().filter(|queued| queued.not_before.is_none());
+            let too_early = parts.closing_part().filter(|closing| task.succeeded < *closing);
+            let due = task
+                .queued
+                .iter_mut()
+                .filter(|queued| queued.not_before.is_none() && queued.parts.first() != too_early);
             let Some(queued) = due.min_by_key(|queued| queued.parts.first()) else {
                 let until = task.queued.iter().filter_map(|queued| queued.not_before.as_ref()).min()?.0;
                 return Some(format!("for its retryBackoff, until {until:.0}"));

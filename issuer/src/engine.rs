@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, stream::BoxStream};
+use futures::{StreamExt, future::OptionFuture, stream::BoxStream};
 use sluice_store::{JobRecord, Jobs};
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::task::AbortOnDropHandle;
@@ -22,12 +22,13 @@ use crate::{
     input::{self, Feed, is_target},
     layout::{check_all_is_read, check_layout, confirm_layout},
     leftovers::finish_earlier_run,
+    measure::Measure,
     output::{Routed, route},
     read::Input,
     routing::check_routing,
     seeds,
     sequencer::Sequencer,
-    state::{Lease, Paths, Ticket},
+    state::{Lease, Ticket},
     steps::Steps,
     window::Window,
 };
@@ -42,8 +43,7 @@ const TICK: Duration = Duration::from_millis(250);
 const QUIET_IN_BACKLOG: Duration = Duration::from_secs(60);
 
 pub(crate) async fn run(cx: Arc<Context>) -> Result<Ending> {
-    cx.control.status.send_modify(|status| cx.slot.slot_name().clone_into(&mut status.slot));
-    let stopped = Ending { drained: false, counts: Default::default() };
+    let stopped = Ending::default();
     let Some(claimed) = cx.control.stop.run_until_cancelled(claim(&cx)).await else { return Ok(stopped) };
     let (lease, steps) = claimed?;
     let serve = async {
@@ -57,8 +57,6 @@ pub(crate) async fn run(cx: Arc<Context>) -> Result<Ending> {
 
 async fn claim(cx: &Arc<Context>) -> Result<(Arc<Lease>, Steps)> {
     let steps = Steps::start(&cx.slot, &cx.scratch).await?;
-    // Not tried again here: an endpoint that is wrong from the start should be reported at once.
-    cx.store.probe(Paths::new(&cx.slot).folder()).await?;
     check_layout(cx).await?;
     Ok((Arc::new(Lease::claim(cx).await?), steps))
 }
@@ -90,6 +88,9 @@ impl Engine {
         let routing = confirm_layout(cx).await?;
         finish_earlier_run(cx, lease).await?;
         let mut committer = Committer::recover(cx, lease, &window).await?;
+        if cx.slot.spec.publishes_at_end() {
+            committer.hold_back();
+        }
         cx.control.counts_at_start.get_or_init(|| committer.state().counts_at_start());
         let read_by_others = claim_folder(cx, lease).await?;
         if !cx.is_draining() {
@@ -103,12 +104,14 @@ impl Engine {
         let blocks = input::restore_replayed(&cx.slot, check_routing(cx, routing, blocks)?);
         let moved = Arc::clone(&cx.control.blocks);
         let blocks = blocks.inspect(move |_| _ = moved.fetch_add(1, Ordering::Relaxed)).boxed();
-        let history = load_history(cx, window, &mut committer).await?;
+        let history = load_history(cx, window.clone(), &mut committer).await?;
+        let measure = committer.state().held.as_ref().map(|held| Measure::resume(cx, &window, held));
+        let measure = OptionFuture::from(measure).await.transpose()?;
         Ok(Self {
             cx: Arc::clone(cx),
             feed,
             blocks: route(&cx.slot.spec, steps.apply(seeds::select(cx, blocks)?))?,
-            sequencer: Some(Box::new(Sequencer::new(cx, committer.state(), history))),
+            sequencer: Some(Box::new(Sequencer::new(cx, committer.state(), history, measure))),
             committer: Some(committer),
             committing: None,
             current: None,
@@ -133,7 +136,9 @@ impl Engine {
         finished?;
         if drained {
             self.sequencer().accepted_nothing().map_or(Ok(()), Err)?;
-            self.sequencer().flush_all();
+            let held = self.committer.as_ref().and_then(|committer| committer.state().held.as_ref());
+            let has_batches = held.is_some_and(|held| !held.batches.is_empty());
+            self.sequencer().end(has_batches);
             if let Some(warning) = self.sequencer().column_warning() {
                 tracing::warn!(issuer = self.cx.slot.name, "{warning}");
                 self.cx.control.warnings.send_modify(|warnings| warnings.push(warning));
@@ -240,7 +245,10 @@ impl Engine {
         let (committer, tickets) = result?;
         self.committer = Some(committer);
         self.settled += tickets.len() as u64;
-        tickets.into_iter().for_each(|ticket| _ = self.feed.settled.send(ticket));
+        // The inputs of a run that holds its work back are still listed.
+        if !self.cx.slot.spec.publishes_at_end() {
+            tickets.into_iter().for_each(|ticket| _ = self.feed.settled.send(ticket));
+        }
         self.show_backlog();
         Ok(())
     }

@@ -10,12 +10,13 @@ use crate::{
     context::Context,
     error::Result,
     output::{Batches, Spool},
-    state::{Destination, Lease},
+    state::{Destination, Lease, enter_slot},
     window::Window,
 };
 
 /// Finishes the last commit of another run, and flushes its partial batches, under that run's folders and names.
 pub(crate) async fn finish_earlier_run(cx: &Arc<Context>, lease: &Arc<Lease>) -> Result<()> {
+    enter_slot(cx, lease).await?;
     let head = lease.head().await;
     let earlier = match &head.state.task {
         _ if head.state.open.is_empty() && head.phase.is_acknowledged() => return Ok(()),

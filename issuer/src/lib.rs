@@ -3,6 +3,7 @@
 //! `input` → `read` → `seeds` → `steps` → `output::route` → `sequencer` → `commit`, driven by `engine`.
 
 pub mod admin;
+mod at_end;
 pub mod block;
 mod chunks;
 mod commit;
@@ -19,6 +20,7 @@ mod input;
 pub mod json;
 mod layout;
 mod leftovers;
+mod measure;
 mod output;
 mod read;
 mod redis;
@@ -42,7 +44,7 @@ pub use error::Error;
 use futures::future::BoxFuture;
 pub use output::TypeGuess;
 pub use retention::{Pruned, Pruning};
-use sluice_model::{Counts, SlotStatus, messages::SlotSpec};
+use sluice_model::{Counts, SlotStatus, checks::Findings, messages::SlotSpec};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -60,10 +62,26 @@ pub struct Control {
     pub blocks: Arc<AtomicU64>,
     /// The slot's totals when it first loaded its state. For a task, those before its first attempt.
     pub counts_at_start: Arc<OnceLock<Counts>>,
+    pub closing: watch::Sender<Closing>,
+}
+
+impl Control {
+    /// For work on another slot, whose counts are not this one's to show.
+    fn quiet(&self) -> Self {
+        Self { status: Default::default(), counts_at_start: Default::default(), ..self.clone() }
+    }
+}
+
+/// What the closing part of a run with `publish: atEnd` has made of it.
+#[derive(Clone, Debug, Default)]
+pub struct Closing {
+    pub findings: Findings,
+    /// The run is published, or will be by whoever has its state next.
+    pub is_decided: bool,
 }
 
 /// How a slot's run ended well.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Ending {
     /// False when it was stopped before its input was drained.
     pub drained: bool,
@@ -73,5 +91,20 @@ pub struct Ending {
 
 /// Serves one input slot until it is drained, is stopped or cannot go on.
 pub fn run(slot: SlotSpec, control: Control) -> BoxFuture<'static, Result<Ending, Error>> {
-    Box::pin(async move { engine::run(Arc::new(context::Context::open(slot, control).await?)).await })
+    Box::pin(async move { serve(Arc::new(context::Context::open(slot, control).await?)).await })
+}
+
+async fn serve(cx: Arc<context::Context>) -> Result<Ending, Error> {
+    cx.control.status.send_modify(|status| cx.slot.slot_name().clone_into(&mut status.slot));
+    let at_end = cx.slot.spec.publishes_at_end();
+    let prepare = async {
+        // Not tried again here: an endpoint that is wrong from the start should be reported at once.
+        cx.store.probe(state::Paths::new(&cx.slot).folder()).await?;
+        if at_end { Ok(()) } else { at_end::clear_the_way(&cx).await }
+    };
+    match cx.control.stop.run_until_cancelled(prepare).await.transpose()? {
+        None => Ok(Ending::default()),
+        Some(()) if at_end => at_end::run(&cx).await,
+        Some(()) => engine::run(cx).await,
+    }
 }

@@ -10,6 +10,7 @@ use std::{
 
 use jiff::Timestamp;
 use sluice_model::{Slot, clean_folder, issuer::Output};
+use sluice_store::JobRecord;
 
 use crate::{
     Error,
@@ -19,8 +20,9 @@ use crate::{
     dedupe::History,
     error::Result,
     fingerprint::Fingerprint,
-    input::Consumed,
+    input::{self, Consumed},
     json,
+    measure::Measure,
     output::{AbsentColumns, Batches, Routed, Spool, format_time, safe_name},
     read::{Fate, Input},
     rejects::{RejectRecord, stage_name},
@@ -43,6 +45,9 @@ const WAY_OUT: &str = "the inputs stay, so correct the spec or the items";
 pub(crate) struct Sequencer {
     cx: Arc<Context>,
     history: History,
+    /// For a run that holds its work back.
+    measure: Option<Measure>,
+    is_drained: bool,
     batches: Batches,
     rejects: Batches,
     slots: Vec<Slot>,
@@ -69,7 +74,7 @@ pub(crate) struct Sequencer {
 }
 
 impl Sequencer {
-    pub fn new(cx: &Arc<Context>, state: &State, history: History) -> Self {
+    pub fn new(cx: &Arc<Context>, state: &State, history: History, measure: Option<Measure>) -> Self {
         let output = cx.slot.spec.output.as_ref();
         // The other half is for merges.
         let spool = Spool::new(cx.slot.spec.max_memory / 2, cx.scratch.clone());
@@ -80,6 +85,8 @@ impl Sequencer {
         Self {
             cx: Arc::clone(cx),
             history,
+            measure,
+            is_drained: false,
             batches,
             rejects: Batches::new(cx, &spool, Destination::Rejects, 10_000),
             slots: output.map(Output::slots).unwrap_or_default(),
@@ -163,18 +170,15 @@ impl Sequencer {
         let sources: Vec<_> = routed.sources.iter().map(|source| json::identity(source)).collect();
         self.active.extend(sources.iter().map(|source| (source.clone(), now)));
         let job = routed.input.job.as_ref().filter(|_| self.named_by_job);
-        let lane = |slot: u32, source: &String| Lane {
-            slot: self.slots.get(slot as usize).cloned(),
-            source: output.separate_by_source.then(|| source.clone()),
-            job: job.map(|job| JobName { key: job.key.clone(), spider: job.spider.clone(), args: job.args.clone() }),
-            format: output.format,
-            columns: output.columns.clone(),
-            style: output.style(),
-        };
+        let lane = |slot: u32, source: &str| lane(output, self.slots.get(slot as usize), source, job.map(|job| &**job));
         let (mut lanes, mut start) = (BTreeMap::new(), 0);
         for row in &routed.rows {
             let text = &routed.text[mem::replace(&mut start, row.end)..row.end];
-            if row.fingerprint.map_or(Ok(true), |fingerprint| self.history.admit(fingerprint))? {
+            let is_new = row.fingerprint.map_or(Ok(true), |fingerprint| self.history.admit(fingerprint))?;
+            if let Some((measure, items)) = self.measure.as_mut().zip(routed.items.as_ref()) {
+                measure.add(items.item(row.item as usize).0, row.fingerprint, is_new)?;
+            }
+            if is_new {
                 let source = &sources[row.source as usize];
                 let index =
                     lanes.entry((row.slot, row.source)).or_insert_with(|| self.batches.index(lane(row.slot, source)));
@@ -248,7 +252,8 @@ impl Sequencer {
 
     /// Where the spec says what its files are, a run that can read none of them has failed.
     fn note_unread(&mut self, key: &str, line: u64, cause: &str) {
-        if self.cx.slot.spec.input.files().is_some_and(|files| files.format.is_some()) {
+        let spec = &self.cx.slot.spec;
+        if spec.input.files().is_some_and(|files| files.format.is_some() || spec.publishes_at_end()) {
             self.first_failure
                 .get_or_insert_with(|| format!("input: no item was accepted; {key} line {line}: {cause}"));
         }
@@ -265,6 +270,21 @@ impl Sequencer {
 
     pub fn flush_all(&mut self) {
         self.batches.flush(|_, _, _| true);
+    }
+
+    /// The input is drained. `has_batches` tells whether the run's commits have closed any.
+    pub fn end(&mut self, has_batches: bool) {
+        self.flush_all();
+        let slot = &self.cx.slot;
+        let is_first = slot.slot.as_ref() == slot.slots.first();
+        if let Some(output) = slot.spec.output.as_ref().filter(|output| output.write_empty && is_first)
+            && !(has_batches || self.has_closed_batches())
+        {
+            self.batches.close_empty(lane(output, self.slots.first(), &input::default_source(&self.cx), None));
+        }
+        // The last commit of a run that holds its work back says that it is the last.
+        self.is_drained = true;
+        self.dirty_since = self.dirty_since.or(self.measure.as_ref().map(|_| self.cx.now()));
     }
 
     pub fn flush_older_than(&mut self, age: Duration) {
@@ -294,6 +314,7 @@ impl Sequencer {
         self.batches.new_bytes + self.rejects.new_bytes + self.seed_bytes * SEED_COPIES >= sizes.commit_bytes
             || self.work.consumed.len().max(self.batches.closed_len()) >= sizes.commit_count
             || self.history.fresh_len() >= sizes.snapshot_ids
+            || self.measure.as_ref().is_some_and(|measure| measure.fresh_len() >= sizes.snapshot_ids)
             || self.work.seeds.len() >= COMMIT_SEEDS
     }
 
@@ -316,7 +337,19 @@ impl Sequencer {
             cuts,
             ids: self.history.take_fresh(),
             position: Some(self.position.clone()),
+            progress: self.measure.as_mut().map(|measure| measure.cut(self.is_drained)),
             ..mem::take(&mut self.work)
         }
+    }
+}
+
+fn lane(output: &Output, slot: Option<&Slot>, source: &str, job: Option<&JobRecord>) -> Lane {
+    Lane {
+        slot: slot.cloned(),
+        source: output.separate_by_source.then(|| source.to_owned()),
+        job: job.map(|job| JobName { key: job.key.clone(), spider: job.spider.clone(), args: job.args.clone() }),
+        format: output.format,
+        columns: output.columns.clone(),
+        style: output.style(),
     }
 }

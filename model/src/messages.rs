@@ -14,6 +14,9 @@ pub const MESSAGE_VERSION: u32 = 1;
 /// The port on which an issuer's pod serves `/status` (a [`crate::SlotStatus`]), `/metrics` and `/healthz`.
 pub const STATUS_PORT: u16 = 9464;
 
+/// The [`JobSpec::identity`] of the part that closes an issuer task's run, however many slots the task has.
+pub const CLOSING_IDENTITY: &str = "whole";
+
 /// One attempt of one part of a task.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -107,6 +110,9 @@ pub struct Report {
     /// What an issuer task committed in this attempt of its part, and in the earlier ones.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub counts: Option<Counts>,
+    /// The counts are of work that `publish: atEnd` still holds back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unpublished: bool,
     /// What someone should look at, although the job may have succeeded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -128,6 +134,7 @@ impl Report {
             message,
             items: 0,
             counts: None,
+            unpublished: false,
             warnings: Vec::new(),
             incomplete: None,
             drop_accepted: false,

@@ -87,6 +87,8 @@ struct Stage<'a> {
     /// No other stage of the run reads its output.
     is_last: bool,
     is_drained: bool,
+    /// Its counts are of work that `atEnd` holds back.
+    is_held_back: bool,
     has_only_new_ids: bool,
 }
 
@@ -135,6 +137,7 @@ fn stages<'a>(views: &'a [ObjectState], plan: &'a Plan) -> Vec<Stage<'a>> {
                 output: slot.and_then(output_url),
                 rejects: slot.map_or_else(|| "its rejects folder".into(), |slot| url(root, &slot.rejects_folder())),
                 is_drained: status.task(&task.name).is_some_and(|task| task.phase == TaskPhase::Succeeded),
+                is_held_back: status.task(&task.name).is_some_and(|task| task.unpublished),
                 has_only_new_ids: slot.is_some_and(|slot| has_only_new_ids(slot, &others)),
                 is_last: slot.is_none_or(|slot| !others.iter().any(|other| feeds(slot, other))),
             });
@@ -151,6 +154,7 @@ fn stages<'a>(views: &'a [ObjectState], plan: &'a Plan) -> Vec<Stage<'a>> {
             rejects: url(&slot.storage, &slot.rejects_folder()),
             is_last: !others.iter().any(|reader| feeds(slot, reader)),
             is_drained: view.status.slots.iter().all(|slot| slot.open_items == 0),
+            is_held_back: false,
             has_only_new_ids: has_only_new_ids(slot, &others),
         }));
     }
@@ -181,6 +185,13 @@ fn rejects_note(stage: &Stage) -> Option<String> {
 fn delivery_note(stage: &Stage) -> Option<String> {
     let Counts { issued, batches, .. } = stage.counts;
     let to = stage.output.as_ref().map_or_else(String::new, |output| format!(" to {output}"));
+    if stage.is_held_back {
+        return Some(format!(
+            "{} published nothing{to}: it holds back {}",
+            stage.title,
+            plural(issued, "item", "items")
+        ));
+    }
     let files = plural(batches, "batch", "batches");
     let what = match issued {
         // Some of the issued items may wait in a partial batch.

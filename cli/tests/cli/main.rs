@@ -1,6 +1,7 @@
 //! Tests of the `sluice` binary, as a user runs it.
 #![allow(clippy::unwrap_used)]
 
+mod at_end;
 mod browser;
 mod checks;
 mod dashboard;

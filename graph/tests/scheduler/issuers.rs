@@ -39,3 +39,26 @@ fn a_task_that_another_reads_and_its_reader_are_told_of_each_other() {
         );
     }
 }
+
+#[test]
+fn a_closing_part_starts_once_the_others_have_succeeded_and_reports_for_them_all() {
+    let mut run = Driver::new(
+        "{tasks: [{name: a, retries: 0, checks: {minItems: 1},
+            issuer: {input: {files: {folder: in, slots: 2}}, output: {folder: out}}}]}",
+    );
+    let held =
+        |outcome: &str, read: u64| report(json!({"outcome": outcome, "unpublished": true, "counts": {"read": read}}));
+    assert_eq!(run.running(), "a.0#1 a.1#1");
+    run.send("a.0", held("finished", 3));
+    run.send("a.1", held("failed", 1));
+    assert_eq!((run.phases().as_str(), run.running().as_str()), ("Failed: Failed", ""));
+    run.retry("1");
+    assert_eq!(run.running(), "a.1#2");
+    run.send("a.1", held("finished_with_rejects", 4));
+    assert_eq!((run.running().as_str(), run.job("a").identity.as_str()), ("a.2#1", "whole"));
+    assert_eq!((run.task("a").counts.unwrap().read, run.task("a").unpublished), (7, true));
+    run.send("a.2", report(json!({"outcome": "finished_with_rejects", "counts": {"read": 7}})));
+    let task = run.task("a");
+    assert_eq!((task.counts.unwrap().read, task.unpublished), (7, false));
+    assert_eq!(task.outcome.as_ref().unwrap().as_str(), "finished_with_rejects");
+}

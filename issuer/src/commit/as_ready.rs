@@ -41,7 +41,8 @@ impl Publisher for AsReady {
         }
         let cx = &*files.cx;
         // A witness is begun first, so that a rule which sweeps old uploads takes it no later than the others.
-        let witnesses = begin_witnesses(cx, &batches).await?;
+        let destinations: IndexSet<_> = batches.iter().map(|named| named.batch.destination).collect();
+        let witnesses = begin_witnesses(cx, destinations, batches.iter().all(|named| named.is_unique)).await?;
         let staged = batches.iter().map(|named| Staged::new(named.batch.destination, named.key.clone())).collect();
         let staged = uploads::begin(cx, staged).await?;
         let commit = uploads::list(files, [&witnesses[..], &staged].concat()).await?;
@@ -108,7 +109,11 @@ impl Publisher for AsReady {
 /// A folder's uploads fail only if someone deletes them, which is too rare to write each batch twice for.
 fn keeps_copies(cx: &Context) -> bool {
     let is_resent = cx.slot.spec.output.as_ref().is_some_and(|output| output.when_in_doubt() == WhenInDoubt::Resend);
-    is_resent || is_bucket(cx, Destination::Output) || is_bucket(cx, Destination::Rejects)
+    // A commit that is held back is never taken back alone.
+    is_resent
+        || cx.slot.spec.publishes_at_end()
+        || is_bucket(cx, Destination::Output)
+        || is_bucket(cx, Destination::Rejects)
 }
 
 fn is_bucket(cx: &Context, destination: Destination) -> bool {
@@ -116,11 +121,15 @@ fn is_bucket(cx: &Context, destination: Destination) -> bool {
     output.and_then(|output| output.storage.as_ref()).unwrap_or(&cx.slot.storage).bucket().is_some()
 }
 
-async fn begin_witnesses(cx: &Context, batches: &[Named]) -> Result<Vec<Staged>> {
+pub(super) async fn begin_witnesses(
+    cx: &Context,
+    destinations: impl IntoIterator<Item = Destination>,
+    names_are_unique: bool,
+) -> Result<Vec<Staged>> {
     let mut witnesses = Vec::new();
-    for destination in batches.iter().map(|named| named.batch.destination).collect::<IndexSet<Destination>>() {
+    for destination in destinations {
         // AWS ends an upload whose name is taken, and a witness would take that for a completion.
-        let may_be_ended = is_bucket(cx, destination) && batches.iter().any(|named| !named.is_unique);
+        let may_be_ended = is_bucket(cx, destination) && !names_are_unique;
         if cx.destination(destination).completes_atomically() && !may_be_ended {
             witnesses.push(Staged::new(destination, format!("{}/_witness", folder(cx, destination))));
         }

@@ -48,8 +48,13 @@ pub(super) async fn settle(files: &SlotFiles, lease: &Lease, publishing: &mut Pu
                 // Once it is aborted, no late request can complete it.
                 uploads::abort(cx, &batch).await?;
                 let answer = decision.as_ref().and_then(|decision| decision.sends_again(&batch.upload.key));
+                // A manifest lists the batch, so it is left out only if its reader may have had it.
+                let may_skip = |found| {
+                    cx.slot.spec.manifest().is_none() || found == Found::Absent && batch.standing == Standing::Abandoned
+                };
                 match (find(cx, &batch).await?, answer) {
-                    (Found::Ours, _) | (_, Some(false)) => continue,
+                    (Found::Ours, _) => continue,
+                    (found, Some(false)) if may_skip(found) => continue,
                     (Found::Other, _) => stall.taken.push(batch.clone()),
                     (Found::Absent, Some(true)) => batch.standing = Standing::Unsent,
                     _ if batch.standing == Standing::Unsent || is_resent_unasked(cx, publishing, &batch) => {
@@ -144,7 +149,8 @@ fn url(cx: &Context, batch: &Staged) -> String {
 }
 
 fn or_skip(cx: &Context, effect: &str) -> String {
-    format!("; or run `sluice publish {} --skip` to {effect}", cx.slot.name)
+    let advice = || format!("; or run `sluice publish {} --skip` to {effect}", cx.slot.name);
+    if cx.slot.spec.manifest().is_some() { String::new() } else { advice() }
 }
 
 async fn read_decision(files: &SlotFiles, publishing: &Publishing) -> Result<Option<Decision>> {

@@ -10,6 +10,7 @@
 
 pub(crate) mod answers;
 mod as_ready;
+mod at_end;
 mod complete;
 mod doubt;
 mod names;
@@ -29,6 +30,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use sluice_model::{Counts, Time};
 use sluice_store::Store;
 
+pub(crate) use self::at_end::RunProgress;
 use self::publisher::{Published, Publisher, Staging, publisher};
 use crate::{
     block::Seed,
@@ -57,6 +59,8 @@ pub(crate) struct Gathered {
     /// None where no input was read.
     pub position: Option<Position>,
     pub loaded_own_output: bool,
+    /// Of a run that holds its work back.
+    pub progress: Option<RunProgress>,
 }
 
 /// Where the reading stands.
@@ -143,6 +147,11 @@ impl Committer {
     pub async fn commit(&mut self, gathered: Gathered) -> Result<()> {
         self.adapt();
         let (state, phase) = self.stage(gathered).await?;
+        self.apply(state, phase).await
+    }
+
+    /// The steps from the write of the head on.
+    async fn apply(&mut self, state: State, phase: Phase) -> Result<()> {
         self.lease.update(|head| (head.state, head.phase) = (state.clone(), phase.clone())).await?;
         self.state = state;
         let witnesses = phase.publishing().map(|publishing| publishing.witnesses.clone());
@@ -165,6 +174,9 @@ impl Committer {
         if let Some(Position { partial, streaks }) = gathered.position {
             state.move_on(partial, gathered.consumed.iter().map(|consumed| &consumed.ticket));
             (state.streaks, state.shape) = (streaks, shape(cx.slot.spec.output.as_ref()));
+        }
+        if let Some((progress, held)) = gathered.progress.zip(state.held.as_mut()) {
+            progress.store(files, held).await?;
         }
         let (removals, remembered) = note_consumed(cx, gathered.consumed, &mut state);
         let (closed, grown) = pack::sort_cuts(gathered.cuts, &mut state.open).await?;

@@ -30,7 +30,8 @@ pub(super) fn folder(cx: &Context, destination: Destination) -> String {
 
 /// Gives each batch a key that no other has.
 pub(super) async fn name(cx: &Context, closed: Vec<Batch>, state: &mut State) -> Result<Vec<Named>> {
-    let (mut named, mut taken) = (Vec::new(), HashSet::new());
+    let held = state.held.iter().flat_map(|held| &held.batches).map(|batch| batch.staged.upload.key.clone());
+    let (mut named, mut taken) = (Vec::new(), held.collect::<HashSet<_>>());
     for batch in closed {
         let time = cx.now().max(state.last_name_time + SignedDuration::from_micros(1));
         state.last_name_time = time;

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use super::{as_ready::AsReady, names::Named};
+use super::{as_ready::AsReady, at_end::AtEnd, names::Named};
 use crate::{
     context::Context,
     error::Result,
@@ -39,6 +39,6 @@ pub(super) enum Published {
     TakenBack(Box<State>),
 }
 
-pub(super) fn publisher(_: &Context) -> Box<dyn Publisher> {
-    Box::new(AsReady)
+pub(super) fn publisher(cx: &Context) -> Box<dyn Publisher> {
+    if cx.slot.spec.publishes_at_end() { Box::new(AtEnd) } else { Box::new(AsReady) }
 }

@@ -36,20 +36,24 @@ use crate::{
 
 const PAGE: usize = 1000;
 
-pub(crate) async fn load_history(cx: &Arc<Context>, window: Window, committer: &mut Committer) -> Result<History> {
+/// A history that has the ids in `snapshots`.
+pub(crate) async fn load_snapshots(cx: &Arc<Context>, window: Window, snapshots: Vec<Snapshot>) -> Result<History> {
     // At under two bytes an id, this takes about a fifth of maxMemory.
     let capacity = if window == Window::Process { cx.slot.spec.max_memory as usize / 8 } else { usize::MAX };
     let seen = Seen::new(cx.scratch.clone(), cx.sizes.recent_ids.min(capacity / 4), capacity);
     let mut history = History { window, seen, today: Day(0), fresh: BTreeMap::new() };
     history.set_time(cx.now())?;
-    if history.window != Window::Process && !committer.state().ids.is_empty() {
+    if history.window != Window::Process && !snapshots.is_empty() {
+        let size = snapshots.iter().map(|snapshot| snapshot.count as usize * 16).sum();
         let snapshots =
-            download(cx, committer.state().ids.iter().map(|snapshot| (Arc::clone(cx), snapshot.clone())).collect())
-                .await?;
-        let size = committer.state().ids.iter().map(|snapshot| snapshot.count as usize * 16).sum();
+            download(cx, snapshots.into_iter().map(|snapshot| (Arc::clone(cx), snapshot)).collect()).await?;
         history = cpu::spawn(size, move || history.seen.load(snapshots).map(|()| history)).await?;
     }
+    Ok(history)
+}
 
+pub(crate) async fn load_history(cx: &Arc<Context>, window: Window, committer: &mut Committer) -> Result<History> {
+    let mut history = load_snapshots(cx, window, committer.state().ids.clone()).await?;
     let spec = &cx.slot.spec;
     let first_start =
         spec.dedupe.enabled && matches!(history.window, Window::Days(_)) && !committer.state().loaded_own_output;

@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, io, mem};
 
 pub(crate) use all_ids::AllIds;
 use jiff::Timestamp;
-pub(crate) use load::load_history;
+pub(crate) use load::{load_history, load_snapshots};
 use seen::Seen;
 
 use crate::{

@@ -34,7 +34,7 @@ use crate::{
     error::Result,
     folder_claim::ReadByOthers,
     read::{self, Input, Unscanned},
-    state::{Partial, PassedOver, State, Ticket, read_remembered},
+    state::{Partial, PassedOver, Removal, State, Ticket, read_remembered},
 };
 
 /// What is read ahead, in shares: a tiny input takes one, and a large one a quarter of them all.
@@ -125,7 +125,7 @@ pub(crate) async fn start(cx: &Arc<Context>, state: &State, read_by_others: Read
     let mut feeder = Feeder {
         cx: Arc::clone(cx),
         sources: [source, Box::new(Files::replayed(cx))],
-        taken: Taken { tickets: HashSet::new(), settled },
+        taken: Taken { tickets: held_files(state).collect(), settled },
         shares: Arc::new(Semaphore::new(READ_AHEAD as usize)),
         announce,
         readers,
@@ -139,6 +139,14 @@ pub(crate) async fn start(cx: &Arc<Context>, state: &State, read_by_others: Read
     });
     let blocks = read::scan(stream::poll_fn(move |context| started.poll_recv(context)).flatten());
     Ok((Feed { inputs, settled: settle, passed_over, progress, _feeder: AbortOnDropHandle::new(task) }, blocks))
+}
+
+/// A run that holds its work back has read these, and leaves them in place until it is published.
+fn held_files(state: &State) -> impl Iterator<Item = Ticket> {
+    state.held.iter().flat_map(|held| &held.removals).filter_map(|removal| match removal {
+        Removal::File { file, .. } => Some(Ticket::File(file.clone())),
+        Removal::Chunk(_) => None,
+    })
 }
 
 struct Feeder {

@@ -18,7 +18,7 @@ use super::{
     write,
 };
 use crate::{
-    Control, Error,
+    Error,
     context::Context,
     dedupe::AllIds,
     error::Result,
@@ -41,7 +41,7 @@ pub(super) async fn change_slots(cx: &Arc<Context>, stored: &Layout, version: Ve
 
     let slot = serde_json::from_value(CHANGER.into()).expect("a slot's name");
     let run = format!("{}/{}", cx.slot.run, cx.slot.slot_name());
-    let changer = cx.with(SlotSpec { slot: Some(slot), run, ..cx.slot.clone() }, quiet(cx));
+    let changer = cx.with(SlotSpec { slot: Some(slot), run, ..cx.slot.clone() }, cx.control.quiet());
     cx.show_waiting(Some("the history is being moved to the new slots".into()));
     let change = async |_: Arc<Lease>| {
         let marked = Layout { changing: [sources.clone(), wanted.states()].concat(), ..stored.clone() };
@@ -50,11 +50,6 @@ pub(super) async fn change_slots(cx: &Arc<Context>, stored: &Layout, version: Ve
     };
     let lease = Arc::new(Lease::claim(&changer).await?);
     lease.hold(change(Arc::clone(&lease))).await
-}
-
-/// Another slot's counts are not this one's to show.
-fn quiet(cx: &Context) -> Control {
-    Control { stop: cx.control.stop.clone(), ..Control::default() }
 }
 
 async fn check_change(cx: &Context, stored: &Layout, wanted: &Layout, sources: &[Option<Slot>]) -> Result<()> {
@@ -149,7 +144,7 @@ impl Change<'_> {
     }
 
     async fn claim(&self, slot: &Option<Slot>) -> Result<(Arc<Context>, Arc<Lease>)> {
-        let cx = self.cx.with(SlotSpec { slot: slot.clone(), ..self.cx.slot.clone() }, quiet(self.cx));
+        let cx = self.cx.with(SlotSpec { slot: slot.clone(), ..self.cx.slot.clone() }, self.cx.control.quiet());
         let lease = Arc::new(Lease::claim(&cx).await?);
         match read_layout(&cx, &Paths::new(&cx.slot)).await? {
             Some((_, version)) if version == self.version => Ok((cx, lease)),

@@ -163,6 +163,13 @@ impl Batches {
         }
     }
 
+    /// Closes the lane's batch even if it has no items.
+    pub fn close_empty(&mut self, lane: Lane) {
+        let index = self.index(lane);
+        let cut = self.cut_one(index, true);
+        self.closed.push(cut);
+    }
+
     /// Flushes the batches for which `is_due` holds, given their lane, opening time and sources.
     pub fn flush(&mut self, is_due: impl Fn(&Lane, Timestamp, &BTreeSet<String>) -> bool) {
         for index in 0..self.open.len() {

@@ -27,6 +27,8 @@ pub(crate) struct Routed {
     /// Each as JSON.
     pub sources: IndexSet<Vec<u8>>,
     pub absent_columns: AbsentColumns,
+    /// The rows' items, for a run that is measured.
+    pub items: Option<Block>,
 }
 
 pub(crate) struct Row {
@@ -35,6 +37,8 @@ pub(crate) struct Row {
     pub slot: u32,
     /// An index in the block's sources.
     pub source: u32,
+    /// An index in the block's items.
+    pub item: u32,
     /// Where the row's text ends. It starts at the end of the row before.
     pub end: usize,
 }
@@ -52,6 +56,7 @@ pub(crate) fn route(spec: &Pipeline, blocks: Blocks) -> Result<BoxStream<'static
             .map(|output| compile(&output.route_by))
             .transpose()?,
         output: spec.output.clone().map(|output| encoder_of(&output).map(|encoder| (output, encoder))).transpose()?,
+        keeps_items: spec.publishes_at_end(),
     };
     Ok(cpu::map(blocks, Block::bytes, move |block| router.route(block)))
 }
@@ -76,6 +81,7 @@ struct Router {
     /// Set where something other than the id picks the slot.
     route_by: Option<Expr>,
     output: Option<(Output, Box<dyn Encoder>)>,
+    keeps_items: bool,
 }
 
 /// Why an item is set aside, by its stage.
@@ -96,6 +102,8 @@ struct Scratch {
     input_source: Vec<u8>,
     identity: Vec<u8>,
     id_sees_source: bool,
+    /// The index of the item at hand.
+    item: u32,
 }
 
 /// An item with some edits made, scanned again so that an expression can see them.
@@ -117,8 +125,16 @@ impl Router {
     fn route(&self, mut block: Block) -> Routed {
         let (input, ledger) = (Arc::clone(&block.input), std::mem::take(&mut block.ledger));
         let (text, rows, sources) = (Vec::new(), Vec::new(), IndexSet::new());
-        let mut routed =
-            Routed { input, mark: block.mark, ledger, text, rows, sources, absent_columns: AbsentColumns::default() };
+        let mut routed = Routed {
+            input,
+            mark: block.mark,
+            ledger,
+            text,
+            rows,
+            sources,
+            absent_columns: AbsentColumns::default(),
+            items: None,
+        };
         let Some((output, encoder)) = &self.output else {
             routed.ledger.counts.filtered += block.items().len() as u64;
             return routed;
@@ -128,9 +144,11 @@ impl Router {
             default_source: json::quoted(&block.input.source),
             input_source: json::quoted(&block.input.key),
             identity: Vec::new(),
+            item: 0,
             id_sees_source: self.id_text.contains("source"),
         };
-        for (item, origin) in block.items() {
+        for (index, (item, origin)) in (0..).zip(block.items()) {
+            scratch.item = index;
             match self.route_item(output, &**encoder, item, origin, &mut scratch, &mut routed) {
                 Ok(()) => [Stage::Id, Stage::Output].into_iter().for_each(|stage| routed.ledger.pass(stage)),
                 Err(Failure::Id(reason)) => routed.ledger.fail(Stage::Id, origin, item.text, reason),
@@ -140,6 +158,7 @@ impl Router {
                 }
             }
         }
+        routed.items = self.keeps_items.then_some(block);
         routed
     }
 
@@ -204,6 +223,7 @@ impl Router {
             fingerprint: id_fingerprint.filter(|_| self.dedupes),
             slot: routing.map_or(0, |routing| routing.slot(output.parallel_outputs)),
             source: source as u32,
+            item: scratch.item,
             end: routed.text.len(),
         });
         Ok(())

@@ -62,6 +62,6 @@ impl Head {
     /// The place that the issuer would be at if the commit that it has yet to publish were taken back.
     fn lasting_jobs_cursor(self) -> JobsCursor {
         let before = self.phase.publishing().and_then(|publishing| publishing.before.as_deref());
-        before.unwrap_or(&self.state).jobs.clone()
+        before.unwrap_or(&self.state).lasting().jobs.clone()
     }
 }

@@ -1,5 +1,6 @@
 //! The whole engine on a bucket in memory, with a virtual clock and seeded faults.
 
+mod at_end;
 mod bucket;
 mod crashes;
 mod doubts;
@@ -25,7 +26,6 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{
     Control, Ending,
     context::{Context, Sizes},
-    engine,
     error::Result,
     state::{Head, Paths, decode},
 };
@@ -112,7 +112,7 @@ impl World {
             started: self.clock()(),
             sizes: SIZES,
         };
-        Pod { control, task: AbortOnDropHandle::new(tokio::spawn(engine::run(Arc::new(cx)))) }
+        Pod { control, task: AbortOnDropHandle::new(tokio::spawn(crate::serve(Arc::new(cx)))) }
     }
 
     fn start(&self, slot: &SlotSpec) -> Pod {

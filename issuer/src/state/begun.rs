@@ -46,11 +46,13 @@ impl Head {
             Phase::Publish(_, removing) | Phase::Remove(removing) => removing.removals.as_slice(),
             Phase::Acknowledged => &[],
         };
-        let removed = removals.iter().filter_map(|removal| match removal {
+        let held = self.state.held.iter().flat_map(|held| &held.removals);
+        let removed = removals.iter().chain(held).filter_map(|removal| match removal {
             Removal::File { file, delete: true, .. } => Some(file),
             _ => None,
         });
-        let may_be_taken_back = self.phase.publishing().is_some_and(|publishing| publishing.before.is_some());
+        let may_be_taken_back =
+            self.state.held.is_some() || self.phase.publishing().is_some_and(|publishing| publishing.before.is_some());
         removed.chain(self.begun_files().map(|(file, _)| file).filter(move |_| may_be_taken_back))
     }
 }

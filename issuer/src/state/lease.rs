@@ -22,7 +22,7 @@ pub(crate) struct Lease {
     cx: Arc<Context>,
     key: String,
     current: Mutex<(Head, Version)>,
-    lock: Option<Box<dyn Send + Sync>>,
+    lock: Mutex<Option<Box<dyn Send + Sync>>>,
 }
 
 impl Owner {
@@ -83,7 +83,12 @@ impl Lease {
             head.owner = Owner { run, token, started: cx.started, registration, ..Owner::default() };
             if let Some(version) = swap(cx, &key, &mut head, condition).await? {
                 cx.show_waiting(None);
-                return Ok(Self { cx: Arc::clone(cx), key, current: Mutex::new((head, version)), lock });
+                return Ok(Self {
+                    cx: Arc::clone(cx),
+                    key,
+                    current: Mutex::new((head, version)),
+                    lock: Mutex::new(lock),
+                });
             }
         }
     }
@@ -151,7 +156,7 @@ impl Lease {
 
     /// Sends heartbeats until that fails.
     async fn keep(&self) -> Error {
-        if self.lock.is_some() {
+        if self.lock.lock().await.is_some() {
             return std::future::pending().await;
         }
         loop {
@@ -163,7 +168,9 @@ impl Lease {
     }
 
     pub async fn release(&self) -> Result<()> {
-        self.update(|head| head.owner.released = true).await
+        self.update(|head| head.owner.released = true).await?;
+        self.lock.lock().await.take();
+        Ok(())
     }
 }
 
@@ -171,7 +178,16 @@ impl Lease {
 async fn swap(cx: &Context, key: &str, head: &mut Head, condition: Condition) -> Result<Option<Version>> {
     head.serial += 1;
     head.owner.heartbeat = cx.now();
-    let data = encode(head);
+    replace(cx, key, encode(head), condition).await
+}
+
+/// As [`swap`], for any object whose writers never have the same bytes.
+pub(super) async fn replace(
+    cx: &Context,
+    key: &str,
+    data: bytes::Bytes,
+    condition: Condition,
+) -> Result<Option<Version>> {
     match cx.retry(|| cx.store.put(key, data.clone(), condition.clone())).await {
         Ok(version) => Ok(Some(version)),
         // An earlier try of ours may have taken effect and lost its reply.

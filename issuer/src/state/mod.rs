@@ -3,6 +3,8 @@
 mod begun;
 mod files;
 mod format;
+mod held;
+mod hold;
 mod job_selection;
 mod jobs_cursor;
 mod layout;
@@ -14,6 +16,8 @@ mod watch;
 
 pub(crate) use files::SlotFiles;
 pub(crate) use format::*;
+pub(crate) use held::{Held, HeldBatch, Measured};
+pub(crate) use hold::{Delivery, Hold, Holder, ManifestFile, RunKey, Stage, StoredHold, enter_slot};
 pub(crate) use job_selection::JobSelection;
 pub(crate) use jobs_cursor::{JobsCursor, PassedOver};
 pub(crate) use layout::{Layout, read_layout};
@@ -59,6 +63,16 @@ impl Paths {
 
     pub fn layout(&self) -> String {
         format!("{}/layout.json", self.issuer)
+    }
+
+    pub fn hold(&self) -> String {
+        format!("{}/hold.json", self.issuer)
+    }
+
+    /// The same for each pass of a run.
+    pub fn receipt(&self, run: &RunKey) -> String {
+        let name = crate::fingerprint::Fingerprint::of(format!("{}/{}", run.id, run.task).as_bytes());
+        format!("{}/receipts/{:032x}.json", self.issuer, name.number())
     }
 
     pub fn folder(&self) -> &str {

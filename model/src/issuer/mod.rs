@@ -24,7 +24,7 @@ pub use expression::parse_expression;
 pub use input::{FilesInput, IdleBackoff, Input, InputKind, InputSpec, JobTarget, JobsInput};
 pub use output::{Format, Output, Stamp};
 pub use pipeline::{Pipeline, PipelineSpec, Variable};
-pub use publishing::WhenInDoubt;
+pub use publishing::{Publish, WhenInDoubt};
 pub use reading::{CsvInput, InputFormat, Reading};
 pub use rejects::Rejects;
 pub use rules::{MAX_DAYS, MAX_SLOTS, MAX_STEPS};

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CsvOutput, Input, WhenInDoubt,
+    CsvOutput, Input, Publish, WhenInDoubt,
     expression::expression,
     rules::{Checked, MAX_SLOTS, folder, in_range, require, template},
 };
@@ -53,8 +53,14 @@ pub struct Output {
     pub flush_when_source_stopped: Duration,
     /// Flush any partial batch at this age.
     pub max_wait: Option<Duration>,
-    /// What to do when nothing proves whether a batch appeared: `stall` until `sluice publish` says, `resend` it under the same name, which may double it, or `skip` it, which may lose it. Default: `stall`.
+    /// What to do when nothing proves whether a batch appeared: `stall` until `sluice publish` says, `resend` it under the same name, which may double it, or `skip` it, which may lose it. Default: `stall`, or `resend` with a manifest.
     pub when_in_doubt: Option<WhenInDoubt>,
+    /// `asReady`, or in an issuer task `atEnd`: nothing takes effect until every part has drained and the checks have passed. Default: `asReady`, unless `checks`, `changes`, `manifest` or `writeEmpty` is set.
+    pub publish: Option<Publish>,
+    /// A template for the path, relative to `folder`, of a file that lists the run's batches and appears after them.
+    pub manifest: Option<String>,
+    /// Write one empty batch for a run with no items.
+    pub write_empty: bool,
 }
 
 impl Default for Output {
@@ -78,15 +84,14 @@ impl Default for Output {
             flush_when_source_stopped: Duration::from_secs(60),
             max_wait: None,
             when_in_doubt: None,
+            publish: None,
+            manifest: None,
+            write_empty: false,
         }
     }
 }
 
 impl Output {
-    pub fn when_in_doubt(&self) -> WhenInDoubt {
-        self.when_in_doubt.unwrap_or(WhenInDoubt::Stall)
-    }
-
     /// The slots that start this output's file names. Empty when names have no slot.
     pub fn slots(&self) -> Vec<Slot> {
         match &self.slot {

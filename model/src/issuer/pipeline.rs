@@ -132,6 +132,7 @@ impl Pipeline {
         for (index, seeds) in self.seeds.iter().enumerate() {
             seeds.validate().map_err(|e| e.under(&format!("seeds[{index}]")))?;
         }
+        self.validate_publishing()?;
         self.rejects.validate().map_err(|e| e.under("rejects"))?;
         require(self.max_memory >= 1 << 20, "maxMemory", "is under 1Mi; write a size such as 256Mi")
     }

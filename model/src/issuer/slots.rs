@@ -28,6 +28,9 @@ impl PipelineSpec {
         let mut spec = self.validate()?;
         let storage = self.storage.as_ref().unwrap_or(&run.default_storage);
         spec.close_on_no_inputs |= run.flow_id.is_some();
+        if run.flow_id.is_none() {
+            spec.refuse_at_end()?;
+        }
 
         let mut slots = Vec::new();
         if let InputKind::Files(files) = &mut spec.input.kind {
@@ -111,6 +114,9 @@ fn read_from(
     let written = output.storage.as_ref().or(upstream.storage.as_ref()).unwrap_or(default_storage);
     if !written.is_same_place(storage) {
         return Err(invalid(format!("{name:?} writes to {}; set storage to that here too", written.url)));
+    }
+    if output.manifest.as_ref().is_some_and(|path| !path.split('/').any(|name| name.starts_with(['_', '.']))) {
+        return Err(invalid(format!("the manifest of {name:?} would be read as a batch; start its name with _")));
     }
     let slots = output.slots();
     if !slots.is_empty() && !output.names_start_with_slot() {

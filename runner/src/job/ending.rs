@@ -49,7 +49,7 @@ impl Exit {
             Err(_) if ended.outcome.is_failure(&spec.failed_outcomes) => ended,
             Err(error) => failure(error.0),
         };
-        Report { interrupted: self.interrupted, counts: progress.counts, ..ended }
+        Report { interrupted: self.interrupted, counts: progress.counts, unpublished: progress.unpublished, ..ended }
     }
 
     /// `named` is the outcome that the job gave itself, and `reason` its own account of a failure.

@@ -35,6 +35,8 @@ pub(super) struct Progress {
     pub activity: u64,
     /// An issuer task's. Those of a spider or a command are the runner's to make.
     pub findings: Findings,
+    /// As in the report.
+    pub unpublished: bool,
 }
 
 /// A scratch folder, which goes when this is dropped.

@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use sluice_issuer::Control;
+use sluice_issuer::{Closing, Control};
 use sluice_model::{Counts, Object, Outcome, messages::SlotSpec};
 
 use super::files::{Files, Progress};
@@ -32,16 +32,24 @@ pub(super) fn command(slot: &SlotSpec, files: &Files) -> Result<Command, Error> 
 pub async fn run_issuer_task(spec: &Path, progress: &Path) -> Result<(), Error> {
     let control = Control { stop: Stop::listen()?.asked, ..Control::default() };
     let blocks = Arc::clone(&control.blocks);
-    let slot = Supervisor::new(read_spec(Some(spec), "")?, control, GiveUp::OnStallOrAfter(Duration::ZERO));
+    let (spec, closing, warnings): (SlotSpec, _, _) =
+        (read_spec(Some(spec), "")?, control.closing.subscribe(), control.warnings.subscribe());
+    let holds_back = spec.spec.publishes_at_end();
+    let slot = Supervisor::new(spec, control, GiveUp::OnStallOrAfter(Duration::ZERO));
     let ended =
         tokio::select! { ended = slot.run() => ended, error = show_activity(&slot, &blocks, progress) => return error };
     // An attempt that was cut short before the task had committed anything has no counts to show.
     let counts = slot.counts().filter(|counts| matches!(ended, Ok(true)) || *counts != Counts::default());
+    let Closing { mut findings, is_decided } = closing.borrow().clone();
+    findings.warnings.extend(warnings.borrow().iter().cloned());
     let (outcome, message) = match ended {
+        Ok(true) if let Some(failure) = findings.failure() => (Some(Outcome::CHECK_FAILED.to_owned()), Some(failure)),
         Ok(drained) => (drained.then(|| outcome(&counts.unwrap_or_default()).to_owned()), None),
         Err(error) => (Some(Outcome::FAILED.to_owned()), Some(error.to_string())),
     };
-    let ended = Progress { outcome, message, stats: as_stats(counts), counts, ..Progress::default() };
+    let unpublished = holds_back && !is_decided;
+    let ended =
+        Progress { outcome, message, stats: as_stats(counts), counts, findings, unpublished, ..Progress::default() };
     tell(&ended, progress)
 }
 

@@ -179,6 +179,25 @@ pub struct Task {
 }
 
 impl Task {
+    /// Its issuer, with what the task's `checks` imply. Faults are named from inside the issuer.
+    pub fn checked_issuer(&self) -> Result<Option<IssuerSpec>, sluice_model::Invalid> {
+        let mut issuer = self.issuer.clone();
+        if let Some(issuer) = issuer.as_mut().filter(|_| self.checks.is_some()) {
+            let missing = || sluice_model::Invalid::new("output", "is missing, so checks have nothing to hold back");
+            issuer.output.as_mut().ok_or_else(missing)?.imply_at_end("checks")?;
+        }
+        Ok(issuer)
+    }
+
+    pub fn publishes_at_end(&self) -> bool {
+        let pipeline = self
+            .checked_issuer()
+            .ok()
+            .flatten()
+            .map(|issuer| sluice_model::issuer::Pipeline::try_from(issuer.pipeline_spec()));
+        pipeline.is_some_and(|pipeline| pipeline.is_ok_and(|pipeline| pipeline.publishes_at_end()))
+    }
+
     /// Whether `check_failed` is a failed outcome of this task.
     pub fn is_checked(&self) -> bool {
         self.checks.is_some()

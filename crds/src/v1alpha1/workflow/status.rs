@@ -180,6 +180,9 @@ pub struct TaskStatus {
     /// What an issuer task's attempts committed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub counts: Option<Counts>,
+    /// The counts are of work that `publish: atEnd` holds back: none of it has been delivered.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unpublished: bool,
     /// The share of `counts` of each part that has not yet succeeded, by its number.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub unfinished_counts: BTreeMap<String, Counts>,
