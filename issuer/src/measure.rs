@@ -35,11 +35,16 @@ impl Measure {
         Ok(Self { earlier: held.measured.clone(), coverage, ids })
     }
 
-    /// `is_new` is what the slot's history said of the item's id.
-    pub fn add(&mut self, item: Item<'_>, id: Option<Fingerprint>, is_new: bool) -> io::Result<()> {
-        if self.ids.as_mut().zip(id).map_or(Ok(is_new), |(ids, id)| ids.admit(id))? {
-            self.coverage.add(item);
-        }
+    /// `are_new` is what the slot's history said of the items' ids.
+    pub fn add<'a>(
+        &mut self,
+        items: impl Iterator<Item = Item<'a>>,
+        ids: &[Fingerprint],
+        are_new: &[bool],
+    ) -> io::Result<()> {
+        let are_first = self.ids.as_mut().map(|run| run.admit(ids)).transpose()?;
+        let distinct = items.zip(are_first.as_deref().unwrap_or(are_new)).filter(|(_, is_first)| **is_first);
+        distinct.for_each(|(item, _)| self.coverage.add(item));
         Ok(())
     }
 

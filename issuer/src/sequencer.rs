@@ -108,7 +108,7 @@ impl Sequencer {
 
     pub fn accept(&mut self, mut routed: Routed, input: &Input) -> Result<()> {
         let now = self.cx.now();
-        self.history.set_time(now)?;
+        self.history.set_time(now);
         self.dirty_since.get_or_insert(now);
         self.settle_ledger(mem::take(&mut routed.ledger), &routed.input, now)?;
         self.issue(&routed, now)?;
@@ -156,7 +156,7 @@ impl Sequencer {
             self.rejects.push(index, &RejectRecord::new(&self.cx.slot, input, reject).to_line(), "", now);
         }
         for seed in ledger.seeds {
-            if spec.seeds[seed.output].dedupe == Some(false) || self.history.admit(Fingerprint::of_seed(&seed))? {
+            if spec.seeds[seed.output].dedupe == Some(false) || self.history.admit(&[Fingerprint::of_seed(&seed)])?[0] {
                 self.work.counts.seeds += 1;
                 self.seed_bytes += (seed.key.len() + seed.text.len()) as u64;
                 self.work.seeds.push(seed);
@@ -172,12 +172,15 @@ impl Sequencer {
         let job = routed.input.job.as_ref().filter(|_| self.named_by_job);
         let lane = |slot: u32, source: &str| lane(output, self.slots.get(slot as usize), source, job.map(|job| &**job));
         let (mut lanes, mut start) = (BTreeMap::new(), 0);
-        for row in &routed.rows {
+        // With dedupe off no row has a fingerprint.
+        let ids: Vec<_> = routed.rows.iter().filter_map(|row| row.fingerprint).collect();
+        let mut are_new = self.history.admit(&ids)?;
+        are_new.resize(routed.rows.len(), true);
+        if let Some((measure, items)) = self.measure.as_mut().zip(routed.items.as_ref()) {
+            measure.add(routed.rows.iter().map(|row| items.item(row.item as usize).0), &ids, &are_new)?;
+        }
+        for (row, is_new) in routed.rows.iter().zip(are_new) {
             let text = &routed.text[mem::replace(&mut start, row.end)..row.end];
-            let is_new = row.fingerprint.map_or(Ok(true), |fingerprint| self.history.admit(fingerprint))?;
-            if let Some((measure, items)) = self.measure.as_mut().zip(routed.items.as_ref()) {
-                measure.add(items.item(row.item as usize).0, row.fingerprint, is_new)?;
-            }
             if is_new {
                 let source = &sources[row.source as usize];
                 let index =

@@ -17,7 +17,7 @@ use sluice_model::{
 };
 use sluice_store::{Entry, Store};
 
-use super::{History, Seen, segment::Sorted};
+use super::{History, load_snapshots};
 use crate::{
     Error,
     block::{Block, InputInfo},
@@ -29,28 +29,12 @@ use crate::{
     fingerprint::Fingerprint,
     input::is_input,
     output::{find_time, fingerprint},
-    read::{self, Fate, Input, eagerly},
-    state::{FileTicket, Snapshot, Ticket, read_snapshot},
+    read::{self, Fate, Input},
+    state::{FileTicket, Ticket},
     window::{Day, Window},
 };
 
 const PAGE: usize = 1000;
-
-/// A history that has the ids in `snapshots`.
-pub(crate) async fn load_snapshots(cx: &Arc<Context>, window: Window, snapshots: Vec<Snapshot>) -> Result<History> {
-    // At under two bytes an id, this takes about a fifth of maxMemory.
-    let capacity = if window == Window::Process { cx.slot.spec.max_memory as usize / 8 } else { usize::MAX };
-    let seen = Seen::new(cx.scratch.clone(), cx.sizes.recent_ids.min(capacity / 4), capacity);
-    let mut history = History { window, seen, today: Day(0), fresh: BTreeMap::new() };
-    history.set_time(cx.now())?;
-    if history.window != Window::Process && !snapshots.is_empty() {
-        let size = snapshots.iter().map(|snapshot| snapshot.count as usize * 16).sum();
-        let snapshots =
-            download(cx, snapshots.into_iter().map(|snapshot| (Arc::clone(cx), snapshot)).collect()).await?;
-        history = cpu::spawn(size, move || history.seen.load(snapshots).map(|()| history)).await?;
-    }
-    Ok(history)
-}
 
 pub(crate) async fn load_history(cx: &Arc<Context>, window: Window, committer: &mut Committer) -> Result<History> {
     let mut history = load_snapshots(cx, window, committer.state().ids.clone()).await?;
@@ -83,22 +67,6 @@ pub(crate) async fn load_history(cx: &Arc<Context>, window: Window, committer: &
     Ok(history)
 }
 
-/// Copies the stored snapshots into one scratch file.
-pub(super) async fn download(cx: &Context, snapshots: Vec<(Arc<Context>, Snapshot)>) -> Result<Vec<Sorted>> {
-    let file = Arc::new(tempfile::tempfile_in(&cx.scratch)?);
-    let fetch = |(cx, snapshot): (Arc<Context>, Snapshot)| {
-        eagerly(async move { Ok::<_, Error>((read_snapshot(&cx, &snapshot).await?, snapshot.day)) })
-    };
-    let (mut fetched, mut sorted, mut end) = (stream::iter(snapshots).map(fetch).buffered(2).boxed(), Vec::new(), 0);
-    while let Some((data, day)) = fetched.try_next().await? {
-        let (start, mut writer) = (end, Arc::clone(&file));
-        end += data.len() as u64;
-        cpu::spawn(data.len(), move || writer.write_all(&data)).await?;
-        sorted.push(Sorted::new(Arc::clone(&file), start..end, Some(day)));
-    }
-    Ok(sorted)
-}
-
 /// Records the ids in a folder's batches, each on the day in its file's name. A file's own fingerprint goes into the
 /// history after its ids, so a later start skips it.
 async fn load_folder(
@@ -126,7 +94,7 @@ async fn load_folder(
             let (day, file) = (day_of(&entry).min(history.today), FileTicket::from(entry));
             if wanted
                 && day >= history.window.oldest(cx.now())
-                && !history.seen.contains(Fingerprint::of_loaded(&file, &id_texts), Day(0))?
+                && !history.seen.contains(&[Fingerprint::of_loaded(&file, &id_texts)], Day(0))?[0]
             {
                 files.push((day, file));
             }
@@ -153,8 +121,7 @@ async fn load_folder(
         let mut found = stream::iter(files).map(open).buffered(4).flatten().boxed();
         while let Some((day, found)) = found.try_next().await? {
             let size = found.len() * 256;
-            let record =
-                move || found.iter().try_for_each(|id| history.record(*id, day, day).map(drop)).map(|()| history);
+            let record = move || history.record(&found, day, day).map(|_| history);
             history = cpu::spawn(size, record).await?;
             if history.fresh_len() >= cx.sizes.snapshot_ids {
                 committer.commit(Gathered { ids: history.take_fresh(), ..Gathered::default() }).await?;

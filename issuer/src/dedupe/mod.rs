@@ -1,16 +1,19 @@
-//! Which ids have been issued. The sequencer asks [`History::admit`] of each item, and drops it if its id is not new.
+//! Which ids have been issued. The sequencer asks [`History::admit`] of each block, and drops the items whose ids are not new.
 
 mod all_ids;
+mod id_file;
+mod index;
 mod load;
 mod seen;
-mod segment;
+mod snapshots;
 
 use std::{collections::BTreeMap, io, mem};
 
 pub(crate) use all_ids::AllIds;
 use jiff::Timestamp;
-pub(crate) use load::{load_history, load_snapshots};
+pub(crate) use load::load_history;
 use seen::Seen;
+pub(crate) use snapshots::load_snapshots;
 
 use crate::{
     fingerprint::Fingerprint,
@@ -26,26 +29,30 @@ pub(crate) struct History {
 }
 
 impl History {
-    pub fn set_time(&mut self, now: Timestamp) -> io::Result<()> {
+    fn new(window: Window, seen: Seen, now: Timestamp) -> Self {
+        let mut history = Self { window, seen, today: Day(0), fresh: BTreeMap::new() };
+        history.set_time(now);
+        history
+    }
+
+    pub fn set_time(&mut self, now: Timestamp) {
         self.today = Day::of(now);
-        self.seen.slide(self.window.oldest(now))
+        self.seen.slide(self.window.oldest(now));
     }
 
-    /// Whether the id is new, in which case it is issued today.
-    pub fn admit(&mut self, fingerprint: Fingerprint) -> io::Result<bool> {
-        self.record(fingerprint, self.today, Day(0))
+    /// For each id, whether it is new, in which case it is issued today. Asking of many at once saves time.
+    pub fn admit(&mut self, ids: &[Fingerprint]) -> io::Result<Vec<bool>> {
+        self.record(ids, self.today, Day(0))
     }
 
-    /// Records the id for `day`, unless it has been since `since`.
-    fn record(&mut self, fingerprint: Fingerprint, day: Day, since: Day) -> io::Result<bool> {
-        if self.seen.contains(fingerprint, since)? {
-            return Ok(false);
+    /// Records for `day` each id that has not been since `since`.
+    fn record(&mut self, ids: &[Fingerprint], day: Day, since: Day) -> io::Result<Vec<bool>> {
+        let are_new = self.seen.record(ids, day, since)?;
+        if self.window != Window::Process && are_new.contains(&true) {
+            let new = ids.iter().zip(&are_new).filter(|(_, is_new)| **is_new);
+            self.fresh.entry(day).or_default().extend(new.map(|(id, _)| id));
         }
-        self.seen.insert(fingerprint, day)?;
-        if self.window != Window::Process {
-            self.fresh.entry(day).or_default().push(fingerprint);
-        }
-        Ok(true)
+        Ok(are_new)
     }
 
     pub fn fresh_len(&self) -> u64 {

@@ -1,18 +1,33 @@
 //! The exact set of ids that count as issued. It grows with the history, so nobody has to size it.
 
-use std::{collections::HashMap, hash::BuildHasherDefault, io, mem, path::PathBuf};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fs::File,
+    hash::BuildHasherDefault,
+    io,
+    path::PathBuf,
+    sync::{Arc, Weak},
+};
 
-use super::segment::{Segment, Sorted, merge};
+use super::{
+    id_file::IdFile,
+    index::{Index, MAX_FILES},
+};
 use crate::{
     fingerprint::{Fingerprint, Unhashed},
     window::Day,
 };
 
+/// A scratch file is freed when the last of its ids is forgotten, so none grows past this.
+const MAX_DISK_BYTES: u64 = 1 << 30;
+
 pub(crate) struct Seen {
     recent: HashMap<Fingerprint, Day, BuildHasherDefault<Unhashed>>,
     /// Oldest and largest first.
-    segments: Vec<Segment>,
+    indexes: Vec<Index>,
     scratch: PathBuf,
+    /// The scratch file that each day's ids are added to, and its length.
+    disks: BTreeMap<Day, (Weak<File>, u64)>,
     max_recent: usize,
     /// Past this many ids the oldest are forgotten.
     capacity: usize,
@@ -22,65 +37,87 @@ pub(crate) struct Seen {
 
 impl Seen {
     pub(super) fn new(scratch: PathBuf, max_recent: usize, capacity: usize) -> Self {
-        Self { recent: HashMap::default(), segments: Vec::new(), scratch, max_recent, capacity, oldest: Day(0) }
+        let (recent, indexes, disks, oldest) = Default::default();
+        Self { recent, indexes, scratch, disks, max_recent, capacity, oldest }
     }
 
-    pub(super) fn load(&mut self, runs: Vec<Sorted>) -> io::Result<()> {
-        self.segments.push(merge(&self.scratch, runs, self.oldest)?);
-        Ok(())
+    /// Gives a scratch file and an offset in it, for so many bytes of one day's fingerprints.
+    pub(super) fn reserve(&mut self, day: Day, bytes: usize) -> io::Result<(Arc<File>, u64)> {
+        let most = MAX_DISK_BYTES.min((self.capacity as u64).saturating_mul(4));
+        let (disk, length) = self.disks.entry(day).or_default();
+        let (file, start) = match disk.upgrade().filter(|_| *length < most) {
+            Some(file) => (file, *length),
+            None => (Arc::new(tempfile::tempfile_in(&self.scratch)?), 0),
+        };
+        (*disk, *length) = (Arc::downgrade(&file), start + IdFile::room(bytes));
+        Ok((file, start))
     }
 
-    /// Moves the window, and frees the memory and the disk of what has left it.
-    pub fn slide(&mut self, oldest: Day) -> io::Result<()> {
+    pub(super) fn add(&mut self, mut index: Index) {
+        index.forget_before(self.oldest);
+        self.indexes.push(index);
+    }
+
+    /// Moves the window. It rewrites nothing, and each call frees a little of what has left it.
+    pub fn slide(&mut self, oldest: Day) {
         if oldest > self.oldest {
             self.oldest = oldest;
             self.recent.retain(|_, day| *day >= oldest);
-            for segment in mem::take(&mut self.segments) {
-                let is_whole = segment.oldest >= oldest;
-                let segment =
-                    if is_whole { segment } else { merge(&self.scratch, vec![segment.into_sorted()], oldest)? };
-                self.segments.extend(Some(segment).filter(|segment| segment.len > 0));
-            }
+            self.disks.retain(|day, _| *day >= oldest);
+            self.indexes.iter_mut().for_each(|index| index.forget_before(oldest));
+            self.indexes.retain(|index| index.len() > 0);
         }
-        Ok(())
+        self.indexes.iter_mut().for_each(Index::sweep);
     }
 
-    /// Whether the fingerprint was recorded on `since` or later, within the window.
-    pub fn contains(&self, fingerprint: Fingerprint, since: Day) -> io::Result<bool> {
-        if self.recent.get(&fingerprint).is_some_and(|day| *day >= since) {
-            return Ok(true);
+    /// For each fingerprint, whether it was recorded on `since` or later, within the window.
+    pub fn contains(&self, ids: &[Fingerprint], since: Day) -> io::Result<Vec<bool>> {
+        let mut seen: Vec<_> = ids.iter().map(|id| self.recent.get(id).is_some_and(|day| *day >= since)).collect();
+        let mut files = Vec::new();
+        self.indexes.iter().for_each(|index| index.find(ids, &mut files));
+        files.retain(|(place, file)| !seen[*place] && file.day >= since);
+        let reads: Vec<_> = files.into_iter().map(|(place, file)| (place, file, file.page_of(ids[place]))).collect();
+        reads.iter().skip(1).for_each(|(_, file, page)| file.expect(*page));
+        for (place, file, page) in reads {
+            seen[place] = seen[place] || file.has(page, ids[place])?;
         }
-        for segment in &self.segments {
-            if segment.get(fingerprint)?.is_some_and(|day| day >= since) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        Ok(seen)
     }
 
-    pub fn insert(&mut self, fingerprint: Fingerprint, day: Day) -> io::Result<()> {
-        self.recent.insert(fingerprint, day);
-        if self.recent.len() >= self.max_recent { self.spill() } else { Ok(()) }
+    /// Records for `day` each fingerprint that has not been since `since`, and tells which those were.
+    pub fn record(&mut self, ids: &[Fingerprint], day: Day, since: Day) -> io::Result<Vec<bool>> {
+        let seen = self.contains(ids, since)?;
+        let is_new =
+            |(id, seen): (&Fingerprint, bool)| !seen && self.recent.insert(*id, day).is_none_or(|last| last < since);
+        let new = ids.iter().zip(seen).map(is_new).collect();
+        // A little early, so that a block of the same size does not make the table grow.
+        if self.recent.len() + ids.len().min(self.max_recent / 8) >= self.max_recent {
+            self.spill()?;
+        }
+        Ok(new)
     }
 
     fn spill(&mut self) -> io::Result<()> {
-        let mut records: Vec<_> = self.recent.drain().collect();
-        records.sort_unstable_by_key(|record| record.0);
-        let newest = Segment::write(&self.scratch, records.into_iter().map(Ok))?;
-        // Merging segments of like size keeps them few, and rewrites each id only a few times.
-        let (mut len, mut alike) = (newest.len, vec![newest]);
-        while let Some(earlier) =
-            self.segments.pop_if(|earlier| earlier.len <= len * 3 / 2 && earlier.len + len <= self.capacity / 4)
-        {
-            len += earlier.len;
-            alike.push(earlier);
+        let mut days = BTreeMap::<_, Vec<_>>::new();
+        self.recent.drain().for_each(|(id, day)| days.entry(day).or_default().push(id.0));
+        for (day, mut ids) in days {
+            ids.sort_unstable_by_key(|id| Fingerprint(*id));
+            let (disk, start) = self.reserve(day, ids.len() * 16)?;
+            let mut files = vec![Arc::new(IdFile::write(disk, start, ids.as_flattened(), day)?)];
+            // Joining indexes of like size keeps them few, and indexes each id only a few times.
+            let mut len = ids.len();
+            while let Some(earlier) = self.indexes.pop_if(|earlier| {
+                let fits =
+                    earlier.len() + len <= self.capacity / 4 && earlier.files().count() + files.len() <= MAX_FILES;
+                fits && earlier.len() <= len * 3 / 2
+            }) {
+                len += earlier.len();
+                files.extend(earlier.files().cloned());
+            }
+            self.add(Index::new(files)?);
         }
-        if alike.len() > 1 {
-            alike = vec![merge(&self.scratch, alike.into_iter().map(Segment::into_sorted).collect(), self.oldest)?];
-        }
-        self.segments.append(&mut alike);
-        while self.segments.iter().map(|segment| segment.len).sum::<usize>() > self.capacity {
-            self.segments.remove(0);
+        while self.indexes.iter().map(Index::len).sum::<usize>() > self.capacity {
+            self.indexes.remove(0);
         }
         Ok(())
     }
@@ -94,23 +131,28 @@ mod tests {
         Fingerprint::of(&number.to_le_bytes())
     }
 
+    fn has(seen: &Seen, id: Fingerprint) -> bool {
+        seen.contains(&[id], Day(0)).unwrap()[0]
+    }
+
     #[test]
     fn it_answers_as_a_plain_map_does_while_the_window_slides() {
         for (seed, max_recent, ids, steps) in [(1, 7, 300, 3000), (2, 200, 3000, 20_000), (3, 20_000, 200_000, 90_000)]
         {
             let rng = &mut fastrand::Rng::with_seed(seed);
             let (mut seen, mut model) = (Seen::new(std::env::temp_dir(), max_recent, usize::MAX), HashMap::new());
-            for step in 0..steps {
+            for step in (0..steps).step_by(5) {
                 let today = (step * 8 / steps) as u16;
                 let oldest = today.saturating_sub(4);
-                seen.slide(Day(oldest)).unwrap();
-                let number = rng.u32(..ids);
-                let wanted = model.get(&number).is_some_and(|day| *day >= oldest);
-                assert_eq!(seen.contains(id(number), Day(0)).unwrap(), wanted, "seed {seed}, step {step}");
-                if !wanted {
-                    seen.insert(id(number), Day(today)).unwrap();
-                    model.insert(number, today);
-                }
+                seen.slide(Day(oldest));
+                let block: Vec<_> = (0..5).map(|_| id(rng.u32(..ids))).collect();
+                let admit = |id: &Fingerprint| {
+                    let is_new = model.get(id).is_none_or(|day| *day < oldest);
+                    model.extend(is_new.then_some((*id, today)));
+                    is_new
+                };
+                let wanted: Vec<_> = block.iter().map(admit).collect();
+                assert_eq!(seen.record(&block, Day(today), Day(0)).unwrap(), wanted, "seed {seed}, step {step}");
             }
         }
     }
@@ -118,8 +160,18 @@ mod tests {
     #[test]
     fn past_its_capacity_it_forgets_the_oldest_ids_only() {
         let mut seen = Seen::new(std::env::temp_dir(), 50, 1000);
-        (0..5000).for_each(|number| seen.insert(id(number), Day(1)).unwrap());
-        assert!((4300..5000).all(|number| seen.contains(id(number), Day(0)).unwrap()));
-        assert!((0..3900).all(|number| !seen.contains(id(number), Day(0)).unwrap()));
+        (0..5000).for_each(|number| drop(seen.record(&[id(number)], Day(1), Day(0)).unwrap()));
+        assert!((4300..5000).all(|number| has(&seen, id(number))));
+        assert!((0..3900).all(|number| !has(&seen, id(number))));
+    }
+
+    #[test]
+    fn ids_are_found_in_every_stretch_of_an_index_and_where_they_crowd() {
+        let spread = (0..600_000_u128).map(|number| number * (u128::MAX / 600_000));
+        let ids: Vec<_> = spread.chain(1..70_000).chain([u128::MAX]).map(|id| Fingerprint(id.to_be_bytes())).collect();
+        let mut seen = Seen::new(std::env::temp_dir(), 1000, usize::MAX);
+        assert!(!seen.record(&ids, Day(1), Day(0)).unwrap().contains(&false));
+        assert!(seen.recent.is_empty() && !seen.contains(&ids, Day(0)).unwrap().contains(&false));
+        assert!(!has(&seen, Fingerprint(70_000_u128.to_be_bytes())));
     }
 }
