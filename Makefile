@@ -5,6 +5,10 @@ DIST ?= dist
 # The authorities that the image trusts.
 CA_BUNDLE ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt))
 
+# ISA-L writes gzip twice as fast, and is built in where its tools are.
+FEATURES ?= $(if $(and $(shell command -v nasm),$(shell command -v libtoolize),$(shell command -v automake)),isal)
+CARGO_FLAGS := --locked --profile $(PROFILE) -p sluice-cli $(if $(filter release,$(PROFILE)),--features "$(FEATURES)")
+
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 # Linked statically, so that it runs in any image and on any Linux.
 STATIC := $(TARGET)/static/sluice
@@ -12,7 +16,7 @@ STATIC := $(TARGET)/static/sluice
 .PHONY: build demo tools test lint bench generate static image dist
 
 build:
-	cargo build --locked --profile $(PROFILE) -p sluice-cli
+	cargo build $(CARGO_FLAGS)
 
 # The dev profile compiles several times sooner, and the example is small.
 demo:
@@ -30,7 +34,7 @@ lint: tools
 
 # SUITES names some of headline, shapes, buckets, pipelets and history. The default is all.
 bench:
-	cargo build --locked --release -p sluice-cli
+	$(MAKE) build PROFILE=release
 	bench/run.sh $(TARGET)/release/sluice $(SUITES)
 
 # Writes the CRDs, the plain manifest and the field reference from the types in crds/ and the chart.
@@ -39,7 +43,7 @@ generate:
 
 # The flag goes to the last crate alone, so the dependencies are not built a second time.
 static:
-	cargo rustc --locked --profile $(PROFILE) -p sluice-cli --bin sluice -- -C target-feature=+crt-static
+	cargo rustc $(CARGO_FLAGS) --bin sluice -- -C target-feature=+crt-static
 	install -D --strip $(TARGET)/$(PROFILE:dev=debug)/sluice $(STATIC)
 
 image: static

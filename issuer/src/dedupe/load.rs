@@ -1,12 +1,8 @@
 //! Builds a slot's history at start: from its snapshots, and from batch files that it has not read before.
 
-use std::{
-    collections::BTreeMap,
-    io::Write,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
 use futures::{StreamExt, TryStreamExt, stream};

@@ -7,9 +7,13 @@ use std::{
 
 use bytes::{Buf, Bytes};
 use flate2::{Decompress, FlushDecompress, Status};
+use sluice_gzip::inflate_member;
 
 /// The longest window that zstd writes, with `--long=31`. Memory is taken only as the content fills it.
 const ZSTD_WINDOW_LOG: u32 = 31;
+
+/// Each input that is read ahead may hold this much of its text.
+const MAX_WHOLE_BYTES: usize = 16 << 20;
 
 /// A read fails with `WouldBlock` when it needs the next chunk, so no thread waits for the network.
 pub(super) type Content = Box<dyn Read + Send>;
@@ -19,7 +23,7 @@ pub(super) fn open(first: Bytes) -> io::Result<(Content, mpsc::Sender<Bytes>)> {
     let (sender, later) = mpsc::channel();
     let chunks = Chunks { current: first, later };
     let content: Content = match *chunks.current {
-        [0x1f, 0x8b, ..] => Box::new(Gunzip { chunks, member: None, damage: None }),
+        [0x1f, 0x8b, ..] => Box::new(Gunzip { chunks, whole: Bytes::new(), member: None, damage: None }),
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
             let mut decoder = zstd::Decoder::with_buffer(chunks)?;
             decoder.window_log_max(ZSTD_WINDOW_LOG)?;
@@ -77,10 +81,18 @@ impl Read for Chunks {
     }
 }
 
+/// How much text a member that starts these bytes may have, to be inflated in one go.
+fn room_for(input: &[u8]) -> usize {
+    (input.len() * 16).min(MAX_WHOLE_BYTES)
+}
+
 /// Reads every member of a gzip file. flate2's own reader drops what it inflated in the call that met the damage,
 /// and those lines are still to be issued.
 struct Gunzip {
     chunks: Chunks,
+    /// What is left of a member that was inflated in one go.
+    whole: Bytes,
+    /// One that could not be.
     member: Option<Decompress>,
     damage: Option<io::Error>,
 }
@@ -91,12 +103,20 @@ impl Read for Gunzip {
             if let Some(damage) = self.damage.take() {
                 return Err(damage);
             }
+            if !self.whole.is_empty() {
+                return (&mut self.whole).reader().read(buffer);
+            }
             let input = self.chunks.fill_buf()?;
             match (&self.member, input.first()) {
                 (None, None) => return Ok(0),
                 // Archivers pad with zeros.
                 (None, Some(0)) => {
                     self.chunks.consume(1);
+                    continue;
+                }
+                (None, Some(_)) if let Some((text, used)) = inflate_member(input, room_for(input)) => {
+                    self.whole = text.into();
+                    self.chunks.consume(used);
                     continue;
                 }
                 _ => {}
