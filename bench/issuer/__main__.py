@@ -3,15 +3,17 @@
 import argparse
 from pathlib import Path
 
-from . import buckets, headline, history, pipelets, shapes
+from . import buckets, headline, history, pipelets, recrawl, shapes
 from .measure import Bench
 
 SUITES = {
     "headline": headline.run,
+    "slower-peers": headline.run_slower,
     "shapes": shapes.run,
     "buckets": buckets.run,
     "pipelets": pipelets.run,
     "history": history.run,
+    "recrawl": recrawl.run,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -4,30 +4,39 @@ import subprocess
 import sys
 
 from . import peers
-from .measure import STANDARD_JOB, Bench, Figures, median, timed
+from .measure import STANDARD_JOB, Bench, Figures, Spec, median, timed
 from .pipelets import PASS_THROUGH
+
+ZSTD_JOB: Spec = {**STANDARD_JOB, "output": {**STANDARD_JOB["output"], "format": "jl.zst"}}
+PIPELET_JOB: Spec = {**STANDARD_JOB, "steps": [{"pipelet": {"python": PASS_THROUGH, "workers": 2}}]}
 
 
 def run(bench: Bench) -> None:
-    corpus = bench.corpus("standard")
-    rounds: dict[str, list[Figures]] = {}
-    for number in range(bench.rounds):
-        for name in ["shub-workflow"] * (number == 0) + ["polars", "duckdb"]:
-            rounds.setdefault(name, []).append(bench.once(corpus, command=peers.command(name)))
-        rounds.setdefault("sluice", []).append(bench.once(corpus))
-        host = {"python": PASS_THROUGH, "workers": 2}
-        with_pipelet = bench.once(corpus, {**STANDARD_JOB, "steps": [{"pipelet": host}]})
-        rounds.setdefault("sluice, pipelet", []).append(with_pipelet)
-    found = {name: median(figures) for name, figures in rounds.items()}
-    for name, figures in found.items():
-        print(f"{name:16} {figures}")
-
-    ours, duckdb, shub = found["sluice"], found["duckdb"], found["shub-workflow"]
-    print(f"faster than shub-workflow: {shub.wall / ours.wall:.1f}x; than DuckDB: {duckdb.wall / ours.wall:.1f}x")
-    print(f"of DuckDB's CPU: 1/{duckdb.cpu / ours.cpu:.1f}; of its memory: 1/{duckdb.peak_mib / ours.peak_mib:.1f}")
-    print(f"output size against DuckDB's: {ours.out_mb / duckdb.out_mb:.2f}x")
-    print(f"with a pass-through pipelet, faster than shub-workflow: {shub.wall / found['sluice, pipelet'].wall:.1f}x")
+    """The peers that are built for speed, each at the level of compression nearest to Sluice's that it has."""
+    for codec, job in [("gzip", STANDARD_JOB), ("zstd", ZSTD_JOB)]:
+        corpus = bench.corpus("standard")
+        rounds: dict[str, list[Figures]] = {}
+        for _ in range(bench.rounds):
+            rounds.setdefault("sluice", []).append(bench.once(corpus, job))
+            for name in ["clickhouse", "duckdb"]:
+                rounds.setdefault(name, []).append(bench.once(corpus, command=peers.command(name, codec)))
+        print(codec)
+        show({name: median(figures) for name, figures in rounds.items()})
     check_readers(bench)
+
+
+def run_slower(bench: Bench) -> None:
+    """The others, and Sluice with Python in its path."""
+    corpus = bench.corpus("standard")
+    found = {"sluice": bench.repeated(corpus), "sluice, pipelet": bench.repeated(corpus, PIPELET_JOB)}
+    show(found | {name: bench.once(corpus, command=peers.command(name)) for name in ["polars", "shub-workflow"]})
+
+
+def show(found: dict[str, Figures]) -> None:
+    ours = found["sluice"]
+    for name, figures in found.items():
+        ratios = f"{figures.wall / ours.wall:5.1f}x Sluice's time; Sluice writes {ours.out_mb / figures.out_mb:.2f}x its size"
+        print(f"{name:16} {figures} {'' if figures is ours else ratios}", flush=True)
 
 
 def check_readers(bench: Bench) -> None:

@@ -9,6 +9,8 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +21,7 @@ from .measure import ENV, STANDARD_JOB, Bench, Corpus, urls_in
 
 RUN_IDS = 2_000_000
 STATE = "_sluice/default/issuers/bench/all"
+LIVE_JOB = {**STANDARD_JOB, "input": {"files": {"folder": "live"}, "idleBackoff": {"min": "20ms", "max": "20ms"}}}
 
 
 @dataclass
@@ -52,6 +55,7 @@ def snapshots(bench: Bench, corpus: Corpus, runs: int) -> tuple[list[Path], Path
 
 
 def store_history(bench: Bench, folder: Path, runs: list[Path]) -> None:
+    """The snapshots are of today and the 24 days before it, in turns."""
     subprocess.run(bench.command(), cwd=folder, env=ENV, check=True, capture_output=True)
     head = json.loads((folder / STATE / "head.json").read_text())
     (folder / STATE / "files").mkdir(exist_ok=True)
@@ -75,25 +79,31 @@ def memory_mb(pid: int, field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
 
 
-def measure(bench: Bench, corpus: Corpus, runs: list[Path], new: int) -> Result:
+@contextmanager
+def watching(bench: Bench, folder: Path, runs: list[Path], wrapper: Sequence[str]) -> Iterator["subprocess.Popen[bytes]"]:
+    """Starts an issuer on a history, with one item waiting in `live`. `wrapper` is a command that becomes Sluice."""
+    (folder / "live").mkdir()
+    store_history(bench, folder, runs)
+    (folder / "live/first.jl").write_text('{"url": "first"}\n')
+    command, quiet = [*wrapper, *bench.command(), "--watch"], subprocess.DEVNULL
+    # The temporary folder may be in memory.
+    env = {**ENV, "SLUICE_SCRATCH_DIR": str(folder)}
+    with subprocess.Popen(command, cwd=folder, env=env, stdout=quiet, stderr=quiet) as process:
+        try:
+            yield process
+        finally:
+            process.send_signal(signal.SIGINT)
+
+
+def measure(bench: Bench, corpus: Corpus, runs: list[Path], new: int, wrapper: Sequence[str] = ()) -> Result:
     """The restart lasts until a first item is committed. Then the corpus is moved in, and `new` ids must be issued."""
-    spec = {**STANDARD_JOB, "input": {"files": {"folder": "live"}, "idleBackoff": {"min": "20ms", "max": "20ms"}}}
-    with bench.workplace(spec, corpus) as folder:
-        (folder / "live").mkdir()
-        store_history(bench, folder, runs)
-        (folder / "live/first.jl").write_text('{"url": "first"}\n')
-        command, quiet = [*bench.command(), "--watch"], subprocess.DEVNULL
-        # The temporary folder may be in memory.
-        env = {**ENV, "SLUICE_SCRATCH_DIR": str(folder)}
-        with subprocess.Popen(command, cwd=folder, env=env, stdout=quiet, stderr=quiet) as process:
-            try:
-                restart = seconds_to_consume(folder / "live", process)
-                resident = memory_mb(process.pid, "VmRSS")
-                (folder / "in").rename(folder / "live/corpus")
-                rate = corpus.items / seconds_to_consume(folder / "live", process)
-                peak = memory_mb(process.pid, "VmHWM")
-            finally:
-                process.send_signal(signal.SIGINT)
+    with bench.workplace(LIVE_JOB, corpus) as folder:
+        with watching(bench, folder, runs, wrapper) as process:
+            restart = seconds_to_consume(folder / "live", process)
+            resident = memory_mb(process.pid, "VmRSS")
+            (folder / "in").rename(folder / "live/corpus")
+            rate = corpus.items / seconds_to_consume(folder / "live", process)
+            peak = memory_mb(process.pid, "VmHWM")
         counts = json.loads((folder / STATE / "head.json").read_text())["state"]["counts"]
     if (counts["read"], counts["issued"]) != (corpus.items + 1, new + 1):
         sys.exit(f"{new} ids were new, and the run ended with {counts}")
@@ -112,6 +122,29 @@ def compare(bench: Bench, corpus: Corpus, base: list[Path], more: list[Path], ne
     return small, large
 
 
+def cross_midnight(bench: Bench, runs: list[Path], seconds_left: float) -> None:
+    """Sets the issuer's clock forward, and feeds it one item after another while its oldest day leaves the window."""
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
+    if library is None:
+        print("no figure for a day that leaves the window: install libfaketime")
+        return
+    waits: tuple[list[float], list[float]] = ([], [])
+    with bench.workplace({**LIVE_JOB, "dedupe": {"loadDeliveredIdsDays": 24}}, None) as folder:
+        midnight = time.time() + seconds_left
+        clock = [f"LD_PRELOAD={library}", f"FAKETIME=+{-midnight % 86_400:.0f}", "FAKETIME_DONT_FAKE_MONOTONIC=1"]
+        with watching(bench, folder, runs, ["env", *clock]) as process:
+            seconds_to_consume(folder / "live", process)
+            while time.time() < midnight + 3:
+                (folder / "next").write_text(json.dumps({"url": time.time()}))
+                (folder / "next").rename(folder / f"live/{time.time()}.jl")
+                wait = seconds_to_consume(folder / "live", process)
+                waits[time.time() > midnight - 1].append(wait)
+        days = {snapshot["day"] for snapshot in json.loads((folder / STATE / "head.json").read_text())["state"]["ids"]}
+    if not waits[0] or min(days) != time.time() // 86_400 - 23:
+        sys.exit("no day left the window after the restart")
+    print(f"longest wait of an item: {max(waits[0]):.2f} s, and {max(waits[1]):.2f} s while a day leaves the window")
+
+
 def run(bench: Bench) -> None:
     corpus = bench.corpus("ten-times")
     random, known = snapshots(bench, corpus, math.ceil(bench.ids / RUN_IDS))
@@ -120,6 +153,8 @@ def run(bench: Bench) -> None:
     empty, full = compare(bench, corpus, [], random, corpus.distinct)
     compare(bench, corpus, [known], random, corpus.items // 10)
     print(f"memory for each id: {(full.resident_mb - empty.resident_mb) * 1e6 / ids:.2f} bytes", flush=True)
+    if len(random) >= 25:
+        cross_midnight(bench, random, 2 * full.restart + 5)
     with bench.workplace(STANDARD_JOB, bench.corpus("standard")) as folder:
         seconds, loaded = map(float, subprocess.check_output(peers.command("shub-restart"), cwd=folder).split())
     theirs, ours = seconds / loaded * 1e6, full.restart / ids * 1e6

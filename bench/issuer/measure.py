@@ -1,6 +1,7 @@
 """Runs a command on a copy of a corpus, times it, and checks what it wrote."""
 
 import gzip
+import io
 import json
 import os
 import statistics
@@ -13,6 +14,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
+
+import zstandard
 
 from .corpus import URL, digest
 
@@ -71,8 +74,8 @@ def timed(command: Sequence[str], folder: Path, env: Mapping[str, str] = ENV) ->
 
 def urls_in(folder: Path) -> Iterator[bytes]:
     """Reads little at a time: a child's peak memory counts this process's at the fork."""
-    for path in folder.rglob("*.jl.gz"):
-        with gzip.open(path) as file:
+    for path in folder.rglob("*.jl.*"):
+        with gzip.open(path) if path.suffix == ".gz" else io.BufferedReader(zstandard.open(path)) as file:
             while text := file.read(1 << 20) + file.readline():
                 yield from URL.findall(text)
 
@@ -113,7 +116,7 @@ class Bench:
         with self.workplace(spec, corpus) as folder:
             figures = timed(command or self.command(), folder)
             corpus.check(folder / "out", str(command or spec))
-            figures.out_mb = sum(path.stat().st_size for path in (folder / "out").rglob("*.jl.gz")) / 1e6
+            figures.out_mb = sum(path.stat().st_size for path in (folder / "out").rglob("*.jl.*")) / 1e6
             return figures
 
     def repeated(self, corpus: Corpus, spec: Spec = STANDARD_JOB) -> Figures:

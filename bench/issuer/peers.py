@@ -1,4 +1,7 @@
-"""One peer's run on the folders in/ and out/: dedupe on url, four slots, gzip. Usage: python -m issuer.peers NAME"""
+"""One peer's run on the folders in/ and out/: dedupe on url, four slots.
+
+Usage: python -m issuer.peers NAME [CODEC]
+"""
 
 import logging
 import os
@@ -49,11 +52,26 @@ def shub_restart() -> None:
         print(time.monotonic() - start, issuer.stats.get_value("urls/seen"))
 
 
-def duckdb() -> None:
+EXTENSIONS = {"gzip": "jl.gz", "zstd": "jl.zst"}
+
+
+def clickhouse(codec: str) -> None:
+    """As chDB. Like DuckDB, it does less work than an issuer."""
+    import chdb
+
+    chdb.query(f"""
+        INSERT INTO FUNCTION file('out/{{_partition_id}}.{EXTENSIONS[codec]}', 'LineAsString', 'line String')
+        PARTITION BY halfMD5(JSONExtractString(line, 'url')) % 4
+        SELECT line FROM file('in/*.jl.gz', 'LineAsString') LIMIT 1 BY JSONExtractString(line, 'url')
+        SETTINGS output_format_compression_level = {2 if codec == "gzip" else 3}
+    """)
+
+
+def duckdb(codec: str) -> None:
     """Each line stays one string, and there is no history, order or commit: less work than an issuer does."""
     import duckdb
 
-    duckdb.sql("""
+    duckdb.sql(f"""
         COPY (
             SELECT json, md5_number(url) % 4 AS slot
             FROM (
@@ -61,7 +79,7 @@ def duckdb() -> None:
                 FROM read_ndjson_objects('in/*.jl.gz', compression = 'gzip')
             )
         ) TO 'out' (
-            FORMAT csv, HEADER false, QUOTE '', ESCAPE '', COMPRESSION gzip, FILE_EXTENSION 'jl.gz',
+            FORMAT csv, HEADER false, QUOTE '', ESCAPE '', COMPRESSION {codec}, FILE_EXTENSION '{EXTENSIONS[codec]}',
             PARTITION_BY slot, OVERWRITE
         )
     """)
@@ -85,9 +103,9 @@ def count_rows() -> None:
     print(rows, pl.scan_ndjson("out/*.jl.gz").collect().height)
 
 
-def command(name: str) -> list[str]:
-    return [sys.executable, "-m", "issuer.peers", name]
+def command(name: str, *args: str) -> list[str]:
+    return [sys.executable, "-m", "issuer.peers", name, *args]
 
 
 if __name__ == "__main__":
-    globals()[sys.argv[1].replace("-", "_")]()
+    globals()[sys.argv[1].replace("-", "_")](*sys.argv[2:])
