@@ -19,12 +19,18 @@ command -v chromium >/dev/null || DEBIAN_PACKAGES+=(chromium)
 command -v containerd >/dev/null || DEBIAN_PACKAGES+=(containerd runc)
 DEBIAN_PACKAGES+=(containernetworking-plugins iptables)
 
-install_python() {
-  local venv=$SLUICE_CACHE/venv
-  cmp -s "$here/requirements.txt" "$venv/requirements.txt" && return
+# make_venv NAME REQUIREMENTS
+make_venv() {
+  local venv=$SLUICE_CACHE/$1 requirements=$here/$2
+  cmp -s "$requirements" "$venv/requirements.txt" && return
   [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
-  "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$here/requirements.txt"
-  cp "$here/requirements.txt" "$venv/"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$requirements"
+  cp "$requirements" "$venv/requirements.txt"
+}
+
+install_python() {
+  make_venv venv requirements.txt
+  make_venv venv-oldest requirements-oldest.txt
 }
 
 install_conda() {

@@ -193,12 +193,17 @@ impl Rendered {
     }
 }
 
-/// Adds each string in `value` to `found`, with its path from `field` on.
+/// Adds each string in `value` to `found`, and each key that is a template, with its path from `field` on.
 pub(crate) fn strings(field: String, value: &Json, found: &mut Vec<(String, String)>) {
     match value {
         Json::String(source) => found.push((field, source.clone())),
         Json::Array(items) => items.iter().enumerate().for_each(|(i, v)| strings(format!("{field}[{i}]"), v, found)),
-        Json::Object(map) => map.iter().for_each(|(key, v)| strings(format!("{field}.{key}"), v, found)),
+        Json::Object(map) => {
+            for (key, value) in map {
+                found.extend(is_template(key).then(|| (format!("{field}.{key}"), key.clone())));
+                strings(format!("{field}.{key}"), value, found);
+            }
+        }
         _ => {}
     }
 }
@@ -226,7 +231,11 @@ fn text(scope: &Scope, field: &str, source: &str) -> Result<String, Invalid> {
     scope.text(source).map_err(|message| Invalid::new(field, message))
 }
 
-/// A value with every string in it rendered.
+fn is_template(key: &str) -> bool {
+    key.contains("{{") || key.contains("{%")
+}
+
+/// A value with every string in it rendered, keys too.
 fn render_value(scope: &Scope, field: &str, value: &Json) -> Result<Json, Invalid> {
     match value {
         Json::String(source) => text(scope, field, source).map(Json::from),
@@ -237,21 +246,32 @@ fn render_value(scope: &Scope, field: &str, value: &Json) -> Result<Json, Invali
 }
 
 fn render_map(scope: &Scope, field: &str, map: &Object) -> Result<Object, Invalid> {
-    map.iter().map(|(key, value)| Ok((key.clone(), render_value(scope, &format!("{field}.{key}"), value)?))).collect()
+    render_entries(scope, field, map, render_value)
 }
 
-/// A setting that is one expression, such as `{{ codes }}`, is a list if that is. Scrapy reads a map from its JSON.
-fn render_settings(scope: &Scope, settings: &Object) -> Result<Object, Invalid> {
-    let mut rendered = render_map(scope, "settings", settings)?;
-    for (source, value) in settings.values().zip(rendered.values_mut()) {
-        let source = source.as_str().filter(|source| source.starts_with("{{") && source.trim_end().ends_with("}}"));
-        if let Some(source) = source.filter(|_| value.as_str().is_some_and(|text| text.starts_with('[')))
-            && let Ok(list @ Json::Array(_)) = scope.data(source)
-        {
-            *value = list;
+fn render_entries(
+    scope: &Scope,
+    field: &str,
+    map: &Object,
+    render: fn(&Scope, &str, &Json) -> Result<Json, Invalid>,
+) -> Result<Object, Invalid> {
+    let mut rendered = Object::new();
+    for (source, value) in map {
+        let field = format!("{field}.{source}");
+        let key = if is_template(source) { text(scope, &field, source)? } else { source.clone() };
+        if rendered.insert(key.clone(), render(scope, &field, value)?).is_some() {
+            return Err(Invalid::new(field, format!("gives the key {key:?}, as another does; make them differ")));
         }
     }
     Ok(rendered)
+}
+
+/// A setting that is one expression, such as `{{ codes }}`, is a list if that is. Scrapy reads a map from its JSON.
+fn render_setting(scope: &Scope, field: &str, source: &Json) -> Result<Json, Invalid> {
+    let value = render_value(scope, field, source)?;
+    let source = source.as_str().filter(|source| source.starts_with("{{") && source.trim_end().ends_with("}}"));
+    let source = source.filter(|_| value.as_str().is_some_and(|text| text.starts_with('[')));
+    Ok(source.and_then(|source| scope.data(source).ok()).filter(Json::is_array).unwrap_or(value))
 }
 
 /// As `-a` takes them.
@@ -269,7 +289,7 @@ fn render_spider(spider: &Spider, scope: &Scope) -> Result<Kind, Invalid> {
         name: spider.name.clone(),
         canonical_name: spider.canonical_name.clone(),
         args: as_strings(render_map(scope, "args", &spider.args)?),
-        settings: render_settings(scope, &spider.settings)?,
+        settings: render_entries(scope, "settings", &spider.settings, render_setting)?,
         extra_args: Vec::new(),
         replicas: spider.replicas.unwrap_or(1),
         redis: spider.redis.clone(),

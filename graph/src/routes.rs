@@ -166,6 +166,8 @@ impl<'a> Step<'a> {
             return;
         }
 
+        self.add_replicas(index, &node.task);
+        let task = &self.tasks[index];
         let sees = if started { task.sees } else { self.last_end() };
         let parts = node.parts(&self.graph.variables, || self.late_variables(sees, failed), &self.graph.semaphores);
         // A retry may have changed the outputs that set the parts, and no result is kept under the old numbers.
@@ -213,6 +215,17 @@ impl<'a> Step<'a> {
             task.phase = TaskPhase::Waiting;
         }
         self.ready.push((index, node, parts));
+    }
+
+    /// Queues the replicas by which an edit has raised a shared crawl that has started.
+    fn add_replicas(&mut self, index: usize, rules: &Task) {
+        let task = &mut self.tasks[index];
+        let wanted = rules.spider.as_ref().filter(|spider| spider.redis.is_some()).and_then(|spider| spider.replicas);
+        let Some((count, wanted)) = task.parts.zip(wanted).filter(|(count, wanted)| count < wanted) else { return };
+        // An earlier pass may have had these parts, and their attempt numbers name its jobs.
+        let history = History { earlier: if task.pass > 0 { task.highest_attempt } else { 0 }, ..History::default() };
+        (count..wanted).for_each(|part| enqueue(task, &one(part), history, None));
+        task.parts = Some(wanted);
     }
 
     /// Refuses an issuer task that would take the files of another that runs at the same time.

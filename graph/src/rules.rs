@@ -137,5 +137,5 @@ fn check_spider(spider: &Spider) -> Checked {
     let message = "its jobs would share the one queue in redis; use replicas, or a task for each queue";
     require(spider.each.is_none(), "each", message)?;
     some_time("redis.idleTimeout", redis.idle_timeout)?;
-    redis.connection().validate().map_err(|e| e.under("redis"))
+    redis.validate().map_err(|e| e.under("redis"))
 }

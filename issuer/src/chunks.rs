@@ -5,9 +5,10 @@ use sluice_model::RedisInput;
 
 use crate::{Error, context::Context, error::Result};
 
-/// The key of the list of an issuer's chunks.
-pub(crate) fn register(cx: &Context, spec: &RedisInput) -> String {
-    format!("{}:sluice:{}:{}", spec.key, cx.slot.namespace, cx.slot.state_name)
+/// The key of the list of an issuer's chunks. With `in_lists_slot`, a hash tag puts it and them beside the input.
+pub(crate) fn register(cx: &Context, spec: &RedisInput, in_lists_slot: bool) -> String {
+    let tag = if in_lists_slot { format!(":{{{}}}", spec.key) } else { String::new() };
+    format!("{}:sluice:{}:{}{tag}", spec.key, cx.slot.namespace, cx.slot.state_name)
 }
 
 fn spec(cx: &Context) -> Result<&RedisInput> {
@@ -21,7 +22,10 @@ pub(crate) async fn read_chunk(cx: &Context, chunk: &str) -> Result<Vec<Vec<u8>>
 
 pub(crate) async fn remove_chunk(cx: &Context, chunk: &str) -> Result<()> {
     let spec = spec(cx)?;
+    // A chunk is named `REGISTER:SLOT:RANDOM`.
+    let register = chunk.rsplitn(3, ':').last().unwrap_or(chunk);
+    // A full Redis refuses a transaction. Without one, the worst is a chunk that is registered and empty.
     let mut pipeline = redis::pipe();
-    let pipeline = &*pipeline.atomic().del(chunk).lrem(register(cx, spec), 0, chunk);
+    let pipeline = &*pipeline.del(chunk).lrem(register, 0, chunk);
     cx.ask_redis(&spec.connection(), |mut redis| async move { pipeline.exec_async(&mut redis).await }).await
 }

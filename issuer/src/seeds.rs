@@ -140,8 +140,10 @@ pub(crate) async fn push(cx: &Context, seeds: &[Seed]) -> Result<()> {
         return Err(Error::Stalled(message.into()));
     }
     for (index, output) in outputs.iter().enumerate() {
-        let seeds: Vec<_> = seeds.iter().filter(|seed| seed.output == index).collect();
-        for chunk in seeds.chunks(1000) {
+        let mut seeds: Vec<_> = seeds.iter().filter(|seed| seed.output == index).collect();
+        // In cluster mode, each key may be on another node.
+        seeds.sort_by_key(|seed| &seed.key);
+        for chunk in seeds.chunk_by(|a, b| a.key == b.key).flat_map(|of_key| of_key.chunks(1000)) {
             let mut pipeline = redis::pipe();
             for Seed { key, text, .. } in chunk {
                 match output.redis.kind {

@@ -46,6 +46,36 @@ with_connection! {
         pub start_urls: Vec<String>,
         /// The task ends when every replica has been idle for this long. Default: 30s.
         pub idle_timeout: Option<Duration>,
+        /// How often an idle replica looks for work.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub idle_backoff: Option<ReplicaBackoff>,
+    }
+}
+
+/// A wait that grows while a replica has no work.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReplicaBackoff {
+    /// The first wait. Default: 100ms.
+    pub min: Duration,
+    /// The longest wait. It is cut to a quarter of `idleTimeout`. Default: 1s.
+    pub max: Duration,
+    /// Each wait is this many times the last. Default: 2.
+    pub factor: f64,
+}
+
+impl Default for ReplicaBackoff {
+    fn default() -> Self {
+        Self { min: Duration(std::time::Duration::from_millis(100)), max: Duration::from_secs(1), factor: 2.0 }
+    }
+}
+
+impl SpiderRedis {
+    /// Faults are named from inside the `redis` field, as `url`.
+    pub fn validate(&self) -> Result<(), Invalid> {
+        let ReplicaBackoff { min, factor, .. } = self.idle_backoff.unwrap_or_default();
+        crate::issuer::check_backoff(min, factor)?;
+        self.connection().validate()
     }
 }
 
@@ -104,6 +134,9 @@ impl RedisConnection {
     pub fn validate(&self) -> Result<(), Invalid> {
         let (field, message) = match &self.url {
             Some(_) if self.url_secret_ref.is_some() => ("url", "urlSecretRef is set too; keep one of them"),
+            Some(url) if url.split(':').next().is_some_and(|scheme| scheme.contains("sentinel")) => {
+                ("url", "names a Sentinel, which is not supported; give an address that follows the primary")
+            }
             Some(url) if !url.starts_with("redis://") && !url.starts_with("rediss://") => {
                 ("url", "is not a Redis URL; start it with redis:// or rediss://")
             }

@@ -87,8 +87,12 @@ _DEPENDENCIES: dict[str, dict[str, Callable[[Any], object]]] = {
 }
 
 
-def require(*names: str) -> Callable[[Class], Class]:
-    """Gives a pipelet `cache`, `requests`, `files` or `log` (with `slog` and `dlog`) as attributes."""
+def require(thing: str | None = None, *more: str, **options: object) -> Callable[[Class], Class]:
+    """Gives a pipelet `cache`, `requests`, `files` or `log` (with `slog` and `dlog`) as attributes.
+
+    Options are for Squirro's servers. They are accepted, so that a pipelet runs unchanged, and have no effect.
+    """
+    names = more if thing is None else (thing, *more)
 
     def decorate(cls: Class) -> Class:
         for name in names:

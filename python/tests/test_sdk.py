@@ -32,6 +32,23 @@ def test_squirro_imports_are_the_same_objects():
     assert get_config("squirro.lib.storage").sections() == []
 
 
+def test_squirros_keywords_are_accepted(tmp_path):
+    from squirro.sdk import FileReader
+
+    @require(thing="files")
+    @require("cache", timeout=60)
+    class Reads(PipeletV1):
+        def consume(self, item):
+            with self.files.get_file(fname="words.txt", mode="rb") as file:
+                found = [self.files.exists(fname=name) for name in ("words.txt", "other.txt")]
+                return {"words": file.read(), "found": found, "cache": self.cache}
+
+    (tmp_path / "words.txt").write_text("lamp")
+    pipelet = create(Reads, files=tmp_path)
+    assert isinstance(pipelet.files, FileReader)
+    assert run(pipelet, [{}]) == [{"words": "lamp", "found": [True, False], "cache": {}}]
+
+
 @pytest.mark.parametrize(
     ("returned", "items"),
     [

@@ -1,6 +1,9 @@
 //! A real Redis server that loses no acknowledged write.
 
+mod relay;
+
 use std::{
+    fs,
     net::{IpAddr, SocketAddr},
     path::{Path, PathBuf},
     process::Command,
@@ -8,10 +11,11 @@ use std::{
 
 use tempfile::tempdir;
 
+pub use self::relay::RedisRelay;
 use crate::{
-    Port, run,
+    Port, checkout, run,
     server::{LOOPBACK, Server},
-    tool,
+    tool, wait_until,
 };
 
 #[derive(Clone, Copy, Default)]
@@ -28,6 +32,8 @@ pub struct Redis {
     password: Option<&'static str>,
     ca_file: Option<PathBuf>,
     port: Port,
+    /// In cluster mode, the port on which the nodes talk.
+    bus: Option<Port>,
 }
 
 impl Redis {
@@ -41,11 +47,62 @@ impl Redis {
 
     /// Redis on another of this machine's addresses, such as one that pods can reach. There it needs a password.
     pub fn on(host: IpAddr, options: RedisOptions) -> Option<Self> {
+        Self::launch(host, options, None)
+    }
+
+    /// Two primaries in cluster mode, with half of the hash slots each.
+    pub fn cluster() -> Option<[Self; 2]> {
+        let node = || Self::launch(LOOPBACK, RedisOptions::default(), Some(Port::reserve()));
+        let nodes = [node()?, node()?];
+        nodes[0].command(&["CLUSTER", "ADDSLOTSRANGE", "0", "8191"]);
+        nodes[1].command(&["CLUSTER", "ADDSLOTSRANGE", "8192", "16383"]);
+        let [port, bus] = [&nodes[1].port, nodes[1].bus.as_ref()?].map(|port| port.address.port().to_string());
+        nodes[0].command(&["CLUSTER", "MEET", &LOOPBACK.to_string(), &port, &bus]);
+        let is_up = |node: &Self| node.command(&["CLUSTER", "INFO"]).contains("cluster_state:ok");
+        wait_until("the cluster to form", || nodes.iter().all(is_up));
+        Some(nodes)
+    }
+
+    /// Becomes a replica of the other, and waits until it has that one's data.
+    pub fn follow(&self, primary: &Self) {
+        primary.command(&["CONFIG", "SET", "repl-diskless-sync-delay", "0"]);
+        self.command(&["REPLICAOF", &primary.address().ip().to_string(), &primary.address().port().to_string()]);
+        wait_until("the replica's link", || self.command(&["INFO", "replication"]).contains("master_link_status:up"));
+    }
+
+    /// Swaps roles with its replica, losing no write and closing no connection.
+    pub fn fail_over(&self) {
+        self.command(&["FAILOVER"]);
+        let has = |text| self.command(&["INFO", "replication"]).contains(text);
+        wait_until("the failover", || has("role:slave") && has("master_failover_state:no-failover"));
+    }
+
+    /// Makes the user `sluice`, with these keys and the rights in a row of docs/redis.md's table. Gives its URL.
+    pub fn user_with_documented_rights(&self, row: &str, keys: &[&str]) -> String {
+        let page = fs::read_to_string(checkout().join("docs/redis.md")).expect("the page on Redis");
+        let rights = page.lines().find_map(|line| line.strip_prefix(&format!("| {row} | `+"))?.split('`').next());
+        let rights = format!("+{}", rights.expect("a row of rights"));
+        self.command(
+            &[&["ACL", "SETUSER", "sluice", "on", ">word"], keys, &Vec::from_iter(rights.split(' '))].concat(),
+        );
+        format!("redis://sluice:word@{}", self.address())
+    }
+
+    /// How often a command was refused with this code, such as `OOM`.
+    pub fn refusals(&self, code: &str) -> u64 {
+        let (stats, start) = (self.command(&["INFO", "errorstats"]), format!("errorstat_{code}:count="));
+        stats.lines().find_map(|line| line.trim().strip_prefix(&start)?.parse().ok()).unwrap_or(0)
+    }
+
+    fn launch(host: IpAddr, options: RedisOptions, bus: Option<Port>) -> Option<Self> {
         let (port, folder) = (Port::reserve_on(host), tempdir().expect("a folder"));
         let mut command = Command::new(tool("redis-server")?);
         command.args(["--bind", &host.to_string(), "--save", "", "--appendonly", "yes", "--appendfsync", "no"]);
         if let Some(password) = options.password {
             command.args(["--requirepass", password]);
+        }
+        if let Some(bus) = &bus {
+            command.args(["--cluster-enabled", "yes", "--cluster-port", &bus.address.port().to_string()]);
         }
         let mut ca_file = None;
         if options.tls {
@@ -57,7 +114,7 @@ impl Redis {
         }
         command.arg(port.address.port().to_string());
         let server = Server::new(command, folder);
-        let mut redis = Self { server, client: tool("redis-cli")?, password: options.password, ca_file, port };
+        let mut redis = Self { server, client: tool("redis-cli")?, password: options.password, ca_file, port, bus };
         redis.restart();
         Some(redis)
     }

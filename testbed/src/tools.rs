@@ -38,6 +38,12 @@ pub fn python() -> Option<PathBuf> {
     if python.is_file() { Some(python) } else { skip("Python with Scrapy: run `make tools`") }
 }
 
+/// The Python that has the oldest supported Scrapy, scrapy-redis and redis-py, or `None` if the test is to be skipped.
+pub fn oldest_python() -> Option<PathBuf> {
+    let python = cache().join("venv-oldest/bin/python");
+    if python.is_file() { Some(python) } else { skip("Python with the oldest Scrapy: run `make tools`") }
+}
+
 /// Records that this test is skipped. `need` says what is missing and how to supply it. In CI the test fails.
 pub fn skip<T>(need: &str) -> Option<T> {
     assert!(env::var("CI").as_deref() != Ok("true"), "nothing is skipped in CI, and this test needs {need}");

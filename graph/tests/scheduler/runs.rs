@@ -46,6 +46,22 @@ fn a_cancelled_run_stops_its_jobs_and_can_be_resumed() {
 }
 
 #[test]
+fn raising_replicas_adds_workers_to_a_running_crawl_and_lowering_them_stalls_it() {
+    let mut run = Driver::new("tasks: [{name: a, spider: {name: s, redis: {}}, retryArgs: [-r]}]");
+    let scale = |run: &mut Driver, replicas| {
+        run.edit(|workflow| workflow.spec.tasks[0].spider.as_mut().unwrap().replicas = Some(replicas));
+    };
+    scale(&mut run, 3);
+    assert_eq!((run.running().as_str(), &run.work()[2]["extraArgs"]), ("a.0#1 a.1#1 a.2#1", &json!([])));
+    scale(&mut run, 2);
+    assert_eq!((run.phases().as_str(), run.plan.stop.len()), ("Stalled: Running", 0));
+    scale(&mut run, 3);
+    ["a.0", "a.1", "a.2"].iter().for_each(|part| run.end(part, "finished"));
+    scale(&mut run, 4);
+    assert_eq!((run.phases().as_str(), run.running().as_str()), ("Succeeded: Succeeded", ""));
+}
+
+#[test]
 fn a_suspended_run_starts_nothing_and_lets_its_jobs_end() {
     let mut run = Driver::new(CHAIN);
     run.edit(|workflow| workflow.spec.suspend = true);

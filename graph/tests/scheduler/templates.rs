@@ -76,6 +76,21 @@ fn a_setting_keeps_its_type_and_an_expression_may_give_a_list() {
 }
 
 #[test]
+fn the_keys_of_settings_are_templates_and_may_not_collide() {
+    let spec = |feeds: Value| {
+        let spider = json!({"name": "books", "settings": {"FEEDS": feeds, "{{ town | upper }}_CODES": "{{ [1] }}"}});
+        let tasks = json!([{"name": "a", "command": "a", "next": ["b"]}, {"name": "b", "spider": spider}]);
+        json!({"parameters": {"town": "bern"}, "tasks": tasks})
+    };
+    let mut run = Driver::of(spec(json!({"{{ town }}/{{ tasks.a.outcome }}-%(name)s.jl": {"format": "jl"}})));
+    run.end("a", "done");
+    let wanted = json!({"FEEDS": {"bern/done-%(name)s.jl": {"format": "jl"}}, "BERN_CODES": [1]});
+    assert_eq!(run.work()[0]["settings"], wanted);
+    let fault = crate::driver::validate(&crate::driver::workflow(spec(json!({"bern": {}, "{{ town }}": {}}))));
+    assert!(fault.unwrap_err().to_string().contains(r#"gives the key "bern", as another does"#));
+}
+
+#[test]
 fn json_in_a_command_is_one_word_that_reads_back() {
     let value = json!({"texts": VALUES, "n": 1});
     for form in ["run {{ v | tojson }}", "run '{{ v | tojson }}'", "run {{ v }}"] {

@@ -13,16 +13,33 @@ use crate::{
     context::Context,
     error::Result,
     read::Input,
+    redis::Connection,
     state::{Ticket, slot_folder},
 };
 
 const CHUNK_ENTRIES: u64 = 1000;
+const MAX_CHUNK_BYTES: u64 = 4 << 20;
+/// Several chunks are read ahead, so each may take only a fraction of `maxMemory`.
+const CHUNKS_IN_MEMORY: u64 = 16;
 
-/// KEYS: the list, the register and a new chunk. Gives the list's length and the register.
+/// KEYS: the list, the register and a new chunk. ARGV: the chunk's most entries, and the bytes at which it is full.
+/// Gives the list's length and the register.
+///
+/// A full Redis refuses a script's first write if that may take memory, and none after it. So the first is a `DEL`.
 static TAKE: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
-        "local entries = redis.call('LRANGE', KEYS[1], 0, ARGV[1] - 1)
+        "local entries, most, room = {}, tonumber(ARGV[1]), tonumber(ARGV[2])
+         repeat
+           local more = redis.call('LRANGE', KEYS[1], #entries, #entries + math.min(#entries, 31))
+           for _, entry in ipairs(more) do
+             if room > 0 and #entries < most then
+               entries[#entries + 1] = entry
+               room = room - #entry
+             end
+           end
+         until #more == 0 or room <= 0 or #entries >= most
          if #entries > 0 then
+           redis.call('DEL', KEYS[3])
            redis.call('RPUSH', KEYS[2], KEYS[3])
            redis.call('RPUSH', KEYS[3], unpack(entries))
            redis.call('LTRIM', KEYS[1], #entries, -1)
@@ -61,11 +78,13 @@ impl Source for RedisSource {
     async fn poll(&mut self, _: usize, taken: &mut Taken) -> Result<Vec<Input>> {
         taken.forget_settled();
         let (cx, list) = (&self.cx, &self.spec.key);
-        let (register, slot) = (&register(cx, &self.spec), &slot_folder(&cx.slot, cx.slot.slot.as_ref()));
-        let take = |mut redis| async move {
+        let (spec, slot) = (&self.spec, &slot_folder(&cx.slot, cx.slot.slot.as_ref()));
+        let bytes = (cx.slot.spec.max_memory / CHUNKS_IN_MEMORY).clamp(1, MAX_CHUNK_BYTES);
+        let take = |mut redis: Connection| async move {
+            let register = register(cx, spec, redis.has_hash_slots && !list.contains('{'));
             // A new name for each try: after a lost reply, the last name may already have been consumed.
             let chunk = format!("{register}:{slot}:{:032x}", fastrand::u128(..));
-            TAKE.key(list).key(register).key(chunk).arg(CHUNK_ENTRIES).invoke_async(&mut redis).await
+            TAKE.key(list).key(register).key(chunk).arg(CHUNK_ENTRIES).arg(bytes).invoke_async(&mut redis).await
         };
         let (left, chunks): (u64, Vec<String>) = cx.ask_redis(&self.spec.connection(), take).await?;
         self.left = left;

@@ -183,10 +183,13 @@ impl Input {
         }
         require(self.source.as_deref() != Some(""), "source", "is empty; name it, or leave it out")?;
         in_range("maxInputsPerLoop", self.max_inputs_per_loop.unwrap_or(1), u32::MAX)?;
-        let backoff = &self.idle_backoff;
-        require(!backoff.min.0.is_zero(), "idleBackoff.min", "is 0s; wait a little, such as 100ms")?;
-        require((1.0..=100.0).contains(&backoff.factor), "idleBackoff.factor", "choose a number from 1 to 100")
+        check_backoff(self.idle_backoff.min, self.idle_backoff.factor)
     }
+}
+
+pub(crate) fn check_backoff(min: Duration, factor: f64) -> Checked {
+    require(!min.0.is_zero(), "idleBackoff.min", "is 0s; wait a little, such as 100ms")?;
+    require((1.0..=100.0).contains(&factor), "idleBackoff.factor", "choose a number from 1 to 100")
 }
 
 impl FilesInput {

@@ -21,6 +21,7 @@ mod table;
 pub use dedupe::{AlsoLoad, DAYS_VARIABLE, Dedupe};
 pub(crate) use expression::expression;
 pub use expression::parse_expression;
+pub(crate) use input::check_backoff;
 pub use input::{FilesInput, IdleBackoff, Input, InputKind, InputSpec, JobTarget, JobsInput};
 pub use output::{Format, Output, Stamp};
 pub use pipeline::{Pipeline, PipelineSpec, Variable};

@@ -1,73 +1,79 @@
-"""The extension that hands a spider's items, stats and close reason to the runner."""
+"""Hands the items, stats and close reason of the job's crawlers to the runner."""
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import logging
 import math
 import os
-import threading
 import time
 from typing import Any
 
 from scrapy import signals
 from scrapy.exporters import JsonLinesItemExporter
 
-from . import job
+from . import timer
+from .job import Job, describe
 
 logger = logging.getLogger("sluice")
 
-STATS_SECONDS = 5
 # Well under any stallTimeout.
-RESPONSES_SECONDS = 0.25
+COUNTS_SECONDS = 0.25
+STATS_SECONDS = 5
 # A broad crawl may count by domain, and the stats are rewritten with every heartbeat.
 MAX_STATS = 1000
 MAX_STAT_LENGTH = 1000
 
 
 class Recorder:
-    def __init__(self, crawler: Any) -> None:
-        self.crawler = crawler
-        self.progress = job.current().progress
+    def __init__(self, job: Job) -> None:
+        self.progress, self.checked_stats = job.progress, job.checked_stats
         self.file = open(os.environ["SLUICE_ITEMS_FILE"], "ab")  # noqa: SIM115 (it is open for the whole crawl)
         self.as_text = JsonLinesItemExporter(self.file, encoding="utf-8")  # type: ignore[arg-type, unused-ignore]
         self.escaped = JsonLinesItemExporter(self.file)  # type: ignore[arg-type, unused-ignore]
-        self.opened = False
-        self.responses = 0
-        self.closed = threading.Event()
-        self.reporter = threading.Thread(target=self.report_stats, daemon=True)
+        # By these the runner tells a slow crawl from one that has stalled.
+        self.counts = {"responses": 0, "items": 0}
+        self.open_crawlers: list[Any] = []
+        self.stats: dict[Any, dict[str, Any]] = {}
+        self.stats_saved = time.monotonic()
+        self.timer: Any = None
 
-    @classmethod
-    def from_crawler(cls, crawler: Any) -> Recorder:
-        recorder = cls(crawler)
-        crawler.signals.connect(recorder.spider_opened, signals.spider_opened)
-        crawler.signals.connect(recorder.item_scraped, signals.item_scraped)
+    def count_responses(self, crawler: Any) -> None:
+        """A helper's count too, since the job's spider may be waiting for it."""
         # The first also tells of a response that is retried or redirected, and the second of one from a cache.
-        crawler.signals.connect(recorder.count_response, signals.response_downloaded)
-        crawler.signals.connect(recorder.count_response, signals.response_received)
-        crawler.signals.connect(recorder.spider_closed, signals.spider_closed)
-        crawler.signals.connect(recorder.save_stats, signals.engine_stopped)
-        return recorder
+        crawler.signals.connect(self.count_response, signals.response_downloaded)
+        crawler.signals.connect(self.count_response, signals.response_received)
 
-    def spider_opened(self, spider: Any) -> None:
-        name = getattr(spider, "canonical_name", None)
-        classes = [f"{base.__module__}.{base.__qualname__}" for base in type(spider).__mro__ if base is not object]
-        self.progress.update(canonicalName=name if name and isinstance(name, str) else None, classes=classes)
-        self.opened = True
-        self.reporter.start()
+    def record(self, crawler: Any) -> None:
+        crawler.signals.connect(self.spider_opened, signals.spider_opened)
+        crawler.signals.connect(self.item_scraped, signals.item_scraped)
+        crawler.signals.connect(self.spider_error, signals.spider_error)
+
+    def spider_opened(self, sender: Any, spider: Any) -> None:
+        # Not before, since Scrapy also closes a spider that never opened. And so these come after the extensions'.
+        sender.signals.connect(self.spider_closed, signals.spider_closed)
+        sender.signals.connect(self.save_stats, signals.engine_stopped)
+        self.open_crawlers.append(sender)
+        if "classes" not in self.progress.fields:
+            name = getattr(spider, "canonical_name", None)
+            classes = [f"{base.__module__}.{base.__qualname__}" for base in type(spider).__mro__ if base is not object]
+            self.progress.update(canonicalName=name if name and isinstance(name, str) else None, classes=classes)
+        self.timer = self.timer or timer.call_later(COUNTS_SECONDS, self.tick)
 
     def count_response(self) -> None:
-        self.responses += 1
+        self.counts["responses"] += 1
 
-    def item_scraped(self, item: Any) -> None:
+    def item_scraped(self, sender: Any, item: Any) -> None:
+        self.counts["items"] += 1
         try:
-            self.export(item)
+            self.export(sender, item)
             self.file.flush()
         except OSError as error:
-            self.progress.end("failed", f"an item could not be written: {error}")
+            self.progress.fail(f"an item could not be written: {error}")
             raise
 
-    def export(self, item: Any) -> None:
+    def export(self, crawler: Any, item: Any) -> None:
         try:
             try:
                 self.as_text.export_item(item)
@@ -78,32 +84,74 @@ class Recorder:
         except Exception as error:
             # Not JSON on purpose: the issuer that reads it sets it aside, where it is counted and can be looked at.
             logger.exception("An item cannot be written as JSON, and will be among its reader's rejects")
-            self.crawler.stats.inc_value("sluice/items_not_json")
+            crawler.stats.inc_value("sluice/items_not_json")
             self.file.write(f"not JSON {(error, item)!a}".replace("\n", " ").encode() + b"\n")
 
-    def spider_closed(self, reason: Any) -> None:
-        self.closed.set()
-        # Scrapy also closes a spider that never opened, as "shutdown".
-        if not self.opened:
-            return
-        self.reporter.join()
-        self.save_stats()
-        self.progress.end(str(reason).strip() or "cancelled")
+    def stored_items(self) -> int:
+        """How many the runner has put in storage."""
+        try:
+            return int(self.progress.path.with_name("stored.txt").read_text(encoding="ascii"))
+        except (FileNotFoundError, ValueError):
+            return 0
 
-    def report_stats(self) -> None:
-        told, saved = 0, time.monotonic()
-        while not self.closed.wait(RESPONSES_SECONDS):
-            if self.responses != told:
-                told = self.responses
-                self.progress.update(responses=told)
-            if time.monotonic() - saved >= STATS_SECONDS:
-                saved = time.monotonic()
-                self.save_stats()
+    def spider_error(self, failure: Any, response: Any) -> None:
+        # With no response it is an error in `start()`, for which Scrapy will close the spider with `start_error`.
+        if response is None and not self.progress.has_failed:
+            self.progress.update(message=f"the spider could not start: {describe(failure.value)}")
 
-    def save_stats(self) -> None:
-        stats = {str(name): value for name, value in dict(self.crawler.stats.get_stats()).items()}
-        kept = {*sorted(stats, key=len)[:MAX_STATS], *(name for name in job.current().checked_stats if name in stats)}
-        self.progress.update(stats={name: plain(stats[name]) for name in sorted(kept)})
+    def spider_closed(self, sender: Any, reason: Any) -> None:
+        self.open_crawlers.remove(sender)
+        if self.timer and not self.open_crawlers:
+            self.timer.cancel()
+            self.timer = None
+        self.progress.close(str(reason).strip() or "cancelled")
+        self.save_stats(sender)
+
+    def tick(self) -> None:
+        self.timer = timer.call_later(COUNTS_SECONDS, self.tick)
+        if time.monotonic() - self.stats_saved >= STATS_SECONDS:
+            for crawler in self.open_crawlers:
+                self.save_stats(crawler)
+        elif any(self.progress.fields.get(name) != count for name, count in self.counts.items()):
+            self.progress.update(**self.counts)
+
+    def save_stats(self, sender: Any) -> None:
+        self.stats_saved = time.monotonic()
+        # A collector that keeps its stats in Redis deletes them as the spider closes.
+        self.stats[sender] = read_stats(sender.stats) or self.stats.get(sender, {})
+        stats = total(list(self.stats.values()))
+        kept = {*sorted(stats, key=len)[:MAX_STATS], *(name for name in self.checked_stats if name in stats)}
+        self.progress.update(stats={name: plain(stats[name]) for name in sorted(kept)}, **self.counts)
+
+
+def read_stats(collector: Any) -> dict[str, Any]:
+    """scrapy-redis's collector lists its stats as text, though the spider gets numbers from it."""
+    stats = dict(collector.get_stats())
+    if not hasattr(collector, "stats_key"):
+        return {str(name): value for name, value in stats.items()}
+    return {text(name): number_or_text(text(value)) for name, value in stats.items()}
+
+
+def text(value: Any) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def number_or_text(value: str) -> Any:
+    for kind in (int, float):
+        with contextlib.suppress(ValueError):
+            return kind(value)
+    return value
+
+
+def total(crawlers: list[dict[str, Any]]) -> dict[str, Any]:
+    """Of several crawlers' stats, counts add up. Of anything else the last value stands."""
+    stats: dict[str, Any] = {}
+    for own in crawlers:
+        for name, value in own.items():
+            is_count = type(value) is int and type(stats.get(name)) is int and not name.startswith("memusage/")
+            combine = max if name.endswith("max") else sum
+            stats[name] = combine((stats[name], value)) if is_count else value
+    return stats
 
 
 def plain(value: Any) -> Any:

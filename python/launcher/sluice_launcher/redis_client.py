@@ -1,111 +1,129 @@
-"""The Redis client that scrapy-redis is given: one bounded pool for the process, and patience with a restart."""
+"""Makes the clients that scrapy-redis asks for, from the task's connection and the project's REDIS_PARAMS."""
 
 from __future__ import annotations
 
-import os
-import signal
-import threading
-import time
+import inspect
 from typing import Any
 from urllib.parse import urlsplit
 
 import redis
-from redis.backoff import AbstractBackoff
+from redis.backoff import NoBackoff
+from redis.cluster import RedisCluster
+from redis.connection import SSLConnection, parse_url
 from redis.retry import Retry
+from scrapy_redis import connection  # type: ignore[import-untyped]
 
-from . import job
+from . import job, versions
+from .redis_errors import ERRORS, Guard, explain, passes
 
-RETRY_SECONDS = 0.5
-# The project's own parameters, such as decode_responses, belong to a pool's connections.
-_pools: dict[str, Any] = {}
-# The deadline of the call that a thread is in. redis-py nests its retries, so a count of them bounds nothing.
-_call = threading.local()
-given_up = threading.Event()
-
-
-def give_up(message: str) -> None:
-    """Fails the job and stops it. Scrapy would log an error, drop the request, and then call the crawl finished."""
-    if not given_up.is_set():
-        given_up.set()
-        job.current().progress.end("failed", message)
-        os.kill(os.getpid(), signal.SIGTERM)
+KNOWN_TO_CONSTRUCTOR = set(inspect.signature(redis.Redis.__init__).parameters)
+# The URL says where the server is, and the guard repeats a call that timed out.
+IGNORED = ("connection_pool", "unix_socket_path", "retry_on_timeout")
+INVALID_URL = "the Redis URL is invalid; write redis://:PASSWORD@HOST:PORT/DB, with the password percent-encoded"
 
 
-class UntilDeadline(AbstractBackoff):
-    def compute(self, failures: int) -> float:
-        if time.monotonic() < _call.deadline and not given_up.is_set():
-            return RETRY_SECONDS
-        message = "Redis did not answer within redis.timeout"
-        give_up(message)
-        raise redis.ConnectionError(message)
+class Clients:
+    """One client for each set of parameters, so that the job's connections are bounded."""
 
+    def __init__(self, spec: job.Redis, guard: Guard, url: str | None) -> None:
+        self.spec, self.guard, self.url = spec, guard, url
+        self.is_cluster = False
+        self.made: dict[str, Any] = {}
+        self.plain: Any = connection.get_redis
 
-class Patience(Retry):
-    """Repeats a call until it has taken `seconds`, and then fails the job."""
-
-    def __init__(self, seconds: float) -> None:
-        super().__init__(UntilDeadline(), retries=1 << 30)
-        self.seconds = seconds
-
-    def call_with_retry(self, *args: Any, **kwargs: Any) -> Any:
-        outer = getattr(_call, "deadline", None)
-        _call.deadline = outer or time.monotonic() + self.seconds
+    def install(self, settings: Any, probe_key: str) -> None:
+        """Waits for the server, and learns if it is in cluster mode. No error shows the URL, for its password."""
+        server = name_server(self.url)
         try:
-            return super().call_with_retry(*args, **kwargs)
+            connection.get_redis = lambda **parameters: self.make(parameters)
+            self.guard.repeat(lambda: self.probe(settings, probe_key))
+        except redis.AuthenticationError:
+            raise job.StartError(f"{server} refuses the password; correct it in the URL") from None
+        except ERRORS as error:
+            hint = "; for Sentinel, give the primary's address" if "unknown command" in str(error) else ""
+            raise job.StartError(f"cannot use {server}: {error if passes(error) else explain(error)}{hint}") from None
         finally:
-            _call.deadline = outer
+            connection.get_redis = self.get
+
+    def probe(self, settings: Any, key: str) -> None:
+        """Asks for keys in different hash slots, which takes no right that a crawl does not need anyway."""
+        client = connection.get_redis_from_settings(settings)
+        try:
+            client.eval("return 1", 2, f"{key}{{a}}", f"{key}{{b}}")
+        except ERRORS as error:
+            if "same slot" not in str(error) and "same key slot" not in str(error):
+                raise
+            self.is_cluster = True
+        finally:
+            if hasattr(client, "connection_pool"):
+                client.connection_pool.disconnect()
+
+    def get(self, **parameters: Any) -> Any:
+        if (parameters.get("url") or None) != self.url:
+            return self.plain(**parameters)
+        # Each component has its own copy of an object such as a Retry, so those go by their class.
+        simple = (str, bytes, int, float, type)
+        key = repr([(name, x if isinstance(x, simple) else type(x)) for name, x in sorted(parameters.items())])
+        if key not in self.made:
+            client = self.guard.vital(self.guard.repeat)(lambda: self.make(parameters))
+            self.guard.make_patient(client, self.options(parameters)["max_connections"])
+            self.made[key] = client
+        return self.made[key]
+
+    def options(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """What the task sets comes before the project's parameters, and those before the task's defaults."""
+        spec = self.spec
+        options = {name: value for name, value in parameters.items() if name not in ("url", "redis_cls", *IGNORED)}
+        for field, names in (
+            ("protocol", ["protocol"]),
+            ("max_connections", ["max_connections"]),
+            ("timeout", ["socket_timeout", "socket_connect_timeout"]),
+        ):
+            for name in names:
+                if field in spec.explicit or options.get(name) is None:
+                    options[name] = getattr(spec, field)
+        if versions.numbers(redis.__version__) < (5,) and int(options.pop("protocol")) != 2:
+            raise job.StartError(f"redis-py {redis.__version__} does not speak RESP3; install 5.0 or later")
+        return options
+
+    def make(self, parameters: dict[str, Any]) -> Any:
+        cls = parameters.get("redis_cls", redis.Redis)
+        from_url = getattr(getattr(cls, "from_url", None), "__func__", None)
+        # A class that connects in a way of its own, as through Sentinel, is left to do so.
+        if not self.url or from_url is not redis.Redis.from_url.__func__:  # type: ignore[attr-defined]
+            return self.plain(**parameters)
+        options = {**self.options(parameters), **parse_url(self.url)}  # type: ignore[no-untyped-call, unused-ignore]
+        if options.get("connection_class") is SSLConnection:
+            del options["connection_class"]
+            options["ssl"] = True
+        if self.is_cluster:
+            if int(options.pop("db", 0)):
+                raise job.StartError("Redis in cluster mode has only database 0; take the other out of the URL")
+            return RedisCluster(**options)
+        single = options.pop("single_connection_client", False)
+        options.setdefault("retry", Retry(NoBackoff(), 0))
+        if "path" not in options and options.keys() <= KNOWN_TO_CONSTRUCTOR:
+            pool = redis.Redis(**options).connection_pool
+        else:
+            options.pop("ssl", None)
+            pool = redis.ConnectionPool.from_url(self.url, **options)
+        return cls(connection_pool=pool, **({"single_connection_client": True} if single else {}))
 
 
-class Client(redis.Redis):
-    @classmethod
-    def from_url(cls, url: str, **parameters: Any) -> Client:
-        spec = job.current().redis
-        assert spec
-        parameters.pop("retry_on_timeout", None)
-        key = repr((url, sorted(parameters.items())))
-        if key not in _pools:
-            _pools[key] = redis.BlockingConnectionPool.from_url(
-                url,
-                **{**parameters, **connection_parameters(spec)},
-                max_connections=spec.max_connections,
-                timeout=spec.timeout,
-                retry=Patience(spec.timeout),
-                retry_on_error=[redis.ConnectionError, redis.TimeoutError],
-            )
-        return cls(connection_pool=_pools[key])
-
-
-def connection_parameters(spec: job.Redis) -> dict[str, Any]:
-    parameters: dict[str, Any] = {"socket_timeout": spec.timeout, "socket_connect_timeout": spec.timeout}
-    # Before version 5, redis-py speaks only RESP2 and knows no such parameter.
-    if spec.protocol != 2 or int(redis.__version__.split(".")[0]) >= 5:
-        parameters["protocol"] = spec.protocol
-    return parameters
-
-
-def check(url: str, spec: job.Redis, parameters: dict[str, Any]) -> None:
-    """Waits for the server to answer. What is raised never shows the URL, which may hold a password."""
-    access = {name: value for name, value in parameters.items() if name.startswith("ssl_") or name == "password"}
+def name_server(url: str | None) -> str:
+    if not url:
+        return "Redis"
     try:
         address = urlsplit(url)
         # A password with "/" in it would be read, and then shown, as the host and the port.
         if "@" in url and "@" not in address.netloc:
             raise ValueError
-        server = f"Redis at {address.hostname}:{address.port or 6379}"
-        client = redis.Redis.from_url(url, **access, **connection_parameters(spec))
+        if address.scheme in ("redis", "rediss"):
+            parse_url(url)  # type: ignore[no-untyped-call, unused-ignore]
+        elif "sentinel" in address.scheme:
+            raise job.StartError("a Sentinel URL is not supported; give an address that follows the primary")
+        elif address.scheme != "unix":
+            raise ValueError
+        return f"Redis at {address.hostname}:{address.port or 6379}" if address.hostname else "Redis"
     except ValueError:
-        raise job.StartError(
-            "the Redis URL is invalid; write redis://:PASSWORD@HOST:PORT/DB, with the password percent-encoded"
-        ) from None
-    deadline = time.monotonic() + spec.timeout
-    while True:
-        try:
-            client.ping()
-            client.connection_pool.disconnect()
-            return
-        except redis.AuthenticationError:
-            raise job.StartError(f"{server} refuses the password; correct it in the URL") from None
-        except redis.RedisError as error:
-            if time.monotonic() > deadline or isinstance(error, redis.ResponseError):
-                raise job.StartError(f"cannot use {server}: {error}") from None
-            time.sleep(RETRY_SECONDS)
+        raise job.StartError(INVALID_URL) from None

@@ -2,114 +2,37 @@
 
 from __future__ import annotations
 
-import asyncio
-import hashlib
-import json
 import logging
-import os
-import re
-import sys
-import uuid
-from collections.abc import Callable, Iterable
+from types import SimpleNamespace
 from typing import Any
 
-from scrapy import Request, signals
+from scrapy import signals
 from scrapy.exceptions import DontCloseSpider
+from scrapy.settings import SETTINGS_PRIORITIES, Settings
 from scrapy_redis.connection import get_redis_from_settings  # type: ignore[import-untyped]
 
-from . import job, redis_client
+from . import job, timer
+from .recorder import Recorder
+from .redis_client import Clients
+from .redis_errors import Guard
+from .redis_keys import KEEP_FINISHED_SECONDS, KEEP_SECONDS, Keys
+from .seeds import Seeds
+from .taken import InFlight, push_with_fingerprint
 
 logger = logging.getLogger("sluice")
 
-# Above the project's and the spider's settings, and below the task's.
-PRIORITY = 35
-# Long enough for a failed run to be retried after a weekend.
-KEEP_SECONDS = 7 * 86_400
-# For a queue that was crawled to its end, so that only a late replica can still want it.
-KEEP_FINISHED_SECONDS = 3600
-MIN_TICK_SECONDS = 0.1
-MAX_TICK_SECONDS = 1.0
+BUSY_TICK_SECONDS = 0.1
 
 LOST = (
     "Redis has lost this run's queue, as after a restart with no persistence; "
     "give it appendonly yes and maxmemory-policy noeviction. A retry starts again from startUrls"
 )
 
-# KEYS: the mark that this run is seeded, and the seeds. ARGV: the mark's life, and the URLs.
-SEED_ONCE = """
-if redis.call('EXISTS', KEYS[1]) == 1 then return 0 end
-for i = 2, #ARGV do redis.call('RPUSH', KEYS[2], ARGV[i]) end
-redis.call('EXPIRE', KEYS[2], ARGV[1])
-return redis.call('SET', KEYS[1], 1, 'EX', ARGV[1])
+# KEYS: the mark that this run is seeded, and the queue's keys. ARGV: their lives. Gives 0 if the mark is gone.
+KEEP = """
+for i = 2, #KEYS do redis.call('EXPIRE', KEYS[i], ARGV[2]) end
+return redis.call('EXPIRE', KEYS[1], ARGV[1])
 """
-
-
-def key(name: str) -> str:
-    """A key that the replicas of this crawl share, and no other run, task or map of arguments."""
-    crawl = job.current()
-    identity = json.dumps([crawl.namespace, crawl.flow_id, crawl.task, crawl.spider, crawl.args], sort_keys=True)
-    # scrapy-redis formats its keys with %, twice.
-    flow_id = re.sub(r"[^\w.-]", "_", crawl.flow_id)
-    return f"sluice:{flow_id}:{crawl.task}:{hashlib.sha256(identity.encode()).hexdigest()[:12]}:{name}"
-
-
-def configure(settings: Any, crawl: job.Job, spec: job.Redis) -> None:
-    url = os.environ.pop("SLUICE_REDIS_URL").strip()
-    parameters = settings.getdict("REDIS_PARAMS")
-    if "REDIS_URL" not in crawl.settings:
-        redis_client.check(url, spec, parameters)
-    settings["EXTENSIONS_BASE"][f"{__name__}.SharedQueue"] = 0
-    ours = {
-        "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
-        "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",
-        "SCHEDULER_PERSIST": True,
-        "SCHEDULER_FLUSH_ON_START": False,
-        "SCHEDULER_QUEUE_KEY": key("requests"),
-        "SCHEDULER_DUPEFILTER_KEY": key("dupefilter"),
-        "REDIS_URL": url,
-        "REDIS_PARAMS": {"redis_cls": f"{redis_client.__name__}.Client", **parameters},
-    }
-    settings.setdict(ours, priority=PRIORITY)
-
-
-def engine_slot(crawler: Any) -> Any:
-    return getattr(crawler.engine, "_slot", None) or getattr(crawler.engine, "slot", None)
-
-
-def plain_request(url: bytes | str) -> Request:
-    return Request(url.decode() if isinstance(url, bytes) else url)
-
-
-class InFlight:
-    """Keeps the requests that this part has taken in Redis until they are done, for its next attempt if it dies."""
-
-    def __init__(self, server: Any, slot: Any) -> None:
-        self.server, self.slot, self.queue = server, slot, slot.scheduler.queue
-        self.key = key(f"taken:{os.environ['SLUICE_PART']}")
-        self.fields: dict[str, Request] = {}
-        for field, encoded in server.hgetall(self.key).items():
-            self.queue.push(self.queue._decode_request(encoded))
-            server.hdel(self.key, field)
-        self.pop, slot.scheduler.next_request = slot.scheduler.next_request, self.take
-
-    def take(self) -> Any:
-        request = self.pop()
-        if request is not None:
-            field = uuid.uuid4().hex
-            with self.server.pipeline() as pipeline:
-                pipeline.hset(self.key, field, self.queue._encode_request(request))
-                pipeline.expire(self.key, KEEP_SECONDS).execute()
-            self.fields[field] = request
-        return request
-
-    def release(self) -> None:
-        """The engine holds a request until its items are written and its links are queued."""
-        done = [field for field, request in self.fields.items() if request not in self.slot.inprogress]
-        # Once the job has given up on Redis, a request may end without its links being queued.
-        if done and not redis_client.given_up.is_set():
-            self.server.hdel(self.key, *done)
-            for field in done:
-                del self.fields[field]
 
 
 class SharedQueue:
@@ -119,84 +42,123 @@ class SharedQueue:
     holds nobody up.
     """
 
-    def __init__(self, crawler: Any, spec: job.Redis) -> None:
-        self.crawler = crawler
-        self.spec = spec
-        self.server = get_redis_from_settings(crawler.settings)
-        self.busy_key, self.seeded_key, self.start_urls_key = key("busy"), key("seeded"), key("start_urls")
-        self.queue_keys = [key("requests"), key("dupefilter"), self.start_urls_key]
-        self.max_tick = max(MIN_TICK_SECONDS, min(MAX_TICK_SECONDS, spec.idle_timeout / 4))
-        self.delay = MIN_TICK_SECONDS
+    def __init__(self, crawl: job.Job, spec: job.Redis, recorder: Recorder, settings: Settings, spidercls: Any) -> None:
+        """Reaches the server, and changes the settings of the crawler that is about to be made."""
+        self.job, self.spec, self.recorder = crawl, spec, recorder
+        self.guard = Guard(crawl.progress, spec.timeout)
+        settings.set("REDIS_URL", spec.url, job.REDIS_PRIORITY)
+        own = settings.copy()
+        own.setdict(spidercls.custom_settings or {}, "spider")
+        clients = Clients(spec, self.guard, own["REDIS_URL"] or None)
+        clients.install(own, Keys(crawl, is_cluster=False)("probe"))
+        self.keys = Keys(crawl, clients.is_cluster)
+        ours = {
+            "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
+            "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",
+            "SCHEDULER_QUEUE_KEY": self.keys("requests"),
+            "SCHEDULER_DUPEFILTER_KEY": self.keys("dupefilter"),
+        }
+        # One replica's end must not clear the stats in Redis, and so they cannot be where the next run would find them.
+        if not own.getbool("SCHEDULER_PERSIST"):
+            ours["STATS_KEY"] = self.keys("stats")
+        self.replaced = {name: (settings.get(name), settings.getpriority(name)) for name in ours}
+        settings.setdict(ours, job.REDIS_PRIORITY)
+
+        self.max_delay = min(spec.max_backoff, max(BUSY_TICK_SECONDS, spec.idle_timeout / 4))
+        self.delay = 0.0
         self.was_busy = True
         self.timer: Any = None
         self.in_flight: InFlight | None = None
-        self.make_request: Callable[[Any], Any] = plain_request
-        # Here an error fails the crawl; in a signal it would only be logged.
-        self.server.eval(SEED_ONCE, 2, self.seeded_key, self.start_urls_key, KEEP_SECONDS, *spec.start_urls)
 
-    @classmethod
-    def from_crawler(cls, crawler: Any) -> SharedQueue:
-        spec = job.current().redis
-        assert spec
-        queue = cls(crawler, spec)
-        crawler.signals.connect(queue.spider_opened, signals.spider_opened)
-        crawler.signals.connect(queue.note_work, signals.request_scheduled)
-        crawler.signals.connect(queue.note_work, signals.request_left_downloader)
-        crawler.signals.connect(queue.spider_idle, signals.spider_idle)
-        crawler.signals.connect(queue.spider_closed, signals.spider_closed)
-        return queue
+    def left_out_of(self, settings: Any) -> Any:
+        """The settings for a helper spider, which would take the job's requests if it had the job's queue."""
+        if not settings or settings.get("SCHEDULER_QUEUE_KEY") != self.keys("requests"):
+            return settings
+        settings = settings.copy() if isinstance(settings, Settings) else Settings(settings)
+        settings.frozen = False
+        for name, (value, priority) in self.replaced.items():
+            settings.attributes.pop(name, None)
+            if priority is not None:
+                settings.set(name, value, priority)
+        return settings
 
-    def spider_opened(self, spider: Any) -> None:
-        if hasattr(spider, "max_idle_time") and "MAX_IDLE_TIME_BEFORE_CLOSE" not in job.current().settings:
+    def attach(self, crawler: Any, engine: Any) -> None:
+        self.crawler, spider, guard = crawler, crawler.spider, self.guard
+        self.server = get_redis_from_settings(crawler.settings)
+        self.seeds = guard.vital(Seeds)(crawler, self.server, self.keys, self.job.part, self.spec.start_urls)
+        guard.make_vital(spider, "fetch_data", "count_size", "schedule_next_requests")
+        if hasattr(spider, "max_idle_time") and not self.is_the_tasks("MAX_IDLE_TIME_BEFORE_CLOSE"):
             # A RedisSpider's own wait sees one replica and, at 0, never ends. Below 0 it is always over.
             spider.max_idle_time = -1
-        if hasattr(spider, "make_request_from_data"):
-            self.make_request = spider.make_request_from_data
-            spider.make_request_from_data = self.guarded
-        self.schedule_tick()
-        slot = engine_slot(self.crawler)
-        # The task's settings may name another scheduler.
-        if hasattr(getattr(slot.scheduler, "queue", None), "_encode_request"):
-            try:
-                self.in_flight = InFlight(self.server, slot)
-            except Exception as error:
-                redis_client.give_up(f"the requests that the last attempt had taken cannot be queued again: {error!r}")
+        if hasattr(crawler.stats, "stats_key"):
+            guard.make_vital(crawler.stats, "get_value", "set_value", "inc_value")
+            if crawler.stats.stats_key == self.keys("stats"):
+                crawler.stats.persist = True
+        self.scheduler_cls, engine.scheduler_cls = engine.scheduler_cls, SimpleNamespace(from_crawler=self.scheduler)
+        crawler.signals.connect(self.spider_opened, signals.spider_opened)
+        crawler.signals.connect(self.note_work, signals.request_scheduled)
+        crawler.signals.connect(self.note_work, signals.request_left_downloader)
+        crawler.signals.connect(guard.on_failure, signals.item_error)
+        crawler.signals.connect(guard.on_failure, signals.spider_error)
 
-    def guarded(self, seed: Any) -> Any:
-        """A request, a list of them or None. Seeds leave Redis in batches, which one exception would cut short."""
-        try:
-            made = self.make_request(seed)
-            return list(made) if isinstance(made, Iterable) else made
-        except Exception:
-            logger.exception("The seed %.300r makes no request, and is skipped", seed)
-            self.crawler.stats.inc_value("sluice/seeds_skipped")
-            return None
+    def is_the_tasks(self, setting: str) -> bool:
+        return bool((self.crawler.settings.getpriority(setting) or 0) >= SETTINGS_PRIORITIES["cmdline"])
+
+    def scheduler(self, crawler: Any) -> Any:
+        """One replica's start or end clears nothing. As settings, these would also tell the project to keep its own."""
+        cls = self.scheduler_cls
+        scheduler = cls.from_crawler(crawler) if hasattr(cls, "from_crawler") else cls()
+        if not self.is_the_tasks("SCHEDULER_PERSIST"):
+            scheduler.persist = True
+        if not self.is_the_tasks("SCHEDULER_FLUSH_ON_START"):
+            scheduler.flush_on_start = False
+        return scheduler
+
+    def slot(self) -> Any:
+        return getattr(self.crawler.engine, "_slot", None) or getattr(self.crawler.engine, "slot", None)
+
+    def spider_opened(self) -> None:
+        # Now, so that they come after the spider's own.
+        self.crawler.signals.connect(self.spider_idle, signals.spider_idle)
+        self.crawler.signals.connect(self.spider_closed, signals.spider_closed)
+        self.schedule_tick()
+        scheduler = self.slot().scheduler
+        # The task's settings may name another scheduler.
+        if hasattr(getattr(scheduler, "queue", None), "_encode_request"):
+            try:
+                key = self.keys(f"taken:{self.job.part}")
+                self.in_flight = InFlight(self.server, self.slot(), key, self.recorder)
+                push_with_fingerprint(self.server, scheduler)
+            except Exception as error:
+                self.guard.give_up(f"the requests that the last attempt had taken cannot be queued again: {error!r}")
+        self.guard.make_vital(scheduler, "enqueue_request", "next_request", "has_pending_requests")
 
     def note_work(self) -> None:
         self.was_busy = True
 
     def schedule_tick(self) -> None:
-        reactor: Any = sys.modules.get("twisted.internet.reactor")
-        call_later = reactor.callLater if reactor else asyncio.get_running_loop().call_later
-        self.timer = call_later(self.delay, self.tick)
+        self.timer = timer.call_later(self.delay or BUSY_TICK_SECONDS, self.guard.vital(self.tick))
 
     def tick(self) -> None:
-        self.schedule_tick()
-        busy = self.was_busy or not self.crawler.engine.spider_is_idle()
-        self.delay = MIN_TICK_SECONDS if busy else min(self.max_tick, self.delay * 2)
+        try:
+            busy = self.was_busy or not self.crawler.engine.spider_is_idle()
+            longer = max(self.spec.min_backoff, self.delay * self.spec.backoff_factor)
+            self.delay = 0 if busy else min(self.max_delay, longer)
+        finally:
+            self.schedule_tick()
         if busy:
             self.say_busy()
-        if self.in_flight:
+        # Once the job has given up on Redis, a request may end without its links being queued.
+        if self.in_flight and not self.guard.has_given_up:
             self.in_flight.release()
         # Left alone, an idle engine looks at its queue every five seconds.
-        slot = engine_slot(self.crawler)
-        if hasattr(slot, "nextcall"):
-            slot.nextcall.schedule()
+        if hasattr(self.slot(), "nextcall"):
+            self.slot().nextcall.schedule()
 
     def say_busy(self) -> None:
-        self.server.set(self.busy_key, 1, px=max(1, round(self.spec.idle_timeout * 1000)))
+        self.server.set(self.keys("busy"), 1, px=max(1, round(self.spec.idle_timeout * 1000)))
         if not self.keep(KEEP_SECONDS):
-            redis_client.give_up(LOST)
+            self.guard.give_up(LOST)
         self.was_busy = False
 
     def keep(self, seconds: int) -> bool:
@@ -204,42 +166,29 @@ class SharedQueue:
 
         Gives false if the mark is gone, and so whatever else Redis held.
         """
-        with self.server.pipeline(transaction=False) as pipeline:
-            for name in self.queue_keys:
-                pipeline.expire(name, seconds)
-            return bool(pipeline.expire(self.seeded_key, KEEP_SECONDS).execute()[-1])
+        keys = [self.keys(name) for name in ("seeded", "requests", "dupefilter", "start_urls", "stats")]
+        return bool(self.server.eval(KEEP, len(keys), *keys, KEEP_SECONDS, seconds))
 
-    def spider_idle(self, spider: Any) -> None:
+    def spider_idle(self) -> None:
         try:
-            start_urls = self.take_start_urls()
-            for made in filter(None, map(self.guarded, start_urls)):
-                for request in made if isinstance(made, list) else [made]:
-                    self.crawler.engine.crawl(request)
-            if self.was_busy or start_urls or self.has_seeds(spider):
-                self.say_busy()
-            if not self.server.exists(self.busy_key):
-                if self.server.exists(self.seeded_key):
-                    return
-                redis_client.give_up(LOST)
+            if self.guard.vital(self.is_over)():
+                return
         except Exception:
             # Scrapy would log it and close the spider as finished.
             logger.exception("Cannot tell whether the other replicas are idle")
         raise DontCloseSpider
 
-    def take_start_urls(self) -> list[Any]:
-        """They are in a key of the run's, since what a run left in a RedisSpider's own key would reach the next."""
-        with self.server.pipeline() as pipeline:
-            urls, _ = pipeline.lrange(self.start_urls_key, 0, 99).ltrim(self.start_urls_key, 100, -1).execute()
-        return list(urls)
-
-    def has_seeds(self, spider: Any) -> bool:
-        """Redis deletes a list, a set or a zset with its last member."""
-        name = getattr(spider, "redis_key", None)
-        return bool(name and self.server.exists(name))
+    def is_over(self) -> bool:
+        if self.seeds.queue_some() or self.was_busy:
+            self.say_busy()
+        if self.server.exists(self.keys("busy")):
+            return False
+        if not self.server.exists(self.keys("seeded")):
+            self.guard.give_up(LOST)
+        return not self.guard.has_given_up
 
     def spider_closed(self, reason: str) -> None:
-        if self.timer:
-            self.timer.cancel()
-        if self.in_flight:
-            self.in_flight.release()
+        self.timer.cancel()
+        if self.in_flight and not self.guard.has_given_up:
+            self.in_flight.release_when_stored()
         self.keep(KEEP_FINISHED_SECONDS if reason == "finished" else KEEP_SECONDS)

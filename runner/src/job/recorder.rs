@@ -162,6 +162,10 @@ impl<'a> Recorder<'a> {
                 Some((data, items)) => {
                     patiently(async || writer.add_batch(data.clone(), items).await).await?;
                     self.items.update(|stored| stored + items);
+                    if is_frontier {
+                        // The launcher keeps a request in Redis until its items are among these.
+                        self.files.write("stored.txt", &self.items.get().to_string())?;
+                    }
                     // Closing the record tells readers of the last batches.
                     if max_age.is_some() {
                         self.batch_added.notify_one();

@@ -20,14 +20,21 @@ macro_rules! embed {
     ($($name:literal),*) => { [$((concat!("launcher/", $name), include_str!(concat!("../../../python/launcher/", $name)))),*] };
 }
 
-const LAUNCHER: [(&str, &str); 7] = embed!(
+const LAUNCHER: &[(&str, &str)] = &embed!(
     "__main__.py",
     "sluice_launcher/__init__.py",
     "sluice_launcher/crawl.py",
+    "sluice_launcher/crawlers.py",
     "sluice_launcher/job.py",
     "sluice_launcher/recorder.py",
     "sluice_launcher/redis_client.py",
-    "sluice_launcher/shared_queue.py"
+    "sluice_launcher/redis_errors.py",
+    "sluice_launcher/redis_keys.py",
+    "sluice_launcher/seeds.py",
+    "sluice_launcher/shared_queue.py",
+    "sluice_launcher/taken.py",
+    "sluice_launcher/timer.py",
+    "sluice_launcher/versions.py"
 );
 
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -42,7 +49,17 @@ pub(super) fn command(spec: &JobSpec, spider: &SpiderJob, files: &Files) -> Resu
         let connection = queue.connection();
         // In a variable, because it may hold a password, which a file or an argument would show.
         command.env("SLUICE_REDIS_URL", connection.read_url().map_err(|invalid| Error(format!("spider.{invalid}")))?);
+        let backoff = queue.idle_backoff.unwrap_or_default();
+        let explicit = [
+            queue.protocol.map(|_| "protocol"),
+            queue.max_connections.map(|_| "max_connections"),
+            queue.timeout.map(|_| "timeout"),
+        ];
         redis = Some(json!({
+            "explicit": explicit.into_iter().flatten().collect::<Vec<_>>(),
+            "min_backoff": backoff.min.0.as_secs_f64(),
+            "max_backoff": backoff.max.0.max(backoff.min.0).as_secs_f64(),
+            "backoff_factor": backoff.factor,
             "protocol": connection.protocol,
             "max_connections": connection.max_connections,
             "timeout": connection.timeout.0.as_secs_f64(),
@@ -54,6 +71,8 @@ pub(super) fn command(spec: &JobSpec, spider: &SpiderJob, files: &Files) -> Resu
         "namespace": spec.namespace,
         "flow_id": spec.flow_id,
         "task": spec.task,
+        "part": spec.part,
+        "task_pass": spec.run_context.as_ref().map_or(0, |run| run.pass),
         "spider": spider.name,
         "args": spider.args,
         "settings": spider.settings,

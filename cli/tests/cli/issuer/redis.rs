@@ -3,7 +3,7 @@
 use std::{process::Stdio, thread::sleep, time::Duration};
 
 use serde_json::json;
-use sluice_testbed::{Redis, RedisOptions, wait_until};
+use sluice_testbed::{Redis, RedisOptions, RedisRelay, wait_until};
 
 use super::sorted_numbers;
 use crate::harness::{Background, Ran, Sandbox};
@@ -114,4 +114,111 @@ fn seeds_that_scrapy_would_refuse_are_skipped_with_a_warning_or_mended_and_their
     let form = r#"{"url":"http://shop.example","n":"1.10","on":"true","ids":["1","a"],"meta":{"n":1}}"#;
     assert_eq!(redis.command(&["LRANGE", "seeds", "0", "-1"]), format!("data:,1\n{form}"));
     assert_eq!(sandbox.stored_items("out").len(), 1);
+}
+
+#[test]
+fn a_full_redis_is_drained_in_the_database_that_the_url_names() {
+    let Some(redis) = Redis::start() else { return };
+    push_items(&redis, 0..2500);
+    redis.command(&["MOVE", "items", "1"]);
+    redis.command(&["CONFIG", "SET", "maxmemory", "1"]);
+    let sandbox = reader(&format!("url: '{}?db=1'", redis.url()));
+    sandbox.sluice(&["run", "issuer.yaml"]).exits(0);
+    assert_eq!(sorted_numbers(sandbox.stored_items("out")), (0..2500).collect::<Vec<_>>());
+    assert!(!redis.command(&["INFO", "keyspace"]).contains("keys="));
+}
+
+#[test]
+fn seeds_wait_for_room_in_a_full_redis() {
+    let Some(redis) = Redis::start() else { return };
+    redis.command(&["CONFIG", "SET", "maxmemory", "1"]);
+    let spec =
+        format!("input: {{files: {{folder: in}}}}\nseeds: [{{select: id, redis: {{url: '{}', key: k}}}}]", redis.url());
+    let sandbox = Sandbox::with_issuer(&spec);
+    sandbox.write("sluice-data/in/1.jl", r#"{"id": "data:,1"}"#);
+    let run = Background::start(sandbox.command(&["run", "issuer.yaml"]).stdout(Stdio::null()));
+    wait_until("several tries", || redis.refusals("OOM") > 2);
+    redis.command(&["CONFIG", "SET", "maxmemory", "0"]);
+    assert_eq!((run.wait(), redis.command(&["LRANGE", "k", "0", "-1"]).as_str()), (Some(0), "data:,1"));
+}
+
+#[test]
+fn after_a_failover_the_new_primary_is_read() {
+    let (Some(old), Some(new)) = (Redis::start(), Redis::start()) else { return };
+    new.follow(&old);
+    let relay = RedisRelay::before(&old);
+    let sandbox = reader(&format!("url: '{}'", relay.url()));
+    let _run = Background::start(sandbox.command(&["run", "issuer.yaml", "--watch"]).stdout(Stdio::null()));
+    push_items(&old, 0..10);
+    wait_until("the first items", || sandbox.stored_items("out").len() == 10);
+    old.fail_over();
+    relay.move_to(&new);
+    push_items(&new, 10..20);
+    wait_until("the later items", || sandbox.stored_items("out").len() >= 20);
+    assert_eq!(sorted_numbers(sandbox.stored_items("out")), (0..20).collect::<Vec<_>>());
+    assert!(old.refusals("READONLY") > 0);
+}
+
+#[test]
+fn in_cluster_mode_a_list_is_read_and_seeds_are_pushed_whichever_node_is_named() {
+    let Some(nodes) = Redis::cluster() else { return };
+    // The key `b` is on the first node, and `a` and `d` are on the second.
+    for named in &nodes {
+        for (number, source) in ["a", "b", "a"].iter().enumerate() {
+            let item = json!({"n": number, "source": source, "link": format!("data:,{number}")});
+            nodes[0].command(&["RPUSH", "{b}items", &item.to_string()]);
+            nodes[1].command(&["RPUSH", "d", &item.to_string()]);
+        }
+        for key in ["{b}items", "d"] {
+            let spec = json!({
+                "input": {"redis": {"url": named.url(), "key": key}}, "itemId": "n", "output": {"folder": "out"},
+                "seeds": [{"select": "link", "redis": {"url": named.url(), "key": "{{ source }}"}}],
+            });
+            let sandbox = Sandbox::with_issuer(&spec.to_string());
+            sandbox.sluice(&["run", "issuer.yaml"]).exits(0);
+            assert_eq!(sorted_numbers(sandbox.stored_items("out")), [0, 1, 2]);
+            assert_eq!(nodes[1].command(&["LPOP", "a", "9"]), "data:,0\ndata:,2");
+            assert_eq!(nodes[0].command(&["LPOP", "b", "9"]), "data:,1");
+        }
+        assert!(nodes.iter().all(|node| node.command(&["DBSIZE"]) == "0"));
+    }
+}
+
+#[test]
+fn a_chunk_that_the_first_release_left_is_read() {
+    let Some(redis) = Redis::start() else { return };
+    let (register, chunk) =
+        ("items:sluice:default:shop", "items:sluice:default:shop:all:00000000000000000000000000000001");
+    redis.command(&["RPUSH", register, chunk]);
+    redis.command(&["RPUSH", chunk, r#"{"n": 7}"#]);
+    let sandbox = reader(&format!("url: '{}'", redis.url()));
+    sandbox.sluice(&["run", "issuer.yaml"]).exits(0);
+    assert_eq!((sorted_numbers(sandbox.stored_items("out")), redis.command(&["DBSIZE"]).as_str()), (vec![7], "0"));
+}
+
+#[test]
+fn a_chunk_of_large_items_is_cut_to_fit_max_memory() {
+    let Some(redis) = Redis::start() else { return };
+    let fill =
+        "for n = 0, 39 do redis.call('RPUSH', 'items', cjson.encode({n = n, pad = string.rep('x', 300000)})) end";
+    redis.command(&["EVAL", fill, "0"]);
+    let input = json!({"redis": {"url": redis.url(), "key": "items"}});
+    let spec = json!({"input": input, "maxMemory": "8Mi", "itemId": "n", "output": {"folder": "out"}});
+    let sandbox = Sandbox::with_issuer(&spec.to_string());
+    sandbox.sluice(&["run", "issuer.yaml"]).exits(0);
+    assert_eq!(sorted_numbers(sandbox.stored_items("out")), (0..40).collect::<Vec<_>>());
+    // The list is trimmed once for each chunk, and a sixteenth of the memory is full after two of these items.
+    assert!(redis.command(&["INFO", "commandstats"]).contains("cmdstat_ltrim:calls=20,"));
+}
+
+#[test]
+fn the_documented_rights_are_enough() {
+    let Some(redis) = Redis::start() else { return };
+    push_items(&redis, 0..3);
+    let url = redis.user_with_documented_rights("`input.redis`", &["~items*"]);
+    let sandbox = reader(&format!("url: '{url}'"));
+    sandbox.sluice(&["run", "issuer.yaml"]).exits(0);
+    assert_eq!(sorted_numbers(sandbox.stored_items("out")), [0, 1, 2]);
+    redis.command(&["ACL", "SETUSER", "sluice", "-llen"]);
+    sandbox.sluice(&["run", "issuer.yaml"]).exits(1).says("grant that right");
 }

@@ -1,9 +1,12 @@
 //! `sluice runner`, as a driver starts it.
 
 mod commands;
+mod differential;
 mod issuers;
 mod processes;
 mod redis;
+mod redis_faults;
+mod redis_settings;
 mod spiders;
 
 use std::{

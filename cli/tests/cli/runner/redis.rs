@@ -12,14 +12,14 @@ use crate::harness::Sandbox;
 
 const PASSWORD: &str = "open-sesame";
 
-fn replica<'a>(sandbox: &'a Sandbox, key: &'a str, redis: &Redis, name: &str, fields: Value) -> Job<'a> {
+pub fn replica<'a>(sandbox: &'a Sandbox, key: &'a str, redis: &Redis, name: &str, fields: Value) -> Job<'a> {
     let queue = merged(json!({"startUrls": ["data:,1"], "idleTimeout": "1s"}), fields);
     let mut job = spider(sandbox, key, json!({"name": name, "redis": queue, "settings": {"LOG_LEVEL": "DEBUG"}}));
     job.command.env("REDIS_URL", redis.url()).envs(redis.ca_file().map(|file| ("SSL_CERT_FILE", file)));
     job
 }
 
-fn with_spec<'a>(mut job: Job<'a>, fields: Value) -> Job<'a> {
+pub fn with_spec<'a>(mut job: Job<'a>, fields: Value) -> Job<'a> {
     let spec = job.command.get_envs().find(|(name, _)| *name == "SLUICE_JOB").and_then(|(_, spec)| spec).unwrap();
     let spec = merged(serde_json::from_str(spec.to_str().unwrap()).unwrap(), fields);
     job.command.env("SLUICE_JOB", spec.to_string());
@@ -27,7 +27,7 @@ fn with_spec<'a>(mut job: Job<'a>, fields: Value) -> Job<'a> {
 }
 
 /// The pages that were fetched, each as often as it was, but for page 3, which repeats while it waits.
-fn pages(jobs: &[&Job]) -> Vec<u64> {
+pub fn pages(jobs: &[&Job]) -> Vec<u64> {
     let page = |line: String| serde_json::from_str::<Value>(&line).unwrap()["page"].as_u64().unwrap();
     let mut pages: Vec<_> = jobs.iter().flat_map(|job| job.lines()).map(page).collect();
     pages.sort();
@@ -154,8 +154,6 @@ fn a_crawl_over_tls_and_resp3_on_one_connection_rides_out_a_restart_and_shows_no
     let clients = redis.command(&["CLIENT", "LIST"]);
     assert!(clients.lines().count() == 2 && clients.contains("resp=3"), "{clients}");
 
-    // Between two commands, since a request that Redis hands out as it dies is lost with the reply.
-    redis.command(&["CLIENT", "PAUSE", "600000", "WRITE"]);
     redis.restart();
     sandbox.write("go", "");
     job.ends("finished", "");

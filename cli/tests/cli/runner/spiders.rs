@@ -1,22 +1,24 @@
 //! Spider jobs, with real Scrapy.
 
-use std::{env, fs, os::unix::fs::symlink};
+use std::{env, fs, os::unix::fs::symlink, path::Path};
 
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
-use sluice_testbed::{python, wait_until};
+use sluice_testbed::{oldest_python, python, wait_until};
 
 use super::{Job, merged};
 use crate::harness::Sandbox;
 
 /// A Scrapy project, and a `bin` with nothing in it but a link to a virtual environment's `scrapy`.
 pub fn project() -> Option<Sandbox> {
-    let (sandbox, scrapy) = (Sandbox::new(), python()?.with_file_name("scrapy"));
-    sandbox
-        .write("scrapy.cfg", "[settings]\ndefault = project\n")
-        .write("project.py", include_str!("project/project.py"));
+    Some(project_of(&python()?, include_str!("project/project.py")))
+}
+
+pub fn project_of(python: &Path, source: &str) -> Sandbox {
+    let (sandbox, scrapy) = (Sandbox::new(), python.with_file_name("scrapy"));
+    sandbox.write("scrapy.cfg", "[settings]\ndefault = project\n").write("project.py", source);
     fs::create_dir(sandbox.path("bin")).and_then(|()| symlink(scrapy, sandbox.path("bin/scrapy"))).unwrap();
-    Some(sandbox)
+    sandbox
 }
 
 pub fn spider<'a>(sandbox: &'a Sandbox, key: &'a str, fields: Value) -> Job<'a> {
@@ -107,4 +109,57 @@ fn a_spider_that_cannot_start_says_why() {
     }
     fs::remove_file(sandbox.path("scrapy.cfg")).unwrap();
     spider(&sandbox, "no-project", json!({"name": "books"})).start().ends("failed", "there is no scrapy.cfg");
+}
+
+#[test]
+fn a_pipelines_error_at_start_is_named_on_the_oldest_scrapy_and_the_newest() {
+    for python in [oldest_python(), python()].into_iter().flatten() {
+        let sandbox = project_of(&python, include_str!("project/project.py"));
+        let fields = json!({"name": "banned", "settings": {"ITEM_PIPELINES": {"project.Unreachable": 1}}});
+        spider(&sandbox, "job", fields).start().ends("failed", "could not start: OSError: the database is down");
+    }
+}
+
+#[test]
+fn a_library_that_is_not_supported_is_refused_by_name() {
+    let Some(sandbox) = project() else { return };
+    for (module, version, message) in [
+        ("scrapy", "2.4.1", "Scrapy 2.4.1 is not supported; install 2.5 or later"),
+        ("scrapy", "3.0.0", "Scrapy 3.0.0 is not supported; install a version before 3"),
+        ("scrapy_redis", "0.7.1", "scrapy-redis 0.7.1 is not supported; install 0.7.3 or later"),
+        ("redis", "3.5.3", "redis-py 3.5.3 is not supported; install 4.2 or later"),
+    ] {
+        sandbox.write(&format!("{version}/{module}.py"), format!("__version__ = {version:?}"));
+        let mut job = spider(&sandbox, version, json!({"name": "plain", "redis": {"url": "redis://unused.invalid"}}));
+        job.command.env("PYTHONPATH", sandbox.path(version));
+        job.start().ends("failed", message);
+    }
+}
+
+#[test]
+fn a_crawl_command_of_the_projects_own_is_recorded_without_its_helper() {
+    let Some(sandbox) = project() else { return };
+    sandbox.write("commands/__init__.py", "").write("commands/crawl.py", include_str!("project/crawl_command.py"));
+    sandbox.write("project.py", sandbox.read("project.py") + "\nCOMMANDS_MODULE = 'commands'\n");
+    let settings = json!({"RETRY_HTTP_CODES": [500], "LAST": "task"});
+    let mut job = spider(&sandbox, "twice", json!({"name": "configured", "settings": settings})).start();
+    job.ends("finished", "");
+    assert_eq!(job.lines(), [r#"{"codes": [500], "shops": [], "map": {}, "last": "task"}"#; 2]);
+    assert_eq!(job.record().unwrap().stats["item_scraped_count"], 2);
+
+    let mut job = spider(&sandbox, "all", json!({"name": "all"})).start();
+    assert_eq!(job.ends("banned", "").items, 1);
+    spider(&sandbox, "nothing", json!({"name": "nothing"})).start().ends("failed", "ended without running 'nothing'");
+}
+
+#[test]
+fn a_running_spider_tells_the_runner_of_its_responses() {
+    let Some(sandbox) = project() else { return };
+    let _job = spider(&sandbox, "job", json!({"name": "endless"})).start();
+    let responses = || {
+        let text = fs::read_to_string(sandbox.files_in("scratch").first()?.join("progress.json")).ok()?;
+        serde_json::from_str::<Value>(&text).unwrap()["responses"].as_u64()
+    };
+    let first = sluice_testbed::wait_for("a count", responses);
+    wait_until("a higher count", || responses() > Some(first));
 }

@@ -8,9 +8,11 @@ import signal
 import time
 from pathlib import Path
 
+import redis
 import scrapy
 from scrapy.exceptions import CloseSpider
 from scrapy_redis.spiders import RedisSpider
+from scrapy_redis.stats import RedisStatsCollector
 
 SPIDER_MODULES = ["project"]
 FEEDS = {"own-feed.jl": {"format": "jsonlines"}}
@@ -28,6 +30,11 @@ class Extension:
 class Pipeline:
     def process_item(self, item, spider=None):
         return {**item, "piped": True} if isinstance(item, dict) and "shelf" in item else item
+
+
+class Unreachable:
+    def open_spider(self, spider=None):
+        raise OSError("the database is down")
 
 
 class Book(scrapy.Item):
@@ -128,3 +135,73 @@ class Frontier(Links, RedisSpider):
 
 class Plain(Links, scrapy.Spider):
     name = "plain"
+
+
+class Gated(scrapy.Spider):
+    """Is sent back to its first page, as by a gate that sets a cookie."""
+
+    name = "gated"
+    visits = 0
+
+    def parse(self, response):
+        self.visits += 1
+        yield scrapy.Request(response.url) if self.visits == 1 else {"visits": self.visits}
+
+
+class Connected(RedisSpider):
+    name = "connected"
+
+    def parse(self, response):
+        pool, client = self.server.connection_pool, self.server.client_info()
+        yield {
+            "connections": pool.max_connections,
+            "timeout": int(pool.connection_kwargs["socket_timeout"]),
+            "retries": pool.connection_kwargs["retry"].get_retries(),
+            "protocol": int(client["resp"]),
+            "name": client["name"],
+            "db": client["db"],
+        }
+
+
+class Tidy(RedisSpider):
+    """Keeps something in Redis for as long as the project's queue would stay there."""
+
+    name = "tidy"
+
+    def parse(self, response):
+        yield {"visits": self.server.incr("visits")}
+
+    def closed(self, reason):
+        if not self.settings.getbool("SCHEDULER_PERSIST"):
+            self.server.delete("visits")
+
+
+class Helped(scrapy.Spider):
+    name = "helped"
+
+    async def parse(self, response):
+        settings = self.settings.copy()
+        settings.frozen = False
+        runner = scrapy.crawler.AsyncCrawlerRunner(settings)
+        helper = runner.create_crawler(Configured)
+        await runner.crawl(helper)
+        yield {"helper": helper.settings["SCHEDULER"]}
+
+
+class OwnClient(redis.Redis):
+    @classmethod
+    def from_url(cls, url, **parameters):
+        return super().from_url(url, client_name="own", **parameters)
+
+
+class StatsInRedis(RedisStatsCollector):
+    """scrapy-redis's collector, with the signatures that the newest Scrapy calls."""
+
+    def open_spider(self, spider=None):
+        super().open_spider(spider)
+
+    def close_spider(self, spider=None, reason=None):
+        super().close_spider(spider, reason)
+
+    def set_value(self, key, value, spider=None):
+        super().set_value(key, str(value) if value is None else value, spider)
