@@ -69,6 +69,8 @@ pub enum Stage {
     Explode,
     /// By its index in `steps`.
     Step(usize),
+    /// `seeds` with `from: item`.
+    ItemSeeds,
     Id,
     /// An item does not fit the output's types.
     Output,
@@ -251,6 +253,14 @@ impl Block {
 }
 
 impl InputInfo {
+    /// As [`Self::own_source`], for an item that may have been given this input's before the steps.
+    pub fn source_after_steps<'a>(&self, item: Item<'a>, origin: &Origin) -> Option<&'a [u8]> {
+        match origin.source_added {
+            true => item.get("source").filter(|source| !matches!(*source, b"null" | b"\"\"")),
+            false => self.own_source(item),
+        }
+    }
+
     /// The `source` that an item keeps, unless it is to get this input's.
     pub fn own_source<'a>(&self, item: Item<'a>) -> Option<&'a [u8]> {
         item.get("source").filter(|value| !self.overrides_source && !matches!(*value, b"null" | b"\"\""))

@@ -6,6 +6,7 @@ use std::{
 };
 
 use futures::{StreamExt, future::OptionFuture, stream::BoxStream};
+use sluice_model::issuer::SeedsFrom;
 use sluice_store::{JobRecord, Jobs};
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::task::AbortOnDropHandle;
@@ -107,10 +108,11 @@ impl Engine {
         let history = load_history(cx, window.clone(), &mut committer).await?;
         let measure = committer.state().held.as_ref().map(|held| Measure::resume(cx, &window, held));
         let measure = OptionFuture::from(measure).await.transpose()?;
+        let items = steps.apply(seeds::select(cx, SeedsFrom::Record, blocks)?);
         Ok(Self {
             cx: Arc::clone(cx),
             feed,
-            blocks: route(&cx.slot.spec, steps.apply(seeds::select(cx, blocks)?))?,
+            blocks: route(&cx.slot.spec, seeds::select(cx, SeedsFrom::Item, items)?)?,
             sequencer: Some(Box::new(Sequencer::new(cx, committer.state(), history, measure))),
             committer: Some(committer),
             committing: None,

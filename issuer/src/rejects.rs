@@ -84,7 +84,7 @@ impl MadeBy {
 pub(crate) fn stage_name(stage: Option<Stage>) -> String {
     match stage {
         None => "read".into(),
-        Some(Stage::Seeds) => "seeds".into(),
+        Some(Stage::Seeds | Stage::ItemSeeds) => "seeds".into(),
         Some(Stage::Explode) => "explodeInputItems".into(),
         Some(Stage::Step(index)) => format!("steps[{index}]"),
         Some(Stage::Id) => "itemId".into(),

@@ -1,8 +1,8 @@
-//! Seeds: requests that are taken from each record and pushed to a crawl's frontier in Redis.
+//! Seeds: requests that are taken from each record, or each item after the steps, and pushed to a crawl's frontier in Redis.
 
 use std::{collections::HashMap, sync::Arc};
 
-use sluice_model::SeedsKeyType;
+use sluice_model::{SeedsKeyType, issuer::SeedsFrom};
 
 use crate::{
     Error,
@@ -14,37 +14,42 @@ use crate::{
     json::{self, Item},
 };
 
-/// Puts each record's seeds in its block's ledger. A URL that cannot be fetched is skipped, since pages link to
+/// Puts the seeds that are selected `from` each record or item in its block's ledger. A URL that cannot be fetched is skipped, since pages link to
 /// anything. A record whose selection is no URL at all is set aside.
-pub(crate) fn select(cx: &Arc<Context>, blocks: Blocks) -> Result<Blocks> {
-    if cx.slot.spec.seeds.is_empty() {
+pub(crate) fn select(cx: &Arc<Context>, from: SeedsFrom, blocks: Blocks) -> Result<Blocks> {
+    let entries = cx.slot.spec.seeds.iter().enumerate().filter(|(_, seeds)| seeds.from.unwrap_or_default() == from);
+    let selections = entries.map(|(output, seeds)| Ok((output, Expr::new(&seeds.select).map_err(Error::Stalled)?)));
+    let stage = if from == SeedsFrom::Item { Stage::ItemSeeds } else { Stage::Seeds };
+    let selector = Selector { selections: selections.collect::<Result<_>>()?, stage, cx: Arc::clone(cx) };
+    if selector.selections.is_empty() {
         return Ok(blocks);
     }
-    let selections = cx.slot.spec.seeds.iter().map(|seeds| Expr::new(&seeds.select).map_err(Error::Stalled));
-    let selector = Selector { selections: selections.collect::<Result<_>>()?, cx: Arc::clone(cx) };
     Ok(cpu::map(blocks, Block::bytes, move |block| selector.select(block)))
 }
 
 struct Selector {
     cx: Arc<Context>,
-    selections: Vec<Expr>,
+    /// Each with the index of its entry in `seeds`.
+    selections: Vec<(usize, Expr)>,
+    stage: Stage,
 }
 
 impl Selector {
     fn select(&self, mut block: Block) -> Block {
-        if block.input.exploded {
+        if block.input.exploded && self.stage == Stage::Seeds {
             return block;
         }
         let (mut next, mut keys, mut skipped) = (block.successor(), HashMap::new(), Vec::new());
         for (item, origin) in block.items() {
-            let source = block.input.own_source(item).map_or_else(|| block.input.source.clone(), json::identity);
+            let source =
+                block.input.source_after_steps(item, origin).map_or_else(|| block.input.source.clone(), json::identity);
             match self.seeds_of(item, source, &mut keys, &mut skipped) {
                 Ok(seeds) => {
                     next.ledger.seeds.extend(seeds);
-                    next.ledger.pass(Stage::Seeds);
+                    next.ledger.pass(self.stage);
                     next.push_item(item, origin.clone());
                 }
-                Err(reason) => next.ledger.fail(Stage::Seeds, origin, item.text, reason),
+                Err(reason) => next.ledger.fail(self.stage, origin, item.text, reason),
             }
         }
         if let Some(first) = skipped.first() {
@@ -70,7 +75,8 @@ impl Selector {
             keys.insert(source.clone(), self.keys(&source)?);
         }
         let mut seeds = Vec::new();
-        for (output, (selection, key)) in self.selections.iter().zip(&keys[&source]).enumerate() {
+        for &(output, ref selection) in &self.selections {
+            let key = &keys[&source][output];
             let selected = selection.eval(item).map_err(|error| format!("seeds[{output}].select: {error}"))?;
             let one = (selected.first() != Some(&b'[')).then_some(&*selected);
             for value in json::elements(&selected).chain(one).filter(|value| !matches!(*value, b"null" | b"\"\"")) {

@@ -171,10 +171,7 @@ impl Router {
         scratch: &mut Scratch,
         routed: &mut Routed,
     ) -> Result<(), Failure> {
-        let own_source = match origin.source_added {
-            true => item.get("source").filter(|source| !matches!(*source, b"null" | b"\"\"")),
-            false => routed.input.own_source(item),
-        };
+        let own_source = routed.input.source_after_steps(item, origin);
         let source = own_source.unwrap_or(&scratch.default_source);
         let context = [("source", Some(source)), ("input_source", Some(&*scratch.input_source))];
 

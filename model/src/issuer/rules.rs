@@ -31,7 +31,7 @@ pub(super) fn exactly_one<T, const N: usize>(field: &str, choices: [(&str, Optio
     }
 }
 
-pub(super) fn folder(field: &str, text: &str) -> Checked {
+pub(crate) fn folder(field: &str, text: &str) -> Checked {
     let clean = clean_folder(text);
     require(!clean.is_empty(), field, "names no folder; write one under storage.url, such as items")?;
     let inside = !text.starts_with('/') && !text.contains("://") && clean.split('/').all(|segment| segment != "..");

@@ -15,11 +15,22 @@ use crate::SeedsRedis;
 pub struct Seeds {
     /// A JMESPath expression that gives URLs, or objects with `url`, `meta`, `method` and form fields.
     pub select: String,
+    /// What `select` sees: each `record` as it was read, or each `item` after the steps. Default: record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<SeedsFrom>,
     /// Where the seeds are pushed, at least once each.
     pub redis: SeedsRedis,
     /// Send a seed to a key once, remembered as ids are, so that pages which link to each other end. Default: true.
     #[serde(default)]
     pub dedupe: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum SeedsFrom {
+    #[default]
+    Record,
+    Item,
 }
 
 impl Seeds {

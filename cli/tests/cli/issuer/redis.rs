@@ -100,6 +100,26 @@ fn seeds_reach_a_list_a_set_and_a_zset_once_for_each_key() {
 }
 
 #[test]
+fn seeds_from_items_are_selected_after_the_steps_and_again_in_a_replay() {
+    let Some(redis) = Redis::start() else { return };
+    let issuer = |link: &str| {
+        let key = |name: &str| json!({"url": redis.url(), "key": format!("{{{{ source }}}}:{name}")});
+        let seeds = json!([{"select": "url", "redis": key("before")}, {"select": "link", "from": "item", "redis": key("after")}]);
+        let steps = json!([{"filter": "keep"}, {"set": {"link": link, "source": "'set'"}}]);
+        let spec = format!("input: {{files: {{folder: in}}}}\nexplodeInputItems: rows\nsteps: {steps}\nseeds: {seeds}");
+        crate::harness::manifest("Issuer", "shop", &spec)
+    };
+    let rows = json!([{"keep": true, "to": "data:,1"}, {"to": "data:,2"}, {"keep": true, "to": 3, "or": "data:,3"}]);
+    let sandbox = Sandbox::new();
+    sandbox.write("sluice-data/in/1.jl", json!({"url": "data:,0", "rows": rows}).to_string());
+    sandbox.write("issuer.yaml", issuer("to")).sluice(&["run", "issuer.yaml"]).exits(0).says("1 rejected");
+    sandbox.sluice(&["rejects", "replay", "shop"]).exits(0);
+    sandbox.write("issuer.yaml", issuer("or")).sluice(&["run", "issuer.yaml"]).exits(0);
+    assert_eq!(redis.command(&["LRANGE", "shop:before", "0", "-1"]), "data:,0");
+    assert_eq!(redis.command(&["LRANGE", "set:after", "0", "-1"]), "data:,1\ndata:,3");
+}
+
+#[test]
 fn seeds_that_scrapy_would_refuse_are_skipped_with_a_warning_or_mended_and_their_item_is_issued() {
     let Some(redis) = Redis::start() else { return };
     let sandbox = Sandbox::with_issuer(&format!(
