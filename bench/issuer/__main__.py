@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from . import buckets, headline, history, pipelets, recrawl, shapes
+from . import buckets, headline, history, launcher, pipelets, recrawl, shapes
 from .measure import Bench
 
 SUITES = {
@@ -14,6 +14,7 @@ SUITES = {
     "pipelets": pipelets.run,
     "history": history.run,
     "recrawl": recrawl.run,
+    "launcher": launcher.run,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
