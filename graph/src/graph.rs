@@ -242,7 +242,9 @@ impl Graph {
             node.uses_run |= uses("run") && !self.has_run_parameter;
         }
         if !uses_results {
-            node.fixed = Some(node.render(scope, &self.semaphores)?);
+            // One that reads a task's items is rendered now only to find its faults.
+            let rendered = node.render(scope, &self.semaphores, 0)?;
+            node.fixed = node.input_task().is_none().then_some(rendered);
             return Ok(());
         }
         for (field, source) in &templates {

@@ -16,6 +16,7 @@ mod filters;
 mod graph;
 mod jinja;
 mod job;
+mod job_rules;
 mod keys;
 mod late_templates;
 mod marks;

@@ -33,8 +33,15 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub(crate) fn render(&self, scope: &Scope, semaphores: &Semaphores) -> Result<Arc<Rendered>, Invalid> {
+    /// The task that `input.task` names.
+    pub(crate) fn input_task(&self) -> Option<&str> {
+        self.task.input.as_ref()?.task.as_deref()
+    }
+
+    /// `items` are those of [`Self::input_task`].
+    pub(crate) fn render(&self, scope: &Scope, semaphores: &Semaphores, items: u64) -> Result<Arc<Rendered>, Invalid> {
         let rendered = Rendered::new(&self.task, scope, &self.run, self.upstream.as_ref())?;
+        let rendered = rendered.with_input(&self.task, scope, items)?;
         semaphores.check_room(&self.task, rendered.count())?;
         Ok(Arc::new(rendered))
     }
@@ -55,7 +62,8 @@ impl Node {
             return Ok(Arc::clone(rendered));
         }
         let variables = variables.clone().into_iter().chain(results.clone()).collect();
-        let rendered = self.render(&Scope::new(&variables), semaphores)?;
+        let items = self.input_task().and_then(|name| results.get("tasks")?[name]["items"].as_u64());
+        let rendered = self.render(&Scope::new(&variables), semaphores, items.unwrap_or(0))?;
         *latest = Some((results, Arc::clone(&rendered)));
         Ok(rendered)
     }

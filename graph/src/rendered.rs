@@ -8,6 +8,7 @@ use sluice_model::{
     Invalid, Object,
     issuer::IssuerRun,
     messages::{CLOSING_IDENTITY, SlotSpec, SpiderJob, Work},
+    task_input::JobInput,
 };
 
 use crate::{
@@ -24,6 +25,8 @@ type Strings = BTreeMap<String, String>;
 #[derive(Debug)]
 pub(crate) struct Rendered {
     parts: Kind,
+    /// With this, `parts` is the one program that every part runs.
+    input: Option<JobInput>,
     init_args: Vec<String>,
     retry_args: Vec<String>,
 }
@@ -66,11 +69,34 @@ impl Rendered {
         };
         let rendered = Self {
             parts,
+            input: None,
             init_args: arguments("initArgs", &task.init_args)?,
             retry_args: arguments("retryArgs", &task.retry_args)?,
         };
         rendered.check_size()?;
         Ok(rendered)
+    }
+
+    /// Makes the parts that the task's `input` asks for, if it has one. `items` are those of `input.task`.
+    pub(crate) fn with_input(self, task: &Task, scope: &Scope, items: u64) -> Result<Self, Invalid> {
+        let Some(input) = &task.input else { return Ok(self) };
+        let path = input.path.as_ref().map(|path| text(scope, "input.path", path)).transpose()?;
+        let input = input.for_jobs(path, items).map_err(|fault| fault.under("input"))?;
+        match (self.count(), input.parts()) {
+            (0, _) => Ok(self),
+            (lines @ 2.., _) => {
+                Err(Invalid::new("command", format!("gives {lines} lines, and input sets the parts; write one line")))
+            }
+            (_, parts) if parts > MAX_PARTS.into() => {
+                let message = format!("{items} items make {parts} parts, past the limit of {MAX_PARTS}; raise it");
+                Err(Invalid::new("input.perPart", message))
+            }
+            _ => Ok(Self { input: Some(input), ..self }),
+        }
+    }
+
+    pub(crate) fn input(&self) -> Option<&JobInput> {
+        self.input.as_ref()
     }
 
     /// One part that needs of a pod what the task's real ones will, made without rendering.
@@ -91,7 +117,7 @@ impl Rendered {
                 Kind::Commands(vec![serde_json::json!([program?]).to_string()])
             }
         };
-        Some(Self { parts, init_args: Vec::new(), retry_args: Vec::new() })
+        Some(Self { parts, input: None, init_args: Vec::new(), retry_args: Vec::new() })
     }
 
     /// Roughly the memory that the parts take.
@@ -110,7 +136,7 @@ impl Rendered {
             Kind::Spider(_, each) => each.len(),
             Kind::Issuer(slots) => slots.len() + usize::from(self.closing_part().is_some()),
         };
-        u32::try_from(count).unwrap_or(u32::MAX)
+        u32::try_from(self.input.as_ref().map_or(count as u64, JobInput::parts)).unwrap_or(u32::MAX)
     }
 
     /// The last part of an issuer task that has several slots and publishes at its end. It starts after the others.
@@ -151,6 +177,7 @@ impl Rendered {
     }
 
     pub(crate) fn work(&self, part: u32, is_retry: bool) -> Option<Work> {
+        let part = if self.input.is_some() { 0 } else { part };
         let extra = if is_retry && !self.retry_args.is_empty() { &self.retry_args } else { &self.init_args };
         Some(match &self.parts {
             Kind::Commands(commands) => {
@@ -215,6 +242,7 @@ pub(crate) fn templates(task: &Task) -> Vec<(String, String)> {
     let mut found = Vec::new();
     for (field, value) in [
         ("command", task.command.clone().into()),
+        ("input.path", task.input.as_ref().and_then(|input| input.path.clone()).into()),
         ("spider", spider.into()),
         ("initArgs", task.init_args.clone().into()),
         ("retryArgs", task.retry_args.clone().into()),
@@ -292,6 +320,8 @@ fn render_spider(spider: &Spider, scope: &Scope) -> Result<Kind, Invalid> {
         settings: render_entries(scope, "settings", &spider.settings, render_setting)?,
         extra_args: Vec::new(),
         replicas: spider.replicas.unwrap_or(1),
+        start_url: spider.start_url.clone(),
+        args_from_input: spider.args_from_input,
         redis: spider.redis.clone(),
     };
     let each = match &spider.each {

@@ -5,6 +5,8 @@ use sluice_crds::v1alpha1::{
 };
 use sluice_model::{Duration, Invalid, Outcome, checks::Checks};
 
+use crate::job_rules::{check_folders, check_input};
+
 const MAX_NAME_BYTES: usize = 63;
 const MAX_REPLICAS: u32 = 1024;
 const MAX_TAG_BYTES: usize = 8192;
@@ -12,13 +14,13 @@ const MAX_TAG_BYTES: usize = 8192;
 /// The word in a route that retries a part.
 pub(crate) const RETRY: &str = "retry";
 
-type Checked = Result<(), Invalid>;
+pub(crate) type Checked = Result<(), Invalid>;
 
-fn require(holds: bool, field: &str, message: &str) -> Checked {
+pub(crate) fn require(holds: bool, field: &str, message: &str) -> Checked {
     if holds { Ok(()) } else { Err(Invalid::new(field, message)) }
 }
 
-fn between(field: &str, value: Option<u32>, least: u32, most: u32) -> Checked {
+pub(crate) fn between(field: &str, value: Option<u32>, least: u32, most: u32) -> Checked {
     match value {
         Some(value) if !(least..=most).contains(&value) => {
             Err(Invalid::new(field, format!("is {value}; choose a number from {least} to {most}")))
@@ -71,10 +73,13 @@ pub(crate) fn check(spec: &WorkflowSpec) -> Checked {
     few_bytes("tags", &spec.tags)?;
     few_bytes("failedOutcomes", &spec.failed_outcomes)?;
     spec.failed_outcomes.iter().try_for_each(|text| outcome("failedOutcomes", text))?;
-    spec.tasks.iter().enumerate().try_for_each(|(index, task)| check_task(task).map_err(|e| in_task(index, task, e)))
+    spec.tasks
+        .iter()
+        .enumerate()
+        .try_for_each(|(index, task)| check_task(task, spec).map_err(|e| in_task(index, task, e)))
 }
 
-fn check_task(task: &Task) -> Checked {
+fn check_task(task: &Task, spec: &WorkflowSpec) -> Checked {
     let plain = (1..=MAX_NAME_BYTES).contains(&task.name.len())
         && task.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
     require(plain, "name", "is not a plain name; use 1 to 63 letters, digits, - and _")?;
@@ -93,6 +98,8 @@ fn check_task(task: &Task) -> Checked {
     some_time("timeout", task.timeout)?;
     some_time("stallTimeout", task.stall_timeout)?;
     task.checks.iter().try_for_each(|checks| check_limits(task, checks))?;
+    check_input(task, spec)?;
+    check_folders(task)?;
     validate_container(&task.env, task.resources.as_ref())?;
     validate_pod(&task.pod)?;
     few_bytes("tags", &task.tags)?;

@@ -18,10 +18,11 @@ pub(crate) struct Topology {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Edges {
+    /// The tasks that an unhandled failure of this one blocks: those in its `next`, and those whose input it is.
     pub(crate) next: Vec<usize>,
     /// The tasks that have a route to this one.
     pub(crate) parents: Vec<usize>,
-    /// The parents, the tasks in `waitFor`, and the issuer task whose output this one reads.
+    /// The parents, the tasks in `waitFor`, and the task whose output or items this one reads.
     pub(crate) after: Vec<usize>,
     pub(crate) starting: bool,
     pub(crate) skipped: bool,
@@ -68,9 +69,13 @@ impl Topology {
     }
 
     fn link(&mut self, spec: &WorkflowSpec, index: usize, task: &Task) -> Result<(), Invalid> {
-        self.edges[index].next = self.resolve("next", &task.next)?;
+        let mut children = self.resolve("next", &task.next)?;
+        self.edges[index].next.extend(&children);
         self.edges[index].after = self.resolve("waitFor", &task.wait_for)?;
-        let mut children = self.edges[index].next.clone();
+        for source in self.resolve("input.task", task.input.iter().flat_map(|input| &input.task))? {
+            self.edges[index].after.push(source);
+            self.edges[source].next.push(index);
+        }
         for (outcome, route) in &task.on_finish {
             children.extend(self.resolve(&format!("onFinish.{outcome}"), route.iter().filter(|name| *name != RETRY))?);
         }

@@ -91,7 +91,7 @@ pub struct Reject {
 
 impl Reject {
     /// A line that is not an item.
-    pub(crate) fn unread(line: u64, reason: String, text: Bytes) -> Self {
+    pub fn unread(line: u64, reason: String, text: Bytes) -> Self {
         Self { line, stage: None, reason, text, source_added: false, first_step: 0 }
     }
 }

@@ -19,6 +19,7 @@ mod slot;
 mod slot_status;
 mod stack;
 mod storage;
+pub mod task_input;
 pub mod template;
 mod units;
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Counts, Duration, Object, Outcome, RunContext, Slot, SpiderRedis, Storage, checks::Checks, issuer::Pipeline,
+    task_input::JobInput,
 };
 
 /// The version of every message here. A runner refuses a newer one.
@@ -55,6 +56,14 @@ pub struct JobSpec {
     /// `sluice accept` of a spider or a command: run no program, and succeed with the items of the job with this key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub accepts: Option<String>,
+    /// Where the program starts, relative to the runner's own folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub working_dir: Option<String>,
+    /// Folders that are carried from run to run. A local run names none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub persist: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<JobInput>,
 }
 
 impl JobSpec {
@@ -87,6 +96,10 @@ pub struct SpiderJob {
     pub extra_args: Vec<String>,
     pub replicas: u32,
     pub redis: Option<SpiderRedis>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_url: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub args_from_input: bool,
 }
 
 /// How a job ended. In a pod it is the termination message, so it stays under 4096 bytes.

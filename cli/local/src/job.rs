@@ -15,7 +15,7 @@ use nix::{
     unistd::Pid,
 };
 use sluice_graph::{Change, Job};
-use sluice_model::messages::Report;
+use sluice_model::messages::{JobSpec, Report};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, BufReader},
     net::unix::pipe,
@@ -103,7 +103,8 @@ pub async fn supervise(job: &Job, label: &str, stop: CancellationToken, run: &Lo
 }
 
 fn start(job: &Job, files: &JobFiles) -> anyhow::Result<(Child, pipe::Receiver)> {
-    fs::write(&files.spec, serde_json::to_vec(&job.spec)?)?;
+    // The folders are on this machine, where they stay from run to run by themselves.
+    fs::write(&files.spec, serde_json::to_vec(&JobSpec { persist: Vec::new(), ..job.spec.clone() })?)?;
     // As the runner's standard input, this keeps its lock for exactly as long as the runner lives.
     let alive = File::open(&files.spec)?;
     alive.lock()?;

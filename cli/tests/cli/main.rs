@@ -18,3 +18,4 @@ mod released;
 mod resume;
 mod run;
 mod runner;
+mod task_input;

@@ -2,9 +2,11 @@
 
 #![cfg(test)]
 
+mod across_runs;
 mod crawl;
 mod frontier;
 mod limits;
+mod listed;
 mod logs;
 mod node_loss;
 mod notifications;

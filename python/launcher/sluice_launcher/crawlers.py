@@ -16,6 +16,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, Settings
 from . import timer
 from .job import Job, StartError, describe
 from .recorder import Recorder
+from .start_urls import StartUrls
 
 if TYPE_CHECKING:
     from .shared_queue import SharedQueue
@@ -95,6 +96,8 @@ class Crawlers:
             engine = create_engine()
             if self.queue:
                 self.queue.attach(crawler, engine)
+            if self.job.start_urls_file:
+                StartUrls(self.job, self.job.start_urls_file).attach(crawler)
             return engine
 
         def ended() -> None:

@@ -74,6 +74,8 @@ class Job:
     extra_args: list[str]
     # The stats that `checks` reads, which are kept however many there are.
     checked_stats: list[str]
+    # A line of `[URL, ITEM]` for each item of the input, with `spider.startUrl`.
+    start_urls_file: str | None
     redis: Redis | None
     progress: Progress
 

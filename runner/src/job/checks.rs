@@ -26,6 +26,11 @@ impl Judged {
         report.incomplete = report.incomplete.or(findings.check_warning().map(|warning| format!("warned: {warning}")));
         Self { report, findings, before_checks: None }
     }
+
+    pub fn warn(&mut self, warning: String) {
+        self.findings.warnings.push(warning.clone());
+        self.report.warnings.push(warning);
+    }
 }
 
 /// For a spider or a command. Its checks apply only if it would otherwise succeed.
@@ -37,7 +42,8 @@ pub(super) async fn judge(spec: &JobSpec, mut report: Report, figures: Figures, 
     }
     let mut why_empty = None;
     if let Work::Spider(spider) = &spec.work {
-        why_empty = why_no_items(&figures.stats, spider.redis.is_some()).filter(|_| figures.items == 0);
+        why_empty = why_no_items(&figures.stats, spider.redis.is_some() || spider.start_url.is_some())
+            .filter(|_| figures.items == 0);
         report.warnings.extend(why_empty.iter().map(|why| format!("the spider ended with no items, and {why}")));
         if report.outcome.as_str() != Outcome::FINISHED {
             report.incomplete = Some(format!("closed with {:?}", report.outcome.as_str()));
@@ -60,7 +66,8 @@ pub(super) async fn judge(spec: &JobSpec, mut report: Report, figures: Figures, 
     Ok(judged)
 }
 
-/// What in a spider's stats would explain a crawl with no items. A replica may simply have been given no request.
+/// What in a spider's stats would explain a crawl with no items. A replica, or a part of an input, may have been
+/// given no request.
 fn why_no_items(stats: &Object, is_replica: bool) -> Option<String> {
     let stat = |name: &str| stats.get(name).and_then(serde_json::Value::as_u64).unwrap_or(0);
     let statuses = stats.keys().filter_map(|name| name.strip_prefix("downloader/response_status_count/"));

@@ -37,6 +37,14 @@ pub(super) struct Progress {
     pub findings: Findings,
     /// As in the report.
     pub unpublished: bool,
+    pub bad_start_urls: Option<BadStartUrls>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct BadStartUrls {
+    pub count: u64,
+    /// With what is wrong with it.
+    pub first: String,
 }
 
 /// A scratch folder, which goes when this is dropped.
@@ -62,6 +70,14 @@ impl Files {
 
     pub fn items(&self) -> PathBuf {
         self.folder().join("items.jl")
+    }
+
+    pub fn input(&self) -> PathBuf {
+        self.folder().join("input.jl")
+    }
+
+    pub fn start_urls(&self) -> PathBuf {
+        self.folder().join("start-urls.jl")
     }
 
     pub fn progress_path(&self) -> PathBuf {

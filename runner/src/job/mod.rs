@@ -4,10 +4,13 @@ mod accepted;
 mod checks;
 mod ending;
 mod files;
+mod input;
 mod issuer_task;
 mod items;
 mod log;
 mod oom;
+mod persist;
+mod prepare;
 mod process;
 mod recorder;
 mod spider;
@@ -30,6 +33,7 @@ use self::{
     files::Files,
     log::Log,
     oom::OomKills,
+    prepare::{Prepared, prepare},
     process::Process,
     recorder::Recorder,
 };
@@ -89,6 +93,10 @@ async fn attempt(spec: &JobSpec, stop: &Stop) -> Result<Report, Error> {
     let grace = grace()?;
     let files = Files::create()?;
     let (log, exited) = (Log::default(), CancellationToken::new());
+    let mut spec = spec.clone();
+    // A job that is stopped meanwhile, or cannot be prepared, is recorded like any other.
+    let prepared = stop.asked.run_until_cancelled(prepare(&mut spec, &files, &log)).await;
+    let (spec, prepared) = (&spec, prepared.unwrap_or_else(|| Ok(Prepared::default())));
     let recorder = Recorder::open(spec, &files, &log).await?;
     // A spider's record waits for its classes. Any other job does not start unless it can be recorded.
     if !matches!(spec.work, Work::Spider(_)) {
@@ -100,6 +108,7 @@ async fn attempt(spec: &JobSpec, stop: &Stop) -> Result<Report, Error> {
     let stalled = OnceCell::new();
     let supervise = async {
         let _exited = exited.drop_guard_ref();
+        prepared.as_ref().map_err(Error::clone)?;
         let halted = async {
             halt.cancelled().await;
             tokio::select! {
@@ -138,6 +147,8 @@ async fn attempt(spec: &JobSpec, stop: &Stop) -> Result<Report, Error> {
             .filter(|_| exit.interrupted)
             .map_or(report.clone(), |stalled| Report { counts: report.counts, ..stalled })
     });
+    let prepared = prepared.unwrap_or_default();
+    let report = prepared.note_input(spec, &files, report);
     let judged = match spec.work {
         Work::Issuer(_) => Ok(Judged::new(report, files.progress().unwrap_or_default().findings)),
         _ => tokio::select! {
@@ -146,7 +157,11 @@ async fn attempt(spec: &JobSpec, stop: &Stop) -> Result<Report, Error> {
             Err(late) = too_late.clone() => Err(late),
         },
     };
-    let judged = judged.unwrap_or_else(|error| Judged::new(failed(error), Default::default()));
+    let mut judged = judged.unwrap_or_else(|error| Judged::new(failed(error), Default::default()));
+    if spec.is_success(&judged.report) {
+        let saved = stop.asked.run_until_cancelled(recorder.with_heartbeats(prepared.save(spec, &files))).await;
+        saved.flatten().into_iter().for_each(|warning| judged.warn(warning));
+    }
     let closed = tokio::select! { closed = recorder.close(&judged) => closed, late = too_late => late };
     let report = judged.report;
     let report = match closed {
@@ -193,6 +208,12 @@ fn command(spec: &JobSpec, files: &Files) -> Result<Command, Error> {
     command.env("SLUICE_FLOW_ID", &spec.flow_id).env("SLUICE_TASK", &spec.task);
     command.env("SLUICE_STORAGE_URL", storage_url(&spec.storage));
     command.env("SLUICE_PART", spec.part.to_string()).env("SLUICE_ATTEMPT", spec.attempt.to_string());
+    if spec.input.is_some() {
+        command.env(input::INPUT_VARIABLE, files.input());
+    }
+    if let Some(folder) = &spec.working_dir {
+        command.current_dir(folder).env("PWD", std::fs::canonicalize(folder).map_err(Error::during("workingDir"))?);
+    }
     // Python holds back what it prints to a pipe, and would lose it when killed.
     command.env("PYTHONUNBUFFERED", env::var_os("PYTHONUNBUFFERED").unwrap_or_else(|| "1".into()));
     Ok(command)

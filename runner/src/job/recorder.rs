@@ -116,6 +116,17 @@ impl<'a> Recorder<'a> {
         tokio::select! { recorded = record => recorded, error = self.follow_log() => error }
     }
 
+    /// Keeps the record alive during work that follows the job's exit. A heartbeat's error comes again at the close.
+    pub async fn with_heartbeats<T>(&self, work: impl Future<Output = T>) -> T {
+        let beat = async {
+            if let Some(writer) = self.writer.get() {
+                let _ = self.beat(writer).await;
+            }
+            std::future::pending().await
+        };
+        tokio::select! { biased; done = work => done, never = beat => never }
+    }
+
     pub async fn close(&self, judged: &Judged) -> Result<(), Error> {
         let report = &judged.report;
         // A record that could not be started has been waited for long enough.

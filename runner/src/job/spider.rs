@@ -32,6 +32,7 @@ const LAUNCHER: &[(&str, &str)] = &embed!(
     "sluice_launcher/redis_keys.py",
     "sluice_launcher/seeds.py",
     "sluice_launcher/shared_queue.py",
+    "sluice_launcher/start_urls.py",
     "sluice_launcher/taken.py",
     "sluice_launcher/timer.py",
     "sluice_launcher/versions.py"
@@ -78,6 +79,7 @@ pub(super) fn command(spec: &JobSpec, spider: &SpiderJob, files: &Files) -> Resu
         "settings": spider.settings,
         "extra_args": spider.extra_args,
         "checked_stats": spec.checks.iter().flat_map(|checks| checks.stat_names()).collect::<Vec<_>>(),
+        "start_urls_file": spider.start_url.as_ref().map(|_| files.start_urls()),
         "redis": redis,
     });
     let job = files.write("job.json", &job.to_string())?;

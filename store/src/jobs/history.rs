@@ -14,7 +14,7 @@ use crate::Result;
 /// A baseline is the lower median of this many successes.
 const BASELINE_RUNS: usize = 5;
 /// Times in names count down from this second, in the year 33658.
-const LAST_SECOND: i64 = 999_999_999_999;
+pub(super) const LAST_SECOND: i64 = 999_999_999_999;
 const FIRST_LISTING: usize = 64;
 /// How many of a task's entries are searched for a sign of an earlier run.
 const SEARCHED_ENTRIES: usize = 1000;

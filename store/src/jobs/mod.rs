@@ -2,9 +2,11 @@
 
 mod closing;
 mod history;
+mod inputs;
 mod lookup;
 mod numbering;
 mod owner;
+mod persisted;
 mod pruning;
 mod record;
 mod starting_points;
@@ -20,6 +22,7 @@ pub use self::{
     history::{baseline_jobs, baseline_of},
     lookup::JobFilter,
     owner::JobOwner,
+    persisted::Persisted,
     record::{BeforeChecks, JOB_FORMAT, JobRecord},
     writer::JobWriter,
 };

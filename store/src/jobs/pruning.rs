@@ -30,11 +30,13 @@ impl Jobs {
         self.store.put(&key, data, Condition::Always).await.map(drop)
     }
 
-    /// The batches and the pieces of the log that are stored for a job.
+    /// The batches, the pieces of the log and the copy of an input that are stored for a job.
     pub async fn data_files(&self, job: &str) -> Result<Vec<Entry>> {
         let folder = format!("{}/data/{job}/", self.folder);
         let mut files = self.store.list(&folder, None, usize::MAX).await?;
-        files.retain(|file| ["items-", "log-"].iter().any(|start| file.key[folder.len()..].starts_with(start)));
+        files.retain(|file| {
+            ["items-", "log-", "input-"].iter().any(|start| file.key[folder.len()..].starts_with(start))
+        });
         Ok(files)
     }
 

@@ -3,6 +3,7 @@
 mod commands;
 mod differential;
 mod issuers;
+mod persist;
 mod processes;
 mod redis;
 mod redis_faults;
@@ -25,6 +26,7 @@ use sluice_model::{Storage, messages::Report};
 use sluice_store::{JobRecord, Jobs};
 use sluice_testbed::{wait_for, wait_until};
 
+pub use self::spiders::project_of;
 use crate::harness::{Background, Sandbox};
 
 /// One job in a sandbox, whose storage is the folder `data` unless its spec says otherwise.

@@ -10,7 +10,9 @@ use k8s_openapi::api::core::v1::{EnvVar, ResourceRequirements};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sluice_model::{Duration, Object, SpiderRedis, Storage, any_object, any_value, checks::Checks};
+use sluice_model::{
+    Duration, Object, SpiderRedis, Storage, any_object, any_value, checks::Checks, task_input::TaskInput,
+};
 
 use crate::v1alpha1::{IssuerSpec, Receiver, WorkflowStatus};
 
@@ -118,6 +120,15 @@ pub struct Task {
     /// An Issuer spec that runs until its input is drained. Its input slots are the task's parts.
     #[serde(default)]
     pub issuer: Option<IssuerSpec>,
+    /// For a spider or a command: a file's items, or an earlier task's, shared among the parts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<TaskInput>,
+    /// The folder in which the spider or the command runs, for a project in a subfolder. Default: the image's, or where `sluice run` was started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub working_dir: Option<String>,
+    /// Folders under the working folder, such as `.scrapy`. A job starts with what the last run that succeeded left in them. A local run leaves them alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub persist: Vec<String>,
     /// Replaces the Workflow's `image`.
     #[serde(default)]
     pub image: Option<String>,
@@ -231,4 +242,10 @@ pub struct Spider {
     /// Turns on scrapy-redis's scheduler and dupefilter, with keys of this run's own.
     #[serde(default)]
     pub redis: Option<SpiderRedis>,
+    /// With `input`: a JMESPath expression that gives each item's URL. These are the start requests, each with its item in `meta["input"]`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_url: Option<String>,
+    /// With `input.perPart: 1`: the item's fields are spider arguments, which `args` overrides.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub args_from_input: bool,
 }

@@ -40,3 +40,32 @@ class FrontierSpider(RedisSpider):
 
     def parse(self, response: Response) -> Iterator[Any]:
         yield {"url": response.url, "links": links(response)}
+
+
+class NewsSpider(Spider):
+    """Has an item only for a page that the HTTP cache did not have, as with DeltaFetch."""
+
+    name = "news"
+    pages: str
+
+    async def start(self) -> AsyncIterator[Request]:
+        for page in range(int(self.pages)):
+            yield Request(f"{os.environ['SITE']}/page.html?n={page}")
+
+    def parse(self, response: Response) -> Iterator[Any]:
+        if "cached" not in response.flags:
+            yield {"path": response.url.removeprefix(os.environ["SITE"])}
+
+
+class ListedSpider(Spider):
+    """Fetches what its input lists. It has no middlewares but for retries, since the list is long."""
+
+    name = "listed"
+    custom_settings = {  # noqa: RUF012 (Scrapy reads it from the class)
+        "DOWNLOADER_MIDDLEWARES_BASE": {"scrapy.downloadermiddlewares.retry.RetryMiddleware": 550},
+        "SPIDER_MIDDLEWARES_BASE": {},
+        "CONCURRENT_REQUESTS": 2,
+    }
+
+    def parse(self, response: Response) -> Iterator[Any]:
+        yield {"article": response.meta["input"]["Article"], "url": response.url}
