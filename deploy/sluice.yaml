@@ -66,6 +66,10 @@ spec:
                 - Forbid
                 - Replace
                 type: string
+              expectSuccessWithin:
+                description: "An alert fires when no run has succeeded for this long. Default: until the second tick after the last success has had its usual time, and at least 1h."
+                nullable: true
+                type: string
               failedJobsHistoryLimit:
                 description: "How many failed Workflows to keep. Default: 1."
                 format: int64
@@ -194,6 +198,10 @@ spec:
                     description: The image that holds your spiders, scripts and pipelets. It needs nothing of Sluice's.
                     nullable: true
                     type: string
+                  keepJobsFor:
+                    description: "Later runs delete the items and logs of this Workflow's, or its CronWorkflow's, jobs that ended longer ago. Default: keep them."
+                    nullable: true
+                    type: string
                   maxRunningJobs:
                     description: "The most jobs that run at once. Default: 1000."
                     format: int64
@@ -203,6 +211,125 @@ spec:
                     x-kubernetes-validations:
                     - rule: self >= 1 && self <= 10000
                       messageExpression: "'is %d; choose a number from 1 to 10000'.format([self])"
+                  notify:
+                    description: Whom to tell when the run fails, stalls, warns or recovers.
+                    items:
+                      description: A URL that gets a POST for each event.
+                      properties:
+                        body:
+                          description: "JSON whose strings are templates over the default body's fields, such as `{content: \"{{ text }}\"}`."
+                          x-kubernetes-preserve-unknown-fields: true
+                        events:
+                          description: "Any of `failed`, `stalled`, `warning`, `recovered` and `succeeded`. Default: all but `succeeded`."
+                          items:
+                            enum:
+                            - failed
+                            - stalled
+                            - warning
+                            - recovered
+                            - succeeded
+                            type: string
+                          nullable: true
+                          type: array
+                        headers:
+                          description: Headers of the request, written as `env` on a container.
+                          items:
+                            description: EnvVar represents an environment variable present in a Container.
+                            properties:
+                              name:
+                                description: Name of the environment variable. Must be a C_IDENTIFIER.
+                                type: string
+                              value:
+                                description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                                type: string
+                              valueFrom:
+                                description: Source for the environment variable's value. Cannot be used if value is not empty.
+                                properties:
+                                  configMapKeyRef:
+                                    description: Selects a key of a ConfigMap.
+                                    properties:
+                                      key:
+                                        description: The key to select.
+                                        type: string
+                                      name:
+                                        description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                        type: string
+                                      optional:
+                                        description: Specify whether the ConfigMap or its key must be defined
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                  fieldRef:
+                                    description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                    properties:
+                                      apiVersion:
+                                        description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                        type: string
+                                      fieldPath:
+                                        description: Path of the field to select in the specified API version.
+                                        type: string
+                                    required:
+                                    - fieldPath
+                                    type: object
+                                  resourceFieldRef:
+                                    description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                    properties:
+                                      containerName:
+                                        description: "Container name: required for volumes, optional for env vars"
+                                        type: string
+                                      divisor:
+                                        description: Specifies the output format of the exposed resources, defaults to "1"
+                                        nullable: true
+                                        x-kubernetes-int-or-string: true
+                                      resource:
+                                        description: "Required: resource to select"
+                                        type: string
+                                    required:
+                                    - resource
+                                    type: object
+                                  secretKeyRef:
+                                    description: Selects a key of a secret in the pod's namespace
+                                    properties:
+                                      key:
+                                        description: The key of the secret to select from.  Must be a valid secret key.
+                                        type: string
+                                      name:
+                                        description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                        type: string
+                                      optional:
+                                        description: Specify whether the Secret or its key must be defined
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                type: object
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        url:
+                          description: The URL, where it is no secret.
+                          nullable: true
+                          type: string
+                        urlSecretRef:
+                          description: The Secret that holds the URL. A local run reads `NOTIFY_URL_NAME_KEY`.
+                          nullable: true
+                          properties:
+                            key:
+                              description: The key in the Secret's data.
+                              type: string
+                            name:
+                              description: The Secret's name.
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                      type: object
+                    type: array
                   onFailure:
                     description: A job that runs at once for each task that fails. It changes no route and no result.
                     nullable: true
@@ -228,6 +355,20 @@ spec:
                     description: A partial pod template (`metadata` and `spec`), merged over every generated pod.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  pools:
+                    additionalProperties:
+                      description: A limit that tasks share through `uses`, with every Workflow of the namespace that names it.
+                      properties:
+                        capacity:
+                          description: How much of it the running parts may hold together. Among the Workflows that hold it or wait for it, the least counts.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                      required:
+                      - capacity
+                      type: object
+                    description: Limits that the tasks of all Workflows in the namespace share, through `uses`.
+                    type: object
                   resources:
                     description: Requests and limits of every job, as on a container.
                     nullable: true
@@ -326,6 +467,50 @@ spec:
                     items:
                       description: One node of the graph. It has exactly one of `command`, `spider` and `issuer`.
                       properties:
+                        checks:
+                          description: "Limits that the items must meet: each job's, or an issuer task's as a whole. A miss is the outcome `check_failed`."
+                          nullable: true
+                          properties:
+                            coverage:
+                              additionalProperties:
+                                type: string
+                              description: For each JMESPath expression, the least share of items in which it is not null, `""`, `[]` or `{}`.
+                              type: object
+                            maxDrop:
+                              description: The largest drop in items from the baseline, which is the lower median of the last five successes, such as `20%`.
+                              nullable: true
+                              type: string
+                            maxRejects:
+                              description: "For an issuer task: the largest share of the items read and created that may be set aside."
+                              nullable: true
+                              type: string
+                            minItems:
+                              description: The fewest items.
+                              format: int64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            stats:
+                              additionalProperties:
+                                description: The limits on one stat.
+                                properties:
+                                  max:
+                                    description: "The largest value: a number, or a share of `of`."
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  min:
+                                    description: "The least value: a number, or a share of `of`."
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  of:
+                                    description: The stat that a share is taken of.
+                                    nullable: true
+                                    type: string
+                                type: object
+                              description: "For a spider: limits on Scrapy's stats. A stat that is absent is 0."
+                              type: object
+                            warnOnly:
+                              description: Make a failed check a warning, and hold nothing back.
+                              type: boolean
+                          type: object
                         command:
                           description: A Jinja template. Each non-blank line that it renders is one parallel part, split into words as a shell would and run with no shell.
                           nullable: true
@@ -632,6 +817,9 @@ spec:
                                       format: date-time
                                       nullable: true
                                       type: string
+                                    skipFailed:
+                                      description: Leave out attempts that did not succeed. With `includeRunning`, a job is then read only once it has ended.
+                                      type: boolean
                                     skipRetried:
                                       description: Leave out attempts that were retried. By default every stored item is read.
                                       type: boolean
@@ -735,6 +923,125 @@ spec:
                               description: "Memory for open batches and merges. Beyond it they spill to disk. Default: 256Mi."
                               nullable: true
                               x-kubernetes-int-or-string: true
+                            notify:
+                              description: Whom to tell when the Issuer stalls or recovers. An issuer task has its Workflow's.
+                              items:
+                                description: A URL that gets a POST for each event.
+                                properties:
+                                  body:
+                                    description: "JSON whose strings are templates over the default body's fields, such as `{content: \"{{ text }}\"}`."
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  events:
+                                    description: "Any of `failed`, `stalled`, `warning`, `recovered` and `succeeded`. Default: all but `succeeded`."
+                                    items:
+                                      enum:
+                                      - failed
+                                      - stalled
+                                      - warning
+                                      - recovered
+                                      - succeeded
+                                      type: string
+                                    nullable: true
+                                    type: array
+                                  headers:
+                                    description: Headers of the request, written as `env` on a container.
+                                    items:
+                                      description: EnvVar represents an environment variable present in a Container.
+                                      properties:
+                                        name:
+                                          description: Name of the environment variable. Must be a C_IDENTIFIER.
+                                          type: string
+                                        value:
+                                          description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                                          type: string
+                                        valueFrom:
+                                          description: Source for the environment variable's value. Cannot be used if value is not empty.
+                                          properties:
+                                            configMapKeyRef:
+                                              description: Selects a key of a ConfigMap.
+                                              properties:
+                                                key:
+                                                  description: The key to select.
+                                                  type: string
+                                                name:
+                                                  description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                                  type: string
+                                                optional:
+                                                  description: Specify whether the ConfigMap or its key must be defined
+                                                  type: boolean
+                                              required:
+                                              - key
+                                              - name
+                                              type: object
+                                            fieldRef:
+                                              description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                              properties:
+                                                apiVersion:
+                                                  description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                                  type: string
+                                                fieldPath:
+                                                  description: Path of the field to select in the specified API version.
+                                                  type: string
+                                              required:
+                                              - fieldPath
+                                              type: object
+                                            resourceFieldRef:
+                                              description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                              properties:
+                                                containerName:
+                                                  description: "Container name: required for volumes, optional for env vars"
+                                                  type: string
+                                                divisor:
+                                                  description: Specifies the output format of the exposed resources, defaults to "1"
+                                                  nullable: true
+                                                  x-kubernetes-int-or-string: true
+                                                resource:
+                                                  description: "Required: resource to select"
+                                                  type: string
+                                              required:
+                                              - resource
+                                              type: object
+                                            secretKeyRef:
+                                              description: Selects a key of a secret in the pod's namespace
+                                              properties:
+                                                key:
+                                                  description: The key of the secret to select from.  Must be a valid secret key.
+                                                  type: string
+                                                name:
+                                                  description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                                  type: string
+                                                optional:
+                                                  description: Specify whether the Secret or its key must be defined
+                                                  type: boolean
+                                              required:
+                                              - key
+                                              - name
+                                              type: object
+                                          type: object
+                                      required:
+                                      - name
+                                      type: object
+                                    type: array
+                                  url:
+                                    description: The URL, where it is no secret.
+                                    nullable: true
+                                    type: string
+                                  urlSecretRef:
+                                    description: The Secret that holds the URL. A local run reads `NOTIFY_URL_NAME_KEY`.
+                                    nullable: true
+                                    properties:
+                                      key:
+                                        description: The key in the Secret's data.
+                                        type: string
+                                      name:
+                                        description: The Secret's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                type: object
+                              type: array
                             output:
                               description: Where and how batches are written. It may be left out where there are `seeds`.
                               nullable: true
@@ -838,6 +1145,15 @@ spec:
                                   required:
                                   - url
                                   type: object
+                                whenInDoubt:
+                                  description: "What to do when nothing proves whether a batch appeared: `stall` until `sluice publish` says, `resend` it under the same name, which may double it, or `skip` it, which may lose it. Default: `stall`."
+                                  enum:
+                                  - stall
+                                  - resend
+                                  - skip
+                                  - null
+                                  nullable: true
+                                  type: string
                               type: object
                               x-kubernetes-validations:
                               - rule: has(self.folder)
@@ -1341,6 +1657,10 @@ spec:
                           - rule: has(self.redis) || !has(self.replicas) || self.replicas <= 1
                             message: each replica would crawl everything; add redis for a shared queue, or use each
                             fieldPath: .replicas
+                        stallTimeout:
+                          description: Stop a job that makes no progress for this long, with the outcome `cancelled (stalled)`.
+                          nullable: true
+                          type: string
                         tags:
                           description: Tags of this task's job records, beside the Workflow's.
                           items:
@@ -1355,6 +1675,13 @@ spec:
                           format: int64
                           minimum: 0
                           type: integer
+                        uses:
+                          additionalProperties:
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          description: How much of each of the Workflow's `pools` each running part holds.
+                          type: object
                         waitFor:
                           description: Tasks that must be over, or unable to run, before this one starts. It activates nothing.
                           items:
@@ -1390,6 +1717,12 @@ spec:
                     description: The time allowed for the whole run.
                     nullable: true
                     type: string
+                  ttlSecondsAfterFinished:
+                    description: "The operator deletes the Workflow this many seconds after it has ended. A GitOps tool would then run it again. Default: keep it."
+                    format: int64
+                    minimum: 0
+                    nullable: true
+                    type: integer
                 required:
                 - tasks
                 type: object
@@ -1439,26 +1772,214 @@ spec:
                   - type
                   type: object
                 type: array
+              lastMissedTime:
+                description: The last of those ticks.
+                format: date-time
+                nullable: true
+                type: string
               lastScheduleTime:
                 description: The last tick that was given a Workflow.
                 format: date-time
                 nullable: true
                 type: string
+              lastSuccess:
+                description: Of its runs that have succeeded, those submitted by hand too, the one with the latest `run.time`.
+                nullable: true
+                properties:
+                  flowId:
+                    description: Its flow id.
+                    type: string
+                  id:
+                    description: Its `runId`.
+                    type: string
+                  time:
+                    description: Its `run.time`.
+                    format: date-time
+                    type: string
+                type: object
               lastSuccessfulTime:
                 description: The tick of the last Workflow that succeeded.
                 format: date-time
                 nullable: true
                 type: string
+              missedTicks:
+                description: How many ticks got no run, in all. A suspended schedule misses none.
+                format: int64
+                minimum: 0
+                type: integer
               nextScheduleTime:
                 description: The next tick, unless the schedule is suspended.
                 format: date-time
                 nullable: true
                 type: string
+              notifications:
+                description: The latest events for `notify`, and whether each was sent.
+                nullable: true
+                properties:
+                  events:
+                    description: Those that are still being sent, and the last few others. Oldest first.
+                    items:
+                      properties:
+                        deliveries:
+                          description: One for each receiver that wants it.
+                          items:
+                            properties:
+                              message:
+                                description: Why it failed, or what it waits for.
+                                nullable: true
+                                type: string
+                              receiver:
+                                description: The receiver's index in `notify`.
+                                format: int64
+                                minimum: 0
+                                type: integer
+                              state:
+                                description: "`Pending`, `Sent` or `Failed`."
+                                enum:
+                                - Pending
+                                - Sent
+                                - Failed
+                                type: string
+                            required:
+                            - receiver
+                            - state
+                            type: object
+                          type: array
+                        event:
+                          description: "`failed`, `stalled`, `warning`, `recovered` or `succeeded`."
+                          enum:
+                          - failed
+                          - stalled
+                          - warning
+                          - recovered
+                          - succeeded
+                          type: string
+                        flowId:
+                          description: The flow id of its run.
+                          nullable: true
+                          type: string
+                        id:
+                          description: The same however often it is sent.
+                          type: string
+                        tasks:
+                          description: The tasks that failed or warned, until it has been sent.
+                          items:
+                            description: A task that failed or warned.
+                            properties:
+                              message:
+                                description: Why it failed, or its warnings.
+                                type: string
+                              name:
+                                description: The task's name.
+                                type: string
+                              outcome:
+                                description: Its outcome.
+                                type: string
+                            type: object
+                          type: array
+                        text:
+                          description: The event in a line.
+                          type: string
+                        time:
+                          description: When it happened.
+                          format: date-time
+                          type: string
+                      required:
+                      - event
+                      - id
+                      - text
+                      - time
+                      type: object
+                    type: array
+                  lastEnding:
+                    description: The last end of a run whose events have been noted.
+                    nullable: true
+                    properties:
+                      failing:
+                        description: No run has succeeded since one failed.
+                        type: boolean
+                      time:
+                        description: When the run ended.
+                        format: date-time
+                        type: string
+                    required:
+                    - failing
+                    - time
+                    type: object
+                  stalled:
+                    description: A stall has been told of, and its end has not.
+                    type: boolean
+                type: object
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64
                 type: integer
                 default: -1
+              recent:
+                description: Figures of the last runs, for the metrics. They outlive the runs.
+                properties:
+                  lastEnd:
+                    description: When a run last ended. Every run that ended until then is counted here.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  lastFailure:
+                    description: When a run last failed.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  lastSuccess:
+                    description: When a run last ended well.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  seconds:
+                    description: How long the last runs that succeeded took, the latest last.
+                    items:
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    type: array
+                  tasks:
+                    description: Up to 100 tasks of the last run, those that failed first.
+                    items:
+                      description: Figures of one task.
+                      properties:
+                        handled:
+                          description: "Of an issuer task's last run: the items that it read and created."
+                          format: int64
+                          minimum: 0
+                          nullable: true
+                          type: integer
+                        items:
+                          description: The items that it stored, or as an issuer task read, in its last successes, the latest last.
+                          items:
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          type: array
+                        lastFailure:
+                          description: When it last failed a run.
+                          format: date-time
+                          nullable: true
+                          type: string
+                        name:
+                          description: The task's name.
+                          type: string
+                        rejected:
+                          description: Those of them that it set aside.
+                          format: int64
+                          minimum: 0
+                          nullable: true
+                          type: integer
+                      type: object
+                    type: array
+                type: object
+              waitingTick:
+                description: A tick that has come and may still get a run, as when `Forbid` holds it back.
+                format: date-time
+                nullable: true
+                type: string
             type: object
             default:
               observedGeneration: -1
@@ -1484,6 +2005,10 @@ spec:
     - name: Last schedule
       type: date
       jsonPath: .status.lastScheduleTime
+    - name: Missed
+      type: integer
+      jsonPath: .status.missedTicks
+      priority: 1
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -1728,6 +2253,9 @@ spec:
                         format: date-time
                         nullable: true
                         type: string
+                      skipFailed:
+                        description: Leave out attempts that did not succeed. With `includeRunning`, a job is then read only once it has ended.
+                        type: boolean
                       skipRetried:
                         description: Leave out attempts that were retried. By default every stored item is read.
                         type: boolean
@@ -1831,6 +2359,125 @@ spec:
                 description: "Memory for open batches and merges. Beyond it they spill to disk. Default: 256Mi."
                 nullable: true
                 x-kubernetes-int-or-string: true
+              notify:
+                description: Whom to tell when the Issuer stalls or recovers. An issuer task has its Workflow's.
+                items:
+                  description: A URL that gets a POST for each event.
+                  properties:
+                    body:
+                      description: "JSON whose strings are templates over the default body's fields, such as `{content: \"{{ text }}\"}`."
+                      x-kubernetes-preserve-unknown-fields: true
+                    events:
+                      description: "Any of `failed`, `stalled`, `warning`, `recovered` and `succeeded`. Default: all but `succeeded`."
+                      items:
+                        enum:
+                        - failed
+                        - stalled
+                        - warning
+                        - recovered
+                        - succeeded
+                        type: string
+                      nullable: true
+                      type: array
+                    headers:
+                      description: Headers of the request, written as `env` on a container.
+                      items:
+                        description: EnvVar represents an environment variable present in a Container.
+                        properties:
+                          name:
+                            description: Name of the environment variable. Must be a C_IDENTIFIER.
+                            type: string
+                          value:
+                            description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                            type: string
+                          valueFrom:
+                            description: Source for the environment variable's value. Cannot be used if value is not empty.
+                            properties:
+                              configMapKeyRef:
+                                description: Selects a key of a ConfigMap.
+                                properties:
+                                  key:
+                                    description: The key to select.
+                                    type: string
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                  optional:
+                                    description: Specify whether the ConfigMap or its key must be defined
+                                    type: boolean
+                                required:
+                                - key
+                                - name
+                                type: object
+                              fieldRef:
+                                description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                properties:
+                                  apiVersion:
+                                    description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                    type: string
+                                  fieldPath:
+                                    description: Path of the field to select in the specified API version.
+                                    type: string
+                                required:
+                                - fieldPath
+                                type: object
+                              resourceFieldRef:
+                                description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                properties:
+                                  containerName:
+                                    description: "Container name: required for volumes, optional for env vars"
+                                    type: string
+                                  divisor:
+                                    description: Specifies the output format of the exposed resources, defaults to "1"
+                                    nullable: true
+                                    x-kubernetes-int-or-string: true
+                                  resource:
+                                    description: "Required: resource to select"
+                                    type: string
+                                required:
+                                - resource
+                                type: object
+                              secretKeyRef:
+                                description: Selects a key of a secret in the pod's namespace
+                                properties:
+                                  key:
+                                    description: The key of the secret to select from.  Must be a valid secret key.
+                                    type: string
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                  optional:
+                                    description: Specify whether the Secret or its key must be defined
+                                    type: boolean
+                                required:
+                                - key
+                                - name
+                                type: object
+                            type: object
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    url:
+                      description: The URL, where it is no secret.
+                      nullable: true
+                      type: string
+                    urlSecretRef:
+                      description: The Secret that holds the URL. A local run reads `NOTIFY_URL_NAME_KEY`.
+                      nullable: true
+                      properties:
+                        key:
+                          description: The key in the Secret's data.
+                          type: string
+                        name:
+                          description: The Secret's name.
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                  type: object
+                type: array
               output:
                 description: Where and how batches are written. It may be left out where there are `seeds`.
                 nullable: true
@@ -1934,6 +2581,15 @@ spec:
                     required:
                     - url
                     type: object
+                  whenInDoubt:
+                    description: "What to do when nothing proves whether a batch appeared: `stall` until `sluice publish` says, `resend` it under the same name, which may double it, or `skip` it, which may lose it. Default: `stall`."
+                    enum:
+                    - stall
+                    - resend
+                    - skip
+                    - null
+                    nullable: true
+                    type: string
                 type: object
                 x-kubernetes-validations:
                 - rule: has(self.folder)
@@ -2296,7 +2952,7 @@ spec:
                   type: object
                 type: array
               counts:
-                description: The sum of the slots' counts.
+                description: The sum of the counts of its slots, and of those that it has had.
                 properties:
                   batches:
                     description: Batches written.
@@ -2359,6 +3015,104 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              notifications:
+                description: The latest events for `notify`, and whether each was sent.
+                nullable: true
+                properties:
+                  events:
+                    description: Those that are still being sent, and the last few others. Oldest first.
+                    items:
+                      properties:
+                        deliveries:
+                          description: One for each receiver that wants it.
+                          items:
+                            properties:
+                              message:
+                                description: Why it failed, or what it waits for.
+                                nullable: true
+                                type: string
+                              receiver:
+                                description: The receiver's index in `notify`.
+                                format: int64
+                                minimum: 0
+                                type: integer
+                              state:
+                                description: "`Pending`, `Sent` or `Failed`."
+                                enum:
+                                - Pending
+                                - Sent
+                                - Failed
+                                type: string
+                            required:
+                            - receiver
+                            - state
+                            type: object
+                          type: array
+                        event:
+                          description: "`failed`, `stalled`, `warning`, `recovered` or `succeeded`."
+                          enum:
+                          - failed
+                          - stalled
+                          - warning
+                          - recovered
+                          - succeeded
+                          type: string
+                        flowId:
+                          description: The flow id of its run.
+                          nullable: true
+                          type: string
+                        id:
+                          description: The same however often it is sent.
+                          type: string
+                        tasks:
+                          description: The tasks that failed or warned, until it has been sent.
+                          items:
+                            description: A task that failed or warned.
+                            properties:
+                              message:
+                                description: Why it failed, or its warnings.
+                                type: string
+                              name:
+                                description: The task's name.
+                                type: string
+                              outcome:
+                                description: Its outcome.
+                                type: string
+                            type: object
+                          type: array
+                        text:
+                          description: The event in a line.
+                          type: string
+                        time:
+                          description: When it happened.
+                          format: date-time
+                          type: string
+                      required:
+                      - event
+                      - id
+                      - text
+                      - time
+                      type: object
+                    type: array
+                  lastEnding:
+                    description: The last end of a run whose events have been noted.
+                    nullable: true
+                    properties:
+                      failing:
+                        description: No run has succeeded since one failed.
+                        type: boolean
+                      time:
+                        description: When the run ended.
+                        format: date-time
+                        type: string
+                    required:
+                    - failing
+                    - time
+                    type: object
+                  stalled:
+                    description: A stall has been told of, and its end has not.
+                    type: boolean
+                type: object
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64
@@ -2373,6 +3127,73 @@ spec:
                 - Stalled
                 - Succeeded
                 type: string
+              removedSlots:
+                additionalProperties:
+                  description: "They add up: read + created = issued + duplicates + filtered + merged + rejected."
+                  properties:
+                    batches:
+                      description: Batches written.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    created:
+                      description: Items beyond the first that an explode or a pipelet made of one.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    duplicates:
+                      description: Items whose id had been issued.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    filtered:
+                      description: Items that a filter or a pipelet dropped, and records that exploded to none.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    inputs:
+                      description: Inputs consumed.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    issued:
+                      description: Items that were put in a batch.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    merged:
+                      description: Items that were merged into another.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    read:
+                      description: Records read from inputs, bad lines included.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    rejected:
+                      description: Lines and items that were set aside.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    rejectedInputs:
+                      description: Inputs that could not be read to their end, and were set aside whole.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    seeds:
+                      description: Seeds sent to a frontier.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    vanishedInputs:
+                      description: Inputs that were deleted or overwritten between being listed and being read.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                  type: object
+                description: The counts of the slots that an edit has removed. A slot that comes back goes on from its own.
+                type: object
               slots:
                 description: Each input slot, which has a pod of its own.
                 items:
@@ -2668,6 +3489,10 @@ spec:
                 description: The image that holds your spiders, scripts and pipelets. It needs nothing of Sluice's.
                 nullable: true
                 type: string
+              keepJobsFor:
+                description: "Later runs delete the items and logs of this Workflow's, or its CronWorkflow's, jobs that ended longer ago. Default: keep them."
+                nullable: true
+                type: string
               maxRunningJobs:
                 description: "The most jobs that run at once. Default: 1000."
                 format: int64
@@ -2677,6 +3502,125 @@ spec:
                 x-kubernetes-validations:
                 - rule: self >= 1 && self <= 10000
                   messageExpression: "'is %d; choose a number from 1 to 10000'.format([self])"
+              notify:
+                description: Whom to tell when the run fails, stalls, warns or recovers.
+                items:
+                  description: A URL that gets a POST for each event.
+                  properties:
+                    body:
+                      description: "JSON whose strings are templates over the default body's fields, such as `{content: \"{{ text }}\"}`."
+                      x-kubernetes-preserve-unknown-fields: true
+                    events:
+                      description: "Any of `failed`, `stalled`, `warning`, `recovered` and `succeeded`. Default: all but `succeeded`."
+                      items:
+                        enum:
+                        - failed
+                        - stalled
+                        - warning
+                        - recovered
+                        - succeeded
+                        type: string
+                      nullable: true
+                      type: array
+                    headers:
+                      description: Headers of the request, written as `env` on a container.
+                      items:
+                        description: EnvVar represents an environment variable present in a Container.
+                        properties:
+                          name:
+                            description: Name of the environment variable. Must be a C_IDENTIFIER.
+                            type: string
+                          value:
+                            description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                            type: string
+                          valueFrom:
+                            description: Source for the environment variable's value. Cannot be used if value is not empty.
+                            properties:
+                              configMapKeyRef:
+                                description: Selects a key of a ConfigMap.
+                                properties:
+                                  key:
+                                    description: The key to select.
+                                    type: string
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                  optional:
+                                    description: Specify whether the ConfigMap or its key must be defined
+                                    type: boolean
+                                required:
+                                - key
+                                - name
+                                type: object
+                              fieldRef:
+                                description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                properties:
+                                  apiVersion:
+                                    description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                    type: string
+                                  fieldPath:
+                                    description: Path of the field to select in the specified API version.
+                                    type: string
+                                required:
+                                - fieldPath
+                                type: object
+                              resourceFieldRef:
+                                description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                properties:
+                                  containerName:
+                                    description: "Container name: required for volumes, optional for env vars"
+                                    type: string
+                                  divisor:
+                                    description: Specifies the output format of the exposed resources, defaults to "1"
+                                    nullable: true
+                                    x-kubernetes-int-or-string: true
+                                  resource:
+                                    description: "Required: resource to select"
+                                    type: string
+                                required:
+                                - resource
+                                type: object
+                              secretKeyRef:
+                                description: Selects a key of a secret in the pod's namespace
+                                properties:
+                                  key:
+                                    description: The key of the secret to select from.  Must be a valid secret key.
+                                    type: string
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                  optional:
+                                    description: Specify whether the Secret or its key must be defined
+                                    type: boolean
+                                required:
+                                - key
+                                - name
+                                type: object
+                            type: object
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    url:
+                      description: The URL, where it is no secret.
+                      nullable: true
+                      type: string
+                    urlSecretRef:
+                      description: The Secret that holds the URL. A local run reads `NOTIFY_URL_NAME_KEY`.
+                      nullable: true
+                      properties:
+                        key:
+                          description: The key in the Secret's data.
+                          type: string
+                        name:
+                          description: The Secret's name.
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                  type: object
+                type: array
               onFailure:
                 description: A job that runs at once for each task that fails. It changes no route and no result.
                 nullable: true
@@ -2702,6 +3646,20 @@ spec:
                 description: A partial pod template (`metadata` and `spec`), merged over every generated pod.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              pools:
+                additionalProperties:
+                  description: A limit that tasks share through `uses`, with every Workflow of the namespace that names it.
+                  properties:
+                    capacity:
+                      description: How much of it the running parts may hold together. Among the Workflows that hold it or wait for it, the least counts.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                  required:
+                  - capacity
+                  type: object
+                description: Limits that the tasks of all Workflows in the namespace share, through `uses`.
+                type: object
               resources:
                 description: Requests and limits of every job, as on a container.
                 nullable: true
@@ -2800,6 +3758,50 @@ spec:
                 items:
                   description: One node of the graph. It has exactly one of `command`, `spider` and `issuer`.
                   properties:
+                    checks:
+                      description: "Limits that the items must meet: each job's, or an issuer task's as a whole. A miss is the outcome `check_failed`."
+                      nullable: true
+                      properties:
+                        coverage:
+                          additionalProperties:
+                            type: string
+                          description: For each JMESPath expression, the least share of items in which it is not null, `""`, `[]` or `{}`.
+                          type: object
+                        maxDrop:
+                          description: The largest drop in items from the baseline, which is the lower median of the last five successes, such as `20%`.
+                          nullable: true
+                          type: string
+                        maxRejects:
+                          description: "For an issuer task: the largest share of the items read and created that may be set aside."
+                          nullable: true
+                          type: string
+                        minItems:
+                          description: The fewest items.
+                          format: int64
+                          minimum: 0
+                          nullable: true
+                          type: integer
+                        stats:
+                          additionalProperties:
+                            description: The limits on one stat.
+                            properties:
+                              max:
+                                description: "The largest value: a number, or a share of `of`."
+                                x-kubernetes-preserve-unknown-fields: true
+                              min:
+                                description: "The least value: a number, or a share of `of`."
+                                x-kubernetes-preserve-unknown-fields: true
+                              of:
+                                description: The stat that a share is taken of.
+                                nullable: true
+                                type: string
+                            type: object
+                          description: "For a spider: limits on Scrapy's stats. A stat that is absent is 0."
+                          type: object
+                        warnOnly:
+                          description: Make a failed check a warning, and hold nothing back.
+                          type: boolean
+                      type: object
                     command:
                       description: A Jinja template. Each non-blank line that it renders is one parallel part, split into words as a shell would and run with no shell.
                       nullable: true
@@ -3106,6 +4108,9 @@ spec:
                                   format: date-time
                                   nullable: true
                                   type: string
+                                skipFailed:
+                                  description: Leave out attempts that did not succeed. With `includeRunning`, a job is then read only once it has ended.
+                                  type: boolean
                                 skipRetried:
                                   description: Leave out attempts that were retried. By default every stored item is read.
                                   type: boolean
@@ -3209,6 +4214,125 @@ spec:
                           description: "Memory for open batches and merges. Beyond it they spill to disk. Default: 256Mi."
                           nullable: true
                           x-kubernetes-int-or-string: true
+                        notify:
+                          description: Whom to tell when the Issuer stalls or recovers. An issuer task has its Workflow's.
+                          items:
+                            description: A URL that gets a POST for each event.
+                            properties:
+                              body:
+                                description: "JSON whose strings are templates over the default body's fields, such as `{content: \"{{ text }}\"}`."
+                                x-kubernetes-preserve-unknown-fields: true
+                              events:
+                                description: "Any of `failed`, `stalled`, `warning`, `recovered` and `succeeded`. Default: all but `succeeded`."
+                                items:
+                                  enum:
+                                  - failed
+                                  - stalled
+                                  - warning
+                                  - recovered
+                                  - succeeded
+                                  type: string
+                                nullable: true
+                                type: array
+                              headers:
+                                description: Headers of the request, written as `env` on a container.
+                                items:
+                                  description: EnvVar represents an environment variable present in a Container.
+                                  properties:
+                                    name:
+                                      description: Name of the environment variable. Must be a C_IDENTIFIER.
+                                      type: string
+                                    value:
+                                      description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                                      type: string
+                                    valueFrom:
+                                      description: Source for the environment variable's value. Cannot be used if value is not empty.
+                                      properties:
+                                        configMapKeyRef:
+                                          description: Selects a key of a ConfigMap.
+                                          properties:
+                                            key:
+                                              description: The key to select.
+                                              type: string
+                                            name:
+                                              description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                              type: string
+                                            optional:
+                                              description: Specify whether the ConfigMap or its key must be defined
+                                              type: boolean
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                        fieldRef:
+                                          description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                          properties:
+                                            apiVersion:
+                                              description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                              type: string
+                                            fieldPath:
+                                              description: Path of the field to select in the specified API version.
+                                              type: string
+                                          required:
+                                          - fieldPath
+                                          type: object
+                                        resourceFieldRef:
+                                          description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                          properties:
+                                            containerName:
+                                              description: "Container name: required for volumes, optional for env vars"
+                                              type: string
+                                            divisor:
+                                              description: Specifies the output format of the exposed resources, defaults to "1"
+                                              nullable: true
+                                              x-kubernetes-int-or-string: true
+                                            resource:
+                                              description: "Required: resource to select"
+                                              type: string
+                                          required:
+                                          - resource
+                                          type: object
+                                        secretKeyRef:
+                                          description: Selects a key of a secret in the pod's namespace
+                                          properties:
+                                            key:
+                                              description: The key of the secret to select from.  Must be a valid secret key.
+                                              type: string
+                                            name:
+                                              description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                              type: string
+                                            optional:
+                                              description: Specify whether the Secret or its key must be defined
+                                              type: boolean
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                      type: object
+                                  required:
+                                  - name
+                                  type: object
+                                type: array
+                              url:
+                                description: The URL, where it is no secret.
+                                nullable: true
+                                type: string
+                              urlSecretRef:
+                                description: The Secret that holds the URL. A local run reads `NOTIFY_URL_NAME_KEY`.
+                                nullable: true
+                                properties:
+                                  key:
+                                    description: The key in the Secret's data.
+                                    type: string
+                                  name:
+                                    description: The Secret's name.
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                            type: object
+                          type: array
                         output:
                           description: Where and how batches are written. It may be left out where there are `seeds`.
                           nullable: true
@@ -3312,6 +4436,15 @@ spec:
                               required:
                               - url
                               type: object
+                            whenInDoubt:
+                              description: "What to do when nothing proves whether a batch appeared: `stall` until `sluice publish` says, `resend` it under the same name, which may double it, or `skip` it, which may lose it. Default: `stall`."
+                              enum:
+                              - stall
+                              - resend
+                              - skip
+                              - null
+                              nullable: true
+                              type: string
                           type: object
                           x-kubernetes-validations:
                           - rule: has(self.folder)
@@ -3815,6 +4948,10 @@ spec:
                       - rule: has(self.redis) || !has(self.replicas) || self.replicas <= 1
                         message: each replica would crawl everything; add redis for a shared queue, or use each
                         fieldPath: .replicas
+                    stallTimeout:
+                      description: Stop a job that makes no progress for this long, with the outcome `cancelled (stalled)`.
+                      nullable: true
+                      type: string
                     tags:
                       description: Tags of this task's job records, beside the Workflow's.
                       items:
@@ -3829,6 +4966,13 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                    uses:
+                      additionalProperties:
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      description: How much of each of the Workflow's `pools` each running part holds.
+                      type: object
                     waitFor:
                       description: Tasks that must be over, or unable to run, before this one starts. It activates nothing.
                       items:
@@ -3864,6 +5008,12 @@ spec:
                 description: The time allowed for the whole run.
                 nullable: true
                 type: string
+              ttlSecondsAfterFinished:
+                description: "The operator deletes the Workflow this many seconds after it has ended. A GitOps tool would then run it again. Default: keep it."
+                format: int64
+                minimum: 0
+                nullable: true
+                type: integer
             required:
             - tasks
             type: object
@@ -3871,6 +5021,21 @@ spec:
             description: What has happened in the run so far.
             nullable: true
             properties:
+              cannotStart:
+                description: The first task whose job cannot start, as for a wrong image, a missing Secret or a quota. `message` has the cause.
+                nullable: true
+                properties:
+                  since:
+                    description: Since when some job of the run has been unable to start.
+                    format: date-time
+                    type: string
+                  task:
+                    description: Its task.
+                    type: string
+                required:
+                - since
+                - task
+                type: object
               conditions:
                 description: "`Ready`, `Reconciling`, `Stalled` and `Succeeded`."
                 items:
@@ -3912,6 +5077,9 @@ spec:
               flowId:
                 description: "The run's flow id: the spec's, or a generated one."
                 type: string
+              followsSchedule:
+                description: A job could not start, so the run now takes its images, variables, resources, Secrets and `pod` from its CronWorkflow.
+                type: boolean
               hooks:
                 description: The `onFailure` job of each task that failed, named `TASK.onFailure`.
                 items:
@@ -3992,6 +5160,9 @@ spec:
                           minimum: 0
                           type: integer
                       type: object
+                    dropAccepted:
+                      description: "`sluice accept` has overruled a drop here, which waives those of the run's other tasks."
+                      type: boolean
                     endOrder:
                       description: Its place in the order in which tasks ended, from 1.
                       format: int64
@@ -4000,6 +5171,26 @@ spec:
                     failed:
                       description: The parts that have failed for good, as ranges such as `0-4,7`.
                       type: string
+                    failedChecks:
+                      description: Those of them that ended on a failed check, which `sluice accept` can overrule.
+                      items:
+                        description: Parts that failed a check in the same attempt.
+                        properties:
+                          attempt:
+                            description: The attempt's number, from 1.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          parts:
+                            description: The parts, as ranges such as `0-4,7`.
+                            type: string
+                        type: object
+                      type: array
+                    failedItems:
+                      description: Those of them that are of attempts that did not succeed.
+                      format: int64
+                      minimum: 0
+                      type: integer
                     finished:
                       description: When its last part ended.
                       format: date-time
@@ -4019,6 +5210,10 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                    incomplete:
+                      description: Why a part that succeeded may have missed items.
+                      nullable: true
+                      type: string
                     items:
                       description: Items that its attempts stored.
                       format: int64
@@ -4101,6 +5296,11 @@ spec:
                       minimum: 0
                       nullable: true
                       type: integer
+                    pass:
+                      description: Its pass, from 0. It rises when `--from-task` reruns the task.
+                      format: int64
+                      minimum: 0
+                      type: integer
                     phase:
                       description: "`Pending` (no route has activated it yet), `Waiting`, `Running`, `Succeeded`, `Failed`, `Cancelled`, `Skipped` (in `skip`, or no route leads to it) or `Blocked` (by an unhandled failure)."
                       enum:
@@ -4118,6 +5318,11 @@ spec:
                       items:
                         description: Parts with the same history that wait for their next attempt.
                         properties:
+                          accepts:
+                            description: The attempt whose failed check `sluice accept` has overruled.
+                            format: int64
+                            minimum: 0
+                            type: integer
                           earlier:
                             description: Attempt numbers that were used before the last `sluice retry`.
                             format: int64
@@ -4148,6 +5353,11 @@ spec:
                       items:
                         description: One running attempt of one part.
                         properties:
+                          accepts:
+                            description: The attempt whose failed check `sluice accept` has overruled.
+                            format: int64
+                            minimum: 0
+                            type: integer
                           earlier:
                             description: Attempt numbers that were used before the last `sluice retry`.
                             format: int64
@@ -4204,19 +5414,211 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                    unfinishedCounts:
+                      additionalProperties:
+                        description: "They add up: read + created = issued + duplicates + filtered + merged + rejected."
+                        properties:
+                          batches:
+                            description: Batches written.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          created:
+                            description: Items beyond the first that an explode or a pipelet made of one.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          duplicates:
+                            description: Items whose id had been issued.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          filtered:
+                            description: Items that a filter or a pipelet dropped, and records that exploded to none.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          inputs:
+                            description: Inputs consumed.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          issued:
+                            description: Items that were put in a batch.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          merged:
+                            description: Items that were merged into another.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          read:
+                            description: Records read from inputs, bad lines included.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          rejected:
+                            description: Lines and items that were set aside.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          rejectedInputs:
+                            description: Inputs that could not be read to their end, and were set aside whole.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          seeds:
+                            description: Seeds sent to a frontier.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          vanishedInputs:
+                            description: Inputs that were deleted or overwritten between being listed and being read.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                        type: object
+                      description: The share of `counts` of each part that has not yet succeeded, by its number.
+                      type: object
+                    uses:
+                      additionalProperties:
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      description: "What each of its running attempts holds of the pools: `uses`, as it was when they started."
+                      type: object
                     waiting:
                       description: Why the task, or some of its parts, do not run now.
                       nullable: true
                       type: string
+                    warnings:
+                      description: The first few warnings of its successful attempts.
+                      items:
+                        type: string
+                      type: array
                   type: object
                 type: array
               lastRetry:
                 description: The last value of the annotation `sluice.dev/retry` that was acted on.
                 nullable: true
                 type: string
+              lastSuccess:
+                description: The last run of this Workflow or CronWorkflow that had succeeded when this one was made.
+                nullable: true
+                properties:
+                  flowId:
+                    description: Its flow id.
+                    type: string
+                  id:
+                    description: Its `runId`.
+                    type: string
+                  time:
+                    description: Its `run.time`.
+                    format: date-time
+                    type: string
+                type: object
               message:
                 description: "The state of the run in a line: what runs, or why it failed or is stalled."
                 type: string
+              notifications:
+                description: The latest events for `notify`, and whether each was sent.
+                nullable: true
+                properties:
+                  events:
+                    description: Those that are still being sent, and the last few others. Oldest first.
+                    items:
+                      properties:
+                        deliveries:
+                          description: One for each receiver that wants it.
+                          items:
+                            properties:
+                              message:
+                                description: Why it failed, or what it waits for.
+                                nullable: true
+                                type: string
+                              receiver:
+                                description: The receiver's index in `notify`.
+                                format: int64
+                                minimum: 0
+                                type: integer
+                              state:
+                                description: "`Pending`, `Sent` or `Failed`."
+                                enum:
+                                - Pending
+                                - Sent
+                                - Failed
+                                type: string
+                            required:
+                            - receiver
+                            - state
+                            type: object
+                          type: array
+                        event:
+                          description: "`failed`, `stalled`, `warning`, `recovered` or `succeeded`."
+                          enum:
+                          - failed
+                          - stalled
+                          - warning
+                          - recovered
+                          - succeeded
+                          type: string
+                        flowId:
+                          description: The flow id of its run.
+                          nullable: true
+                          type: string
+                        id:
+                          description: The same however often it is sent.
+                          type: string
+                        tasks:
+                          description: The tasks that failed or warned, until it has been sent.
+                          items:
+                            description: A task that failed or warned.
+                            properties:
+                              message:
+                                description: Why it failed, or its warnings.
+                                type: string
+                              name:
+                                description: The task's name.
+                                type: string
+                              outcome:
+                                description: Its outcome.
+                                type: string
+                            type: object
+                          type: array
+                        text:
+                          description: The event in a line.
+                          type: string
+                        time:
+                          description: When it happened.
+                          format: date-time
+                          type: string
+                      required:
+                      - event
+                      - id
+                      - text
+                      - time
+                      type: object
+                    type: array
+                  lastEnding:
+                    description: The last end of a run whose events have been noted.
+                    nullable: true
+                    properties:
+                      failing:
+                        description: No run has succeeded since one failed.
+                        type: boolean
+                      time:
+                        description: When the run ended.
+                        format: date-time
+                        type: string
+                    required:
+                    - failing
+                    - time
+                    type: object
+                  stalled:
+                    description: A stall has been told of, and its end has not.
+                    type: boolean
+                type: object
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64
@@ -4233,11 +5635,43 @@ spec:
                 - Failed
                 - Cancelled
                 type: string
+              pools:
+                additionalProperties:
+                  description: What one Workflow holds of a pool, and whether it waits for more.
+                  properties:
+                    capacity:
+                      description: The capacity in this Workflow's spec.
+                      format: int64
+                      minimum: 0
+                      nullable: true
+                      type: integer
+                    held:
+                      description: What its running parts hold.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    waitingSince:
+                      description: Since when a part has waited for the pool, with no other part of this Workflow getting any.
+                      format: date-time
+                      nullable: true
+                      type: string
+                  type: object
+                description: The pools that it holds or waits for.
+                type: object
               progress:
                 description: Tasks that are over, out of all, such as `3/5`.
                 type: string
+              refusedRetry:
+                description: Why that retry was refused, if it was.
+                nullable: true
+                type: string
               runId:
                 description: Tells this run from every other, even one with the same flow id. Job keys derive from it.
+                type: string
+              runTime:
+                description: "`run.time`: the CronWorkflow's tick, or `--at`, or when the run first started."
+                format: date-time
+                nullable: true
                 type: string
               started:
                 description: When the run started, or was last retried. `timeout` counts from here.
@@ -4356,6 +5790,9 @@ spec:
                           minimum: 0
                           type: integer
                       type: object
+                    dropAccepted:
+                      description: "`sluice accept` has overruled a drop here, which waives those of the run's other tasks."
+                      type: boolean
                     endOrder:
                       description: Its place in the order in which tasks ended, from 1.
                       format: int64
@@ -4364,6 +5801,26 @@ spec:
                     failed:
                       description: The parts that have failed for good, as ranges such as `0-4,7`.
                       type: string
+                    failedChecks:
+                      description: Those of them that ended on a failed check, which `sluice accept` can overrule.
+                      items:
+                        description: Parts that failed a check in the same attempt.
+                        properties:
+                          attempt:
+                            description: The attempt's number, from 1.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          parts:
+                            description: The parts, as ranges such as `0-4,7`.
+                            type: string
+                        type: object
+                      type: array
+                    failedItems:
+                      description: Those of them that are of attempts that did not succeed.
+                      format: int64
+                      minimum: 0
+                      type: integer
                     finished:
                       description: When its last part ended.
                       format: date-time
@@ -4383,6 +5840,10 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                    incomplete:
+                      description: Why a part that succeeded may have missed items.
+                      nullable: true
+                      type: string
                     items:
                       description: Items that its attempts stored.
                       format: int64
@@ -4465,6 +5926,11 @@ spec:
                       minimum: 0
                       nullable: true
                       type: integer
+                    pass:
+                      description: Its pass, from 0. It rises when `--from-task` reruns the task.
+                      format: int64
+                      minimum: 0
+                      type: integer
                     phase:
                       description: "`Pending` (no route has activated it yet), `Waiting`, `Running`, `Succeeded`, `Failed`, `Cancelled`, `Skipped` (in `skip`, or no route leads to it) or `Blocked` (by an unhandled failure)."
                       enum:
@@ -4482,6 +5948,11 @@ spec:
                       items:
                         description: Parts with the same history that wait for their next attempt.
                         properties:
+                          accepts:
+                            description: The attempt whose failed check `sluice accept` has overruled.
+                            format: int64
+                            minimum: 0
+                            type: integer
                           earlier:
                             description: Attempt numbers that were used before the last `sluice retry`.
                             format: int64
@@ -4512,6 +5983,11 @@ spec:
                       items:
                         description: One running attempt of one part.
                         properties:
+                          accepts:
+                            description: The attempt whose failed check `sluice accept` has overruled.
+                            format: int64
+                            minimum: 0
+                            type: integer
                           earlier:
                             description: Attempt numbers that were used before the last `sluice retry`.
                             format: int64
@@ -4568,10 +6044,89 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                    unfinishedCounts:
+                      additionalProperties:
+                        description: "They add up: read + created = issued + duplicates + filtered + merged + rejected."
+                        properties:
+                          batches:
+                            description: Batches written.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          created:
+                            description: Items beyond the first that an explode or a pipelet made of one.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          duplicates:
+                            description: Items whose id had been issued.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          filtered:
+                            description: Items that a filter or a pipelet dropped, and records that exploded to none.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          inputs:
+                            description: Inputs consumed.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          issued:
+                            description: Items that were put in a batch.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          merged:
+                            description: Items that were merged into another.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          read:
+                            description: Records read from inputs, bad lines included.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          rejected:
+                            description: Lines and items that were set aside.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          rejectedInputs:
+                            description: Inputs that could not be read to their end, and were set aside whole.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          seeds:
+                            description: Seeds sent to a frontier.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          vanishedInputs:
+                            description: Inputs that were deleted or overwritten between being listed and being read.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                        type: object
+                      description: The share of `counts` of each part that has not yet succeeded, by its number.
+                      type: object
+                    uses:
+                      additionalProperties:
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      description: "What each of its running attempts holds of the pools: `uses`, as it was when they started."
+                      type: object
                     waiting:
                       description: Why the task, or some of its parts, do not run now.
                       nullable: true
                       type: string
+                    warnings:
+                      description: The first few warnings of its successful attempts.
+                      items:
+                        type: string
+                      type: array
                   type: object
                 type: array
             type: object
@@ -4618,7 +6173,7 @@ rules:
   - apiGroups: [sluice.dev]
     resources: [workflows/status, cronworkflows/status, issuers/status]
     verbs: [patch]
-  # The runs of CronWorkflows.
+  # The runs of CronWorkflows, and ttlSecondsAfterFinished.
   - apiGroups: [sluice.dev]
     resources: [workflows]
     verbs: [create, delete]
@@ -4689,6 +6244,10 @@ rules:
     resources: [leases]
     resourceNames: [sluice]
     verbs: [get, update]
+  # Of a watched namespace that is not served.
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

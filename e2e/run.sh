@@ -14,7 +14,7 @@ suite=${1:?usage: run.sh api|pods [FILTER]}
 shift
 cluster=$PWD/e2e/cluster/cluster.sh
 target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
-images=("$target/sluice-image.tar" "$target/e2e-crawler-image.tar")
+images=("$target/sluice-image.tar" "$target/e2e-crawler-image.tar" ${SLUICE_E2E_EXTRA_IMAGE:+"$SLUICE_E2E_EXTRA_IMAGE"})
 
 cargo_test() { cargo test --workspace --test "$suite" "$@"; }
 

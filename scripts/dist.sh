@@ -15,6 +15,7 @@ hash helm 2>/dev/null || scripts/install-tools.sh conda
 
 read -r _ version < <("$binary" --version)
 name=sluice-$version-linux-$(uname -m)
+architecture=$(uname -m | sed -e s/x86_64/amd64/ -e s/aarch64/arm64/)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
@@ -24,7 +25,7 @@ git ls-files -z LICENSE README.md docs examples | xargs -0 cp --parents -t "$wor
 git ls-files -z python charts | xargs -0 cp --parents -t "$work"
 cp "$binary" "$work/$name/"
 sed -i -e "s|^  repository: .*|  repository: \"$repository\"|" -e "s|^  tag: .*|  tag: \"$tag\"|" \
-  "$work/charts/sluice/values.yaml"
+  -e "s|^  architecture: .*|  architecture: $architecture|" "$work/charts/sluice/values.yaml"
 
 tar -C "$work" --owner=0 --group=0 --sort=name -czf "$work/out/$name.tar.gz" "$name"
 helm package "$work/charts/sluice" --version "$version" --app-version "$version" --destination "$work/out" >/dev/null

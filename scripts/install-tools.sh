@@ -11,9 +11,10 @@ CONDA_PACKAGES=(
   "kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES" "kubernetes-node=$KUBERNETES"
   kubernetes-helm=4.2.0 etcd=3.4.16 coredns=1.8.4
   minio-server=2025.01.20.14.49.07 garage=2.2.0 redis-server=8.8.0
+  prometheus=2.34.0 argocd-cli=3.4.3
   shellcheck=0.11.0 actionlint=1.7.12
 )
-DEBIAN_PACKAGES=(busybox-static ca-certificates curl iproute2 lua5.1 python3 python3-doc)
+DEBIAN_PACKAGES=(busybox-static ca-certificates curl iproute2 python3 python3-doc)
 # Other programs may have brought their own build of these, which the packages would replace.
 command -v chromium >/dev/null || DEBIAN_PACKAGES+=(chromium)
 command -v containerd >/dev/null || DEBIAN_PACKAGES+=(containerd runc)

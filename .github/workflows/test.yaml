@@ -24,7 +24,7 @@ jobs:
       - name: Install the tools
         run: |
           sudo apt-get update
-          sudo apt-get install --yes busybox-static lua5.1 python3-doc
+          sudo apt-get install --yes busybox-static python3-doc
           # The API server of the tests runs in a user namespace.
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
           make tools

@@ -6,6 +6,8 @@ image:
   # Such as sha256:0a1b..., to pin the image whatever the tag names.
   digest: ""
   pullPolicy: IfNotPresent
+  # The nodes that it runs on: amd64, arm64, or any for an image that has both. Default: pods go to nodes like the operator's.
+  architecture: ""
 # Such as [{name: registry}]. Every job and slot pod names them too, so each namespace needs a copy.
 imagePullSecrets: []
 
@@ -15,6 +17,22 @@ imagePullSecrets: []
 #   region: us-east-1
 #   secretRef: {name: s3}          # AWS_* keys, in each object's own namespace
 storage: {}
+
+# For the pods of jobs, slots and notifications.
+defaults:
+  # Of each container that has none, as a quota on CPU or memory demands. Such as
+  #   {requests: {cpu: 100m, memory: 256Mi}, limits: {cpu: 2, memory: 2Gi}}
+  resources: {}
+  # A partial pod template, laid under each object's own. Such as {spec: {nodeSelector: {pool: crawlers}}}.
+  pod: {}
+
+# Admit only the operator and Prometheus to Issuers' pods, and only Prometheus to the operator, on port 9464.
+networkPolicy:
+  enabled: false
+  # The namespaces with Issuers. Default: watchNamespaces.
+  namespaces: []
+  # Prometheus, as a policy's `from`. Such as [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}].
+  metricsFrom: []
 
 # The namespaces to watch, which must exist. Empty means all.
 watchNamespaces: []
@@ -29,6 +47,9 @@ rbac:
   create: true
   # Add Sluice's kinds to the built-in view, edit and admin roles.
   aggregate: true
+  # With watchNamespaces: let the operator release the pods of a namespace whose deletion has taken its Role.
+  # Default: before Kubernetes 1.33, which deletes pods first, and if `aggregate` shows that cluster roles may be made.
+  outliveRoles: null
 serviceAccount:
   create: true
   # Default: the release's full name.

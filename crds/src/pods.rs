@@ -20,6 +20,9 @@ pub const SLOT_LABEL: &str = "sluice.dev/slot";
 /// What the pod of an issuer reads and writes, in JSON. Its owner's spec may have changed since.
 pub const FOOTPRINT_ANNOTATION: &str = "sluice.dev/footprint";
 
+/// What a job's pod holds of the pools, in JSON. It counts until the pod ends, even if its Workflow is deleted.
+pub const USES_ANNOTATION: &str = "sluice.dev/uses";
+
 /// Keeps a job's pod until its outcome is in its Workflow's status, or the Workflow is gone.
 pub const FINALIZER: &str = "sluice.dev/outcome";
 

@@ -102,6 +102,15 @@ impl Namespace {
         })
     }
 
+    /// The message of an event with this type and reason, once there is one.
+    #[track_caller]
+    pub fn wait_for_event(&self, severity: &str, reason: &str) -> String {
+        wait_for(&format!("a {severity} event {reason}"), || {
+            let event = self.list("events", "").into_iter().find(|it| it["type"] == severity && it["reason"] == reason);
+            Some(event?["message"].as_str()?.to_owned())
+        })
+    }
+
     #[track_caller]
     pub fn wait_until_gone(&self, resource: &str, name: &str) {
         wait_until(&format!("{resource}/{name} to go"), || self.get(resource, name).is_none());

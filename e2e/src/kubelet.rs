@@ -37,6 +37,12 @@ impl Namespace {
         self.terminate_pod(pod, &json!({"exitCode": i32::from(failed), "message": report.to_string()}));
     }
 
+    /// Reports that the main container cannot start, as with `ImagePullBackOff`.
+    #[track_caller]
+    pub fn hold_up_pod(&self, pod: &Value, reason: &str, message: &str) {
+        self.report(pod, "Pending", json!({"waiting": {"reason": reason, "message": message}}));
+    }
+
     /// Reports the main container's end as given: `{"exitCode": 137, "reason": "OOMKilled"}`.
     #[track_caller]
     pub fn terminate_pod(&self, pod: &Value, terminated: &Value) {

@@ -7,7 +7,7 @@ use sluice_crds::v1alpha1::{IssuerSpec, RETRY_ANNOTATION, RunOrigin, Task, Workf
 use sluice_model::{Duration, Invalid, Object, Storage, issuer::IssuerRun, messages::SlotSpec};
 
 use crate::{
-    Event, Plan,
+    Event, OtherClaims, Plan,
     keys::{digest, label},
     late_templates::LateTemplates,
     node::{Node, mark_read_outputs},
@@ -85,7 +85,12 @@ impl Graph {
 
     /// Takes in `events`, and plans all that can happen at `now`.
     pub fn step(&self, status: &WorkflowStatus, events: &[Event], now: Timestamp) -> Plan {
-        Step::plan(self, status.clone(), events, now)
+        self.step_among(status, events, &[], now)
+    }
+
+    /// As [`Self::step`], beside Workflows that share its pools. Step again when their claims change.
+    pub fn step_among(&self, status: &WorkflowStatus, events: &[Event], others: &OtherClaims, now: Timestamp) -> Plan {
+        Step::plan(self, status.clone(), events, others, now)
     }
 
     /// The slots of the issuer tasks whose folders are known before the run.

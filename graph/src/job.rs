@@ -101,6 +101,7 @@ impl Graph {
                 persist: task.persist.clone(),
                 input: parts.input().cloned(),
                 stall_timeout: task.stall_timeout,
+                keep_jobs_for: workflow.keep_jobs_for.filter(|_| part == 0 && failed.is_none()),
                 accepts: accepts.filter(|_| issuer.is_none()),
             },
         })

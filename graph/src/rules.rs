@@ -55,6 +55,8 @@ pub(crate) fn check(spec: &WorkflowSpec) -> Checked {
     let message = format!("has more than the limit of {MAX_TASKS}; make similar tasks the parts of one");
     require(spec.tasks.len() <= MAX_TASKS, "tasks", &message)?;
     Receiver::validate_all(&spec.notify)?;
+    crate::pools::check(spec)?;
+    some_time("keepJobsFor", spec.keep_jobs_for)?;
     let notifies = |task: &Task| task.issuer.as_ref().is_some_and(|issuer| !issuer.notify.is_empty());
     if let Some(index) = spec.tasks.iter().position(notifies) {
         return Err(Invalid::new(format!("tasks[{index}].issuer.notify"), "is not for a task; move it beside tasks"));

@@ -1,4 +1,4 @@
-//! Which attempts start now, within `parallelism`, `maxRunningJobs` and the semaphores.
+//! Which attempts start now, within `parallelism`, `maxRunningJobs`, the semaphores and the pools.
 
 use std::mem;
 
@@ -28,6 +28,7 @@ impl Step<'_> {
         for task in &mut self.tasks {
             if task.running.is_empty() {
                 task.held.clear();
+                task.uses.clear();
             }
             let held = task.running.iter().filter_map(|attempt| task.held.get(attempt.holds? as usize));
             held.for_each(|amounts| room.semaphores.hold(amounts, task.parts.unwrap_or(1)));
@@ -68,13 +69,11 @@ impl Step<'_> {
         }
 
         loop {
-            let (time, task) = (self.time(), &mut self.tasks[index]);
+            let (time, task) = (self.time(), &self.tasks[index]);
             let too_early = parts.closing_part().filter(|closing| task.succeeded < *closing);
-            let due = task
-                .queued
-                .iter_mut()
-                .filter(|queued| queued.not_before.is_none() && queued.parts.first() != too_early);
-            let Some(queued) = due.min_by_key(|queued| queued.parts.first()) else {
+            let queued = task.queued.iter().enumerate();
+            let due = queued.filter(|(_, queued)| queued.not_before.is_none() && queued.parts.first() != too_early);
+            let Some((next, _)) = due.min_by_key(|(_, queued)| queued.parts.first()) else {
                 let until = task.queued.iter().filter_map(|queued| queued.not_before.as_ref()).min()?.0;
                 return Some(format!("for its retryBackoff, until {until:.0}"));
             };
@@ -84,19 +83,30 @@ impl Step<'_> {
             if room.jobs == 0 {
                 return Some("for room under maxRunningJobs".to_owned());
             }
-            let holds = match room.semaphores.first_free(rules, parts.count()) {
-                Ok(amounts) => amounts.and_then(|amounts| {
-                    room.semaphores.hold(amounts, parts.count());
-                    if !task.held.contains(amounts) {
-                        task.held.push(amounts.clone());
-                    }
-                    (0..).zip(&task.held).find_map(|(set, held)| (held == amounts).then_some(set))
-                }),
+            let amounts = match room.semaphores.first_free(rules, parts.count()) {
+                Ok(amounts) => amounts,
                 Err(lacking) => return Some(format!("for the semaphore {lacking}")),
             };
+            // Last, so that a part waits in a pool's line only when nothing else holds it back.
+            if let Some(obstacle) = self.pools.obstacle(rules, &self.tasks, index) {
+                return Some(obstacle);
+            }
+
+            let task = &mut self.tasks[index];
+            if !rules.uses.is_empty() {
+                task.uses.clone_from(&rules.uses);
+                self.pools.note_taken();
+            }
+            let holds = amounts.and_then(|amounts| {
+                room.semaphores.hold(amounts, parts.count());
+                if !task.held.contains(amounts) {
+                    task.held.push(amounts.clone());
+                }
+                (0..).zip(&task.held).find_map(|(set, held)| (held == amounts).then_some(set))
+            });
             room.jobs -= 1;
 
-            let (part, history) = (queued.parts.pop_first()?, queued.history);
+            let (part, history) = (task.queued[next].parts.pop_first()?, task.queued[next].history);
             task.queued.retain(|queued| !queued.parts.is_empty());
             task.started.get_or_insert(time.clone());
             task.running.push(Attempt { part, history, started: time, holds, refused: false, overdue: false });

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use sluice_crds::v1alpha1::{TaskStatus, WorkflowStatus};
 use sluice_model::Outcome;
 
-use crate::{Change, Event, Graph, Job, Plan, node::Node, rendered::Rendered};
+use crate::{Change, Event, Graph, Job, OtherClaims, Plan, node::Node, pools::Pools, rendered::Rendered};
 
 /// The end of a hook's name. A task's name has no dot, so the two never meet.
 pub(crate) const HOOK_SUFFIX: &str = ".onFailure";
@@ -24,6 +24,7 @@ pub(crate) struct Step<'a> {
     pub(crate) tasks: Vec<TaskStatus>,
     /// The tasks that may start attempts, by their index in `tasks`, with their parts.
     pub(crate) ready: Vec<(usize, &'a Node, Arc<Rendered>)>,
+    pub(crate) pools: Pools<'a>,
     pub(crate) stall: Option<String>,
     pub(crate) start: Vec<Job>,
     pub(crate) stop: Vec<String>,
@@ -31,13 +32,20 @@ pub(crate) struct Step<'a> {
 }
 
 impl<'a> Step<'a> {
-    pub(crate) fn plan(graph: &'a Graph, mut status: WorkflowStatus, events: &[Event], now: Timestamp) -> Plan {
+    pub(crate) fn plan(
+        graph: &'a Graph,
+        mut status: WorkflowStatus,
+        events: &[Event],
+        others: &'a OtherClaims,
+        now: Timestamp,
+    ) -> Plan {
         // Status keeps microseconds, and a stored status must plan as the one in memory does.
         let now = Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now);
         let tasks = mem::take(&mut status.tasks).into_iter().chain(mem::take(&mut status.hooks)).collect();
         let mut step = Self {
             graph,
             now,
+            pools: Pools::new(&graph.name, &graph.spec, &status.pools, others, MicroTime(now)),
             status,
             tasks,
             ready: Vec::new(),
@@ -47,7 +55,8 @@ impl<'a> Step<'a> {
             wake_at: None,
         };
         step.advance(&events.iter().map(|event| (event.key.as_str(), &event.change)).collect());
-        let Self { mut status, tasks, start, stop, wake_at, .. } = step;
+        let Self { mut status, tasks, pools, start, stop, wake_at, .. } = step;
+        status.pools = pools.into_claims(&tasks);
         (status.hooks, status.tasks) = tasks.into_iter().partition(|task| task.name.ends_with(HOOK_SUFFIX));
         Plan { wake_at: wake_at.filter(|_| status.finished.is_none()), status, start, stop }
     }

@@ -18,6 +18,16 @@ pub const STATUS_PORT: u16 = 9464;
 /// The [`JobSpec::identity`] of the part that closes an issuer task's run, however many slots the task has.
 pub const CLOSING_IDENTITY: &str = "whole";
 
+/// Where a slot's pod has the Secrets that its variables come from, as files that the kubelet keeps current.
+pub const SECRETS_FOLDER: &str = "/.sluice/secrets";
+/// The exit code of a slot that stopped because one of those has changed. It wants a new pod at once.
+pub const SECRETS_CHANGED_EXIT: u8 = 75;
+
+/// The most that Kubernetes keeps of a termination message.
+pub const MAX_REPORT_BYTES: usize = 4096;
+/// Tells a runner that less is kept, as in a pod with many containers.
+pub const REPORT_BYTES_VARIABLE: &str = "SLUICE_REPORT_BYTES";
+
 /// One attempt of one part of a task.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -53,6 +63,9 @@ pub struct JobSpec {
     pub checks: Option<Checks>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stall_timeout: Option<Duration>,
+    /// Prune the older jobs of this job's Workflow or CronWorkflow. One part of each task is asked to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keep_jobs_for: Option<Duration>,
     /// `sluice accept` of a spider or a command: run no program, and succeed with the items of the job with this key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub accepts: Option<String>,

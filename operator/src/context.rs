@@ -11,9 +11,11 @@ use sluice_crds::v1alpha1::{CronWorkflow, Issuer, Workflow};
 use crate::{
     Settings,
     controller::{Kind, Objects},
+    fair_share::Compute,
     issuer::SlotRecords,
     metrics::Metrics,
     pod::Pods,
+    served::Served,
 };
 
 pub struct Context {
@@ -25,6 +27,9 @@ pub struct Context {
     pub(crate) issuers: Objects<Issuer>,
     pub(crate) slot_records: SlotRecords,
     pub(crate) workflow_caches: crate::workflow::Caches,
+    pub(crate) pool_promises: crate::workflow::Promises,
+    pub(crate) served: Served,
+    pub(crate) compute: Compute,
     pub(crate) recorder: Recorder,
     pub(crate) metrics: Metrics,
 }
@@ -40,7 +45,10 @@ impl Context {
             issuers: Objects::default(),
             slot_records: SlotRecords::default(),
             workflow_caches: Default::default(),
+            pool_promises: Default::default(),
             metrics: Metrics::default(),
+            served: Served::new(&settings.namespaces),
+            compute: Compute::default(),
             client,
             settings,
         })

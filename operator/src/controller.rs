@@ -3,11 +3,12 @@
 use std::{
     collections::HashMap,
     fmt::Debug,
+    panic::AssertUnwindSafe,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
-use futures::{StreamExt, channel::mpsc, stream};
+use futures::{FutureExt, StreamExt, channel::mpsc, stream};
 use jiff::Timestamp;
 use k8s_openapi::NamespaceResourceScope;
 use kube::{
@@ -15,7 +16,7 @@ use kube::{
     core::{ObjectMeta, object::HasStatus},
     runtime::{
         Controller,
-        controller::{self, Action},
+        controller::Action,
         reflector::{ObjectRef, Store, store::Writer},
         watcher,
     },
@@ -26,12 +27,15 @@ use sluice_graph::notifications::Notifying;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Context, Error, notify,
-    watch::{self, Change, Key, Stored},
+    Context, Error,
+    fair_share::{LargeObjects, Turns},
+    notify,
+    stored::{self, Key, Stored},
+    watch::{self, Change},
 };
 
-/// Objects of one kind that are reconciled at once.
-const CONCURRENCY: u16 = 16;
+/// Objects of one kind and one namespace that are reconciled at once.
+const CONCURRENCY: usize = 16;
 
 /// Workflow, CronWorkflow or Issuer.
 pub(crate) trait Kind:
@@ -55,6 +59,7 @@ pub(crate) struct Objects<K: Kind> {
     wake: mpsc::UnboundedSender<ObjectRef<Stored<K>>>,
     woken: tokio::sync::Mutex<mpsc::UnboundedReceiver<ObjectRef<Stored<K>>>>,
     progress: Mutex<HashMap<Key, Progress>>,
+    turns: Turns,
 }
 
 /// How the last reconciliations of an object went. Losing it only resets a backoff or repeats a reconciliation.
@@ -79,10 +84,17 @@ pub(crate) fn requeue_at(time: Timestamp) -> Action {
 impl<K: Kind> Default for Objects<K> {
     fn default() -> Self {
         let mut writer = Writer::default();
-        // The store is filled from several watches, so `Change::Listed` says when it is complete.
+        // The store is filled from several watches, so `Served` says when it is complete.
         writer.apply_watcher_event(&watcher::Event::InitDone);
         let (wake, woken) = mpsc::unbounded();
-        Self { store: writer.as_reader(), writer: writer.into(), wake, woken: woken.into(), progress: Mutex::default() }
+        Self {
+            store: writer.as_reader(),
+            writer: writer.into(),
+            wake,
+            woken: woken.into(),
+            progress: Mutex::default(),
+            turns: Turns::new(CONCURRENCY),
+        }
     }
 }
 
@@ -124,32 +136,33 @@ impl<K: Kind> Objects<K> {
         });
     }
 
+    /// An empty name stands for every namespace.
     pub fn wake_all(&self, namespace: &str) {
-        self.in_namespace(namespace).iter().for_each(|object| self.wake(namespace, &object.name_any()));
+        let is_in = |object: &Stored<K>| namespace.is_empty() || object.meta().namespace.as_deref() == Some(namespace);
+        for (namespace, name) in self.store.state_filter(is_in).iter().map(|object| stored::key(&**object)) {
+            self.wake(&namespace, &name);
+        }
     }
 
-    /// Progress that the copy with this metadata is out of date, so that it is not reconciled again.
+    /// Notes that the copy with this metadata is out of date, so that it is not reconciled again.
     pub fn replaced(&self, old: &ObjectMeta) {
         let key = (old.namespace.clone().unwrap_or_default(), old.name.clone().unwrap_or_default());
         lock(&self.progress).entry(key).or_default().replaced.extend(old.resource_version.clone());
     }
 
-    /// Keeps the cache current. Once it is complete, `changed` is given each object's old and new copy.
-    pub async fn follow(
-        &self,
-        cx: &Context,
-        listed: CancellationToken,
-        changed: impl Fn(Option<&Stored<K>>, Option<&Stored<K>>),
-    ) {
-        let mut changes = watch::changes::<Stored<K>>(&cx.client, &cx.settings.namespaces, Default::default());
+    /// Keeps the cache current. `changed` is given the old and the new copy of each object that goes, or that changes
+    /// in a namespace that is served.
+    pub async fn follow(&self, cx: &Arc<Context>, changed: impl Fn(Option<&Stored<K>>, Option<&Stored<K>>)) {
+        let (mut changes, mut large) = (watch::changes::<K>(cx, Default::default()), LargeObjects::default());
         while let Some(change) = changes.next().await {
             match change {
                 Change::Applied(new) => {
-                    let (namespace, name) = watch::key(&new);
+                    let new = large.admit(new);
+                    let (namespace, name) = stored::key(&new);
                     let old = self.stored(&namespace, &name);
                     lock(&self.writer).apply_watcher_event(&watcher::Event::Apply(new.clone()));
-                    self.wake(&namespace, &name);
-                    if listed.is_cancelled() {
+                    if cx.served.contains(&namespace) {
+                        self.wake(&namespace, &name);
                         changed(old.as_deref(), Some(&new));
                     }
                 }
@@ -157,16 +170,19 @@ impl<K: Kind> Objects<K> {
                     let Some(old) = self.stored(&key.0, &key.1) else { continue };
                     lock(&self.writer).apply_watcher_event(&watcher::Event::Delete(Stored::clone(&old)));
                     lock(&self.progress).remove(&key);
+                    large.remove(&key.0, &key.1);
                     changed(Some(&old), None);
                 }
-                Change::Listed => listed.cancel(),
+                Change::Listed(namespace) => cx.note_listed(&namespace, &K::kind(&())),
             }
+            // A burst of large objects must not keep the lease from being renewed.
+            tokio::task::yield_now().await;
         }
     }
 
     fn is_replaced(&self, object: &Stored<K>) -> bool {
         let mut progress = lock(&self.progress);
-        let Some(Progress { replaced, .. }) = progress.get_mut(&watch::key(object)) else { return false };
+        let Some(Progress { replaced, .. }) = progress.get_mut(&stored::key(object)) else { return false };
         if !object.meta().resource_version.as_ref().is_some_and(|version| replaced.contains(version)) {
             replaced.clear();
         }
@@ -176,7 +192,7 @@ impl<K: Kind> Objects<K> {
     /// Counts a failure or ends a row of them, and gives the row's length.
     fn count_failure(&self, object: &Stored<K>, failed: bool) -> u32 {
         let mut progress = lock(&self.progress);
-        let key = watch::key(object);
+        let key = stored::key(object);
         let progress = if failed { Some(progress.entry(key).or_default()) } else { progress.get_mut(&key) };
         progress.map_or(0, |progress| {
             progress.failures = if failed { progress.failures + 1 } else { 0 };
@@ -195,7 +211,6 @@ where
     let woken = std::mem::replace(&mut *objects.woken.lock().await, mpsc::unbounded().1);
     Controller::for_stream(stream::pending(), objects.store.clone())
         .reconcile_on(woken)
-        .with_config(controller::Config::default().concurrency(CONCURRENCY))
         .graceful_shutdown_on(stop.cancelled_owned())
         .run(move |object, cx| attempt(object, cx, reconcile), retry, cx.clone())
         .for_each(|_| std::future::ready(()))
@@ -208,29 +223,40 @@ async fn attempt<K: Kind, F: Future<Output = Result<Action, Error>>>(
     reconcile: fn(Arc<K>, Arc<Context>) -> F,
 ) -> Result<Action, Error> {
     let objects = K::objects(&cx);
-    if object.meta().deletion_timestamp.is_some() || objects.is_replaced(&object) {
-        return Ok(Action::await_change());
-    }
+    let (namespace, name) = stored::key(&*object);
+    let _turn = objects.turns.wait(&namespace).await;
+    // It may have changed while it waited.
+    let current = objects.stored(&namespace, &name).filter(|object| {
+        cx.served.contains(&namespace) && object.meta().deletion_timestamp.is_none() && !objects.is_replaced(object)
+    });
+    let Some(object) = current else { return Ok(Action::await_change()) };
     let began = Instant::now();
     let home = cx.settings.home.as_ref().filter(|home| !home.allow_objects);
     let is_at_home = home.is_some_and(|home| object.namespace().as_ref() == Some(&home.namespace));
-    if !is_at_home && notify::step(&object, &cx).await? {
-        return Ok(Action::await_change());
-    }
-    let mut result = match &*object {
-        _ if is_at_home => Err(Error::Stalled {
+    let serve = async {
+        if notify::step(&object, &cx).await? {
+            return Ok(Action::await_change());
+        }
+        match &*object {
+            Stored::Undecodable(undecodable) => Err(undecodable.fault.clone().into()),
+            Stored::Decoded(decoded) => reconcile(decoded.clone(), cx.clone()).await,
+        }
+    };
+    let mut result = if is_at_home {
+        Err(Error::Stalled {
             reason: "OwnNamespace",
             message: "metadata.namespace: the operator runs here, so a pod could borrow its account; use another \
                       namespace, or set the chart value allowOwnNamespace"
                 .into(),
-        }),
-        Stored::Undecodable(undecodable) => Err(undecodable.fault.clone().into()),
-        Stored::Decoded(decoded) => reconcile(decoded.clone(), cx.clone()).await,
+        })
+    } else {
+        let served = AssertUnwindSafe(Box::pin(serve)).catch_unwind().await;
+        served.unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
     };
     if let Err(Error::Stalled { reason, message }) = &result {
         let status = match &*object {
             Stored::Decoded(decoded) => json!(decoded.status()),
-            Stored::Undecodable(undecodable) => undecodable.status.clone(),
+            Stored::Undecodable(undecodable) => undecodable.status(),
         };
         result = cx.stall::<K>(object.meta(), &status, reason, message).await.map(|()| Action::await_change());
     }

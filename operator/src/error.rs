@@ -15,6 +15,16 @@ pub enum Error {
     Api(#[source] kube::Error),
 }
 
+impl Error {
+    /// A panic stalls the object that led to it, and no other.
+    pub(crate) fn from_panic(panic: &(dyn std::any::Any + Send)) -> Self {
+        let words = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        let cause = words.unwrap_or("no reason given");
+        let message = format!("the operator failed on this object ({cause}); undo its last edit, and report this bug");
+        Self::Stalled { reason: INTERNAL_ERROR, message }
+    }
+}
+
 impl From<kube::Error> for Error {
     fn from(error: kube::Error) -> Self {
         match error {
@@ -32,6 +42,7 @@ impl From<Invalid> for Error {
 }
 
 pub(crate) const INVALID_SPEC: &str = "InvalidSpec";
+pub(crate) const INTERNAL_ERROR: &str = "InternalError";
 
 /// The API server's own words, without the dump of its reply.
 pub(crate) fn describe(error: &kube::Error) -> String {

@@ -4,11 +4,11 @@ use std::{io, sync::Arc};
 
 use futures::{FutureExt, future::join_all};
 use kube::{Client, Resource, ResourceExt};
-use sluice_crds::v1alpha1::{Issuer, Workflow, WorkflowPhase};
+use sluice_crds::v1alpha1::{CronWorkflow, Issuer, Workflow, WorkflowPhase};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Context, Settings, controller, cron, issuer, leader::Candidate, metrics, pod, watch::Stored, workflow};
+use crate::{Context, Settings, controller, cron, issuer, leader::Candidate, metrics, pod, stored::Stored, workflow};
 
 /// Runs the operator until `stop`. It fails if it cannot listen, or loses the lease.
 pub async fn run(client: Client, settings: Settings, stop: CancellationToken) -> io::Result<()> {
@@ -38,44 +38,54 @@ pub async fn run(client: Client, settings: Settings, stop: CancellationToken) ->
 }
 
 async fn lead(cx: Arc<Context>, stop: CancellationToken) {
-    let listed: [CancellationToken; 4] = Default::default();
     let watches = join_all([
-        pod::follow(&cx, listed[0].clone()).boxed(),
+        pod::follow(&cx).boxed(),
         cx.workflows
-            .follow(&cx, listed[1].clone(), |old, new| {
+            .follow(&cx, |old, new| {
                 old.filter(|_| new.is_none()).into_iter().for_each(|gone| cx.workflow_caches.forget(gone));
                 wake_schedule(&cx, old, new);
+                workflow::note_change(&cx, old, new);
+                new.and_then(Stored::decoded).into_iter().for_each(|run| cx.metrics.note_failure(&run));
             })
             .boxed(),
-        cx.cron_workflows.follow(&cx, listed[2].clone(), |_, _| {}).boxed(),
-        cx.issuers.follow(&cx, listed[3].clone(), |old, new| wake_readers(&cx, old, new)).boxed(),
+        cx.cron_workflows.follow(&cx, |old, new| wake_runs(&cx, old, new)).boxed(),
+        cx.issuers.follow(&cx, |old, new| wake_readers(&cx, old, new)).boxed(),
     ]);
-    let controllers = async {
-        // A controller that began with part of a cache would take what is missing for deleted.
-        if stop.run_until_cancelled(join_all(listed.iter().map(CancellationToken::cancelled))).await.is_some() {
-            tracing::info!("the controllers are running");
-            cx.metrics.leader.set(1);
-            join_all([
-                controller::run(cx.clone(), stop.clone(), workflow::reconcile).boxed(),
-                controller::run(cx.clone(), stop.clone(), cron::reconcile).boxed(),
-                controller::run(cx.clone(), stop.clone(), issuer::reconcile).boxed(),
-                stop.run_until_cancelled(pod::release_orphans(&cx)).map(drop).boxed(),
-            ])
-            .await;
-        }
-    };
+    cx.metrics.leader.set(1);
+    let controllers = join_all([
+        controller::run(cx.clone(), stop.clone(), workflow::reconcile).boxed(),
+        controller::run(cx.clone(), stop.clone(), cron::reconcile).boxed(),
+        controller::run(cx.clone(), stop.clone(), issuer::reconcile).boxed(),
+        stop.run_until_cancelled(pod::release_orphans(&cx)).map(drop).boxed(),
+    ]);
     tokio::select! {
         _ = watches => {}
-        () = controllers => tracing::info!("the controllers have stopped"),
+        _ = controllers => tracing::info!("the controllers have stopped"),
     }
 }
 
 fn wake_schedule(cx: &Context, old: Option<&Stored<Workflow>>, new: Option<&Stored<Workflow>>) {
-    let news =
-        |run: &Stored<Workflow>| run.decoded()?.status.as_ref().map(|now| (now.phase, now.notifications.clone()));
+    let news = |run: &Stored<Workflow>| {
+        let run = run.decoded()?;
+        let status = run.status.as_ref()?;
+        let cause = status.is_held_up().then(|| status.message.clone());
+        Some((status.phase, status.finished.clone(), status.notifications.clone(), cause))
+    };
     let Some(run) = new.or(old).filter(|_| old.map(news) != new.map(news)) else { return };
     for owner in run.owner_references().iter().filter(|owner| owner.kind == "CronWorkflow") {
         cx.cron_workflows.wake(&run.namespace().unwrap_or_default(), &owner.name);
+    }
+}
+
+/// A run whose job cannot start may take a correction from its CronWorkflow.
+fn wake_runs(cx: &Context, old: Option<&Stored<CronWorkflow>>, new: Option<&Stored<CronWorkflow>>) {
+    let is_edited = |new: &&Stored<CronWorkflow>| old.is_none_or(|old| old.meta().generation != new.meta().generation);
+    let Some(cron) = new.filter(is_edited) else { return };
+    let namespace = cron.namespace().unwrap_or_default();
+    for run in cx.workflows.in_namespace(&namespace) {
+        if run.owner_references().iter().any(|owner| Some(&owner.uid) == cron.meta().uid.as_ref()) {
+            cx.workflows.wake(&namespace, &run.name_any());
+        }
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::net::SocketAddr;
 
-use sluice_model::{Invalid, Storage};
+use k8s_openapi::api::core::v1::ResourceRequirements;
+use sluice_crds::v1alpha1::{validate_container, validate_pod};
+use sluice_model::{Invalid, Object, Storage};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -10,6 +12,12 @@ pub struct Settings {
     pub image: String,
     pub image_pull_policy: Option<String>,
     pub image_pull_secrets: Vec<String>,
+    /// The only kind of node that the image runs on, such as `amd64`.
+    pub architecture: Option<String>,
+    /// For each container that has no resources.
+    pub default_resources: Option<ResourceRequirements>,
+    /// A partial pod template that is laid under each object's own.
+    pub default_pod: Object,
     /// For objects with no `storage`. Each namespace gets a prefix of its own under it.
     pub storage: Option<Storage>,
     /// The namespaces to watch. Empty means all.
@@ -32,6 +40,16 @@ pub struct Home {
 }
 
 impl Settings {
+    /// Faults are named as the chart's values.
+    pub fn validate(&self) -> Result<(), Invalid> {
+        if let Some(storage) = &self.storage {
+            storage.validate().map_err(|invalid| invalid.under("storage"))?;
+            require_bucket("storage", storage)?;
+        }
+        let resources = validate_container(&[], self.default_resources.as_ref());
+        resources.and_then(|()| validate_pod(&self.default_pod)).map_err(|invalid| invalid.under("defaults"))
+    }
+
     /// The storage of the objects in `namespace` that name none. Its URL is empty when the chart has none either.
     pub fn default_storage(&self, namespace: &str) -> Storage {
         self.storage.as_ref().map(|storage| storage.for_namespace(namespace)).unwrap_or_default()

@@ -12,10 +12,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sluice_crds::v1alpha1::{Notifications, Standing};
 
-use crate::{Context, Error, controller::Kind, error::describe, watch::Stored};
+use crate::{Context, Error, controller::Kind, error::describe, stored::Unparsed};
 
 /// The API server refuses an event with a longer note.
 const MAX_NOTE_BYTES: usize = 1024;
+
+/// Reasons that are bad news before the object counts as stalled.
+const WARNING_REASONS: [&str; 1] = [crate::workflow::CANNOT_START];
 
 impl Context {
     /// Replaces the status of `object`, unless it is unchanged, and gives the object's resource version after that.
@@ -78,7 +81,8 @@ impl Context {
             {"op": "replace", "path": "/metadata/resourceVersion", "value": metadata.resource_version},
             {"op": "add", "path": "/status", "value": new},
         ]))?;
-        let api = Api::<Stored<K>>::namespaced(self.client.clone(), metadata.namespace.as_deref().unwrap_or_default());
+        let api =
+            Api::<Unparsed<K>>::namespaced(self.client.clone(), metadata.namespace.as_deref().unwrap_or_default());
         let name = metadata.name.as_deref().unwrap_or_default();
         let version = match api.patch_status(name, &PatchParams::default(), &patch).await {
             Err(kube::Error::Api(status)) if status.is_not_found() => return Err(Error::Outdated),
@@ -89,8 +93,11 @@ impl Context {
         }
 
         let ready = |conditions: &[Condition]| conditions.iter().find(|ready| ready.type_ == "Ready").cloned();
-        if let Some(now) = ready(&after).filter(|now| ready(&before).is_none_or(|was| was.reason != now.reason)) {
-            let bad = matches!(Standing::of(&after), Standing::Stalled | Standing::Failed);
+        let has_stalled = Standing::of(&after) == Standing::Stalled && Standing::of(&before) != Standing::Stalled;
+        let is_news = |now: &Condition| has_stalled || ready(&before).is_none_or(|was| was.reason != now.reason);
+        if let Some(now) = ready(&after).filter(is_news) {
+            let bad = matches!(Standing::of(&after), Standing::Stalled | Standing::Failed)
+                || WARNING_REASONS.contains(&now.reason.as_str());
             let object =
                 PartialObjectMeta::<K> { metadata: metadata.clone(), types: None, _phantom: Default::default() };
             let severity = if bad { EventType::Warning } else { EventType::Normal };
@@ -105,7 +112,7 @@ impl Context {
         self.publish(object.object_ref(&()), severity, reason, note).await;
     }
 
-    async fn publish(&self, object: ObjectReference, severity: EventType, reason: &str, note: &str) {
+    pub(crate) async fn publish(&self, object: ObjectReference, severity: EventType, reason: &str, note: &str) {
         tracing::info!(kind = object.kind, namespace = object.namespace, name = object.name, reason, "{note}");
         let note = &note[..note.floor_char_boundary(MAX_NOTE_BYTES)];
         let event = Event {

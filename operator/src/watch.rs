@@ -1,62 +1,95 @@
 //! Watches one kind, in every namespace or in the listed ones, as one stream of changes.
 
-use std::{borrow::Cow, collections::HashSet, fmt::Debug, sync::Arc};
+use std::{collections::HashSet, fmt::Debug, sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt, stream};
 use k8s_openapi::NamespaceResourceScope;
 use kube::{
-    Api, Client, Resource, ResourceExt,
-    core::ObjectMeta,
+    Api, Resource,
     runtime::{WatchStreamExt, watcher},
 };
-use serde::{Deserialize, Deserializer, de::DeserializeOwned, de::Error as _};
-use serde_json::Value;
-use sluice_model::Invalid;
 
-/// A namespace and a name.
-pub(crate) type Key = (String, String);
+use crate::{
+    Context,
+    error::describe,
+    stored::{Key, Unparsed, key},
+};
 
-pub(crate) fn key(object: &impl Resource) -> Key {
-    (object.namespace().unwrap_or_default(), object.name_any())
-}
+/// Small, since a page is held whole and each of its objects may have 1.5 MB.
+const PAGE_SIZE: u32 = 25;
+const RETRY_FORBIDDEN: Duration = Duration::from_secs(5);
 
 pub(crate) enum Change<K> {
     Applied(K),
     Gone(Key),
-    /// Every object that existed at the start has been seen. It comes once.
-    Listed,
+    /// Every object that exists in this namespace has been seen. An empty name stands for all.
+    Listed(String),
 }
 
-/// Never ends: a broken watch is logged and started again.
+/// Never ends: a broken watch is logged and started again. A namespace that cannot be listed stops being served.
 pub(crate) fn changes<K>(
-    client: &Client,
-    namespaces: &[String],
+    cx: &Arc<Context>,
     config: watcher::Config,
-) -> impl Stream<Item = Change<K>> + Send + use<K>
+) -> impl Stream<Item = Change<Unparsed<K>>> + Send + use<K>
 where
-    K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned + Send + 'static,
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + Send + 'static,
 {
-    let apis: Vec<Api<K>> = match namespaces {
-        [] => vec![Api::all(client.clone())],
-        listed => listed.iter().map(|namespace| Api::namespaced(client.clone(), namespace)).collect(),
+    let apis: Vec<(String, Api<Unparsed<K>>)> = match &cx.settings.namespaces[..] {
+        [] => vec![(String::new(), Api::all(cx.client.clone()))],
+        listed => listed.iter().map(|name| (name.clone(), Api::namespaced(cx.client.clone(), name))).collect(),
     };
-    // Small pages, since a page is decoded whole before its objects are slimmed.
-    let config = config.page_size(100);
-    let mut unlisted = apis.len();
-    let streams = apis.into_iter().map(|api| {
-        let mut known = Known::default();
-        watcher(api, config.clone()).default_backoff().flat_map(move |event| stream::iter(known.changes(event))).boxed()
-    });
-    stream::select_all(streams).filter(move |change| {
-        let listed = matches!(change, Change::Listed);
-        unlisted -= usize::from(listed);
-        std::future::ready(!listed || unlisted == 0)
+    let config = config.page_size(PAGE_SIZE);
+    stream::select_all(apis.into_iter().map(|(namespace, api)| {
+        let (cx, mut known) = (cx.clone(), Known { namespace, ..Known::default() });
+        let changes = move |event: watcher::Result<_>| {
+            if let Some(cause) = event.as_ref().err().and_then(why_unlisted) {
+                cx.note_unlisted(&known.namespace, &K::kind(&()), &cause);
+            }
+            stream::iter(known.changes(event))
+        };
+        events(api, config.clone()).flat_map(changes).boxed()
+    }))
+}
+
+/// A watch that was forbidden starts with a new list, which is the only sign that it is allowed again.
+fn events<K>(api: Api<K>, config: watcher::Config) -> impl Stream<Item = watcher::Result<watcher::Event<K>>> + Send
+where
+    K: Resource + Clone + Debug + serde::de::DeserializeOwned + Send + 'static,
+    K::DynamicType: Send,
+{
+    let start = move || watcher(api.clone(), config.clone()).default_backoff().boxed();
+    stream::unfold((start(), start, false), async |(mut events, start, was_forbidden)| {
+        if was_forbidden {
+            tokio::time::sleep(RETRY_FORBIDDEN).await;
+            events = start();
+        }
+        let event = events.next().await?;
+        let is_forbidden = event.as_ref().is_err_and(|error| refusal(error).is_some());
+        Some((event, (events, start, is_forbidden)))
     })
+}
+
+fn refusal(error: &watcher::Error) -> Option<String> {
+    use watcher::Error::{InitialListFailed, WatchError, WatchStartFailed};
+    let (InitialListFailed(kube::Error::Api(status)) | WatchStartFailed(kube::Error::Api(status)) | WatchError(status)) =
+        error
+    else {
+        return None;
+    };
+    matches!(status.code, 401 | 403 | 404).then(|| status.message.clone())
+}
+
+fn why_unlisted(error: &watcher::Error) -> Option<String> {
+    match error {
+        watcher::Error::InitialListFailed(error) => Some(describe(error)),
+        other => refusal(other),
+    }
 }
 
 /// The objects of one watch. When it has to list again, those that it does not find were deleted meanwhile.
 #[derive(Default)]
 struct Known {
+    namespace: String,
     present: HashSet<Key>,
     unconfirmed: HashSet<Key>,
     listed: bool,
@@ -76,101 +109,21 @@ impl Known {
                 return vec![Change::Gone(key(&object))];
             }
             Ok(watcher::Event::InitDone) => {
-                let first = !std::mem::replace(&mut self.listed, true);
+                let is_news = !std::mem::replace(&mut self.listed, true);
                 let gone = std::mem::take(&mut self.unconfirmed).into_iter().map(Change::Gone);
-                return gone.chain(first.then_some(Change::Listed)).collect();
+                return gone.chain(is_news.then(|| Change::Listed(self.namespace.clone()))).collect();
             }
+            Err(error) if why_unlisted(&error).is_some() => self.listed = false,
             Err(error) => tracing::warn!(kind = %K::kind(&()), %error, "the watch broke, and starts again"),
         }
         Vec::new()
     }
 }
 
-/// An object as it is stored. One that cannot be decoded does not break its watch. Unlike kube's
-/// `DeserializeGuard` this names the field at fault, and keeps the status.
-#[derive(Clone, Debug)]
-pub(crate) enum Stored<K> {
-    Decoded(Arc<K>),
-    Undecodable(Arc<Undecodable>),
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Undecodable {
-    pub metadata: ObjectMeta,
-    pub status: Value,
-    pub notify: Value,
-    pub fault: Invalid,
-}
-
-impl<K> Stored<K> {
-    pub fn decoded(&self) -> Option<Arc<K>> {
-        match self {
-            Self::Decoded(object) => Some(object.clone()),
-            Self::Undecodable(_) => None,
-        }
-    }
-}
-
-impl<'de, K: DeserializeOwned> Deserialize<'de> for Stored<K> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut object = Value::deserialize(deserializer)?;
-        // Each of these is about as large as the spec, and nothing here reads them.
-        for (parent, name) in [
-            ("/metadata", "managedFields"),
-            ("/metadata/annotations", "kubectl.kubernetes.io/last-applied-configuration"),
-        ] {
-            object.pointer_mut(parent).and_then(Value::as_object_mut).map(|fields| fields.remove(name));
-        }
-        Ok(match serde_path_to_error::deserialize(&object) {
-            Ok(decoded) => Self::Decoded(Arc::new(decoded)),
-            Err(error) => Self::Undecodable(Arc::new(Undecodable {
-                metadata: ObjectMeta::deserialize(&object["metadata"]).map_err(D::Error::custom)?,
-                status: object["status"].clone(),
-                notify: object["spec"].get("workflowSpec").unwrap_or(&object["spec"])["notify"].clone(),
-                fault: Invalid::new(error.path().to_string(), error.inner().to_string()),
-            })),
-        })
-    }
-}
-
-impl<K: Resource + Clone> Resource for Stored<K> {
-    type DynamicType = K::DynamicType;
-    type Scope = K::Scope;
-
-    fn kind(dynamic: &Self::DynamicType) -> Cow<'_, str> {
-        K::kind(dynamic)
-    }
-
-    fn group(dynamic: &Self::DynamicType) -> Cow<'_, str> {
-        K::group(dynamic)
-    }
-
-    fn version(dynamic: &Self::DynamicType) -> Cow<'_, str> {
-        K::version(dynamic)
-    }
-
-    fn plural(dynamic: &Self::DynamicType) -> Cow<'_, str> {
-        K::plural(dynamic)
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        match self {
-            Self::Decoded(object) => object.meta(),
-            Self::Undecodable(object) => &object.metadata,
-        }
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        match self {
-            Self::Decoded(object) => Arc::make_mut(object).meta_mut(),
-            Self::Undecodable(object) => &mut Arc::make_mut(object).metadata,
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use k8s_openapi::api::core::v1::Pod;
+    use kube::{ResourceExt, core::ObjectMeta};
     use watcher::Event::{Init, InitApply, InitDone};
 
     use super::*;
@@ -185,7 +138,7 @@ mod tests {
         let changes = events.into_iter().flat_map(|event| known.changes(Ok(event))).map(|change| match change {
             Change::Applied(pod) => pod.name_any(),
             Change::Gone((_, name)) => format!("-{name}"),
-            Change::Listed => "listed".into(),
+            Change::Listed(_) => "listed".into(),
         });
         assert_eq!(changes.collect::<Vec<_>>(), ["a", "b", "listed", "a", "b", "-a"]);
     }

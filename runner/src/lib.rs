@@ -2,6 +2,7 @@
 
 mod install;
 mod job;
+mod memory_guard;
 mod messages;
 mod notify;
 mod slot;

@@ -3,12 +3,9 @@
 use std::{env, fs, path::Path};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use sluice_model::messages::MESSAGE_VERSION;
+use sluice_model::messages::{MAX_REPORT_BYTES, MESSAGE_VERSION, REPORT_BYTES_VARIABLE};
 
 use crate::Error;
-
-/// Kubernetes cuts a termination message at this size.
-const MAX_REPORT_BYTES: usize = 4096;
 
 pub(crate) fn read_spec<T: DeserializeOwned>(path: Option<&Path>, variable: &str) -> Result<T, Error> {
     #[derive(Deserialize)]
@@ -31,9 +28,10 @@ pub(crate) fn read_spec<T: DeserializeOwned>(path: Option<&Path>, variable: &str
 /// Writes `report`, after `shrink` has made it fit. That returns false when it has nothing more to leave out.
 pub(crate) fn write_report<T: Serialize>(path: &Path, mut report: T, shrink: fn(&mut T) -> bool) -> Result<(), Error> {
     let failed = format!("cannot write the report to {}", path.display());
+    let room = env::var(REPORT_BYTES_VARIABLE).ok().and_then(|bytes| bytes.parse().ok()).unwrap_or(MAX_REPORT_BYTES);
     loop {
         let json = serde_json::to_vec(&report).map_err(Error::during(&failed))?;
-        if json.len() < MAX_REPORT_BYTES || !shrink(&mut report) {
+        if json.len() < room || !shrink(&mut report) {
             return fs::write(path, json).map_err(Error::during(failed));
         }
     }

@@ -26,7 +26,7 @@ pub fn search_path() -> OsString {
     env::join_paths(ours.into_iter().chain(env::split_paths(&inherited))).expect("folders with no colon in their names")
 }
 
-/// A program such as `helm`, `chromium` or `lua5.1`, or `None` if the test is to be skipped.
+/// A program such as `helm`, `chromium` or `argocd`, or `None` if the test is to be skipped.
 pub fn tool(name: &str) -> Option<PathBuf> {
     let found = env::split_paths(&search_path()).map(|folder| folder.join(name)).find(|path| path.is_file());
     found.or_else(|| skip(&format!("{name}: run `make tools`, or put it on PATH")))

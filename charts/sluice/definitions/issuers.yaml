@@ -236,6 +236,9 @@ spec:
                         format: date-time
                         nullable: true
                         type: string
+                      skipFailed:
+                        description: Leave out attempts that did not succeed. With `includeRunning`, a job is then read only once it has ended.
+                        type: boolean
                       skipRetried:
                         description: Leave out attempts that were retried. By default every stored item is read.
                         type: boolean
@@ -339,6 +342,125 @@ spec:
                 description: "Memory for open batches and merges. Beyond it they spill to disk. Default: 256Mi."
                 nullable: true
                 x-kubernetes-int-or-string: true
+              notify:
+                description: Whom to tell when the Issuer stalls or recovers. An issuer task has its Workflow's.
+                items:
+                  description: A URL that gets a POST for each event.
+                  properties:
+                    body:
+                      description: "JSON whose strings are templates over the default body's fields, such as `{content: \"{{ text }}\"}`."
+                      x-kubernetes-preserve-unknown-fields: true
+                    events:
+                      description: "Any of `failed`, `stalled`, `warning`, `recovered` and `succeeded`. Default: all but `succeeded`."
+                      items:
+                        enum:
+                        - failed
+                        - stalled
+                        - warning
+                        - recovered
+                        - succeeded
+                        type: string
+                      nullable: true
+                      type: array
+                    headers:
+                      description: Headers of the request, written as `env` on a container.
+                      items:
+                        description: EnvVar represents an environment variable present in a Container.
+                        properties:
+                          name:
+                            description: Name of the environment variable. Must be a C_IDENTIFIER.
+                            type: string
+                          value:
+                            description: "Variable references $(VAR_NAME) are expanded using the previously defined environment variables in the container and any service environment variables. If a variable cannot be resolved, the reference in the input string will be unchanged. Double $$ are reduced to a single $, which allows for escaping the $(VAR_NAME) syntax: i.e. \"$$(VAR_NAME)\" will produce the string literal \"$(VAR_NAME)\". Escaped references will never be expanded, regardless of whether the variable exists or not. Defaults to \"\"."
+                            type: string
+                          valueFrom:
+                            description: Source for the environment variable's value. Cannot be used if value is not empty.
+                            properties:
+                              configMapKeyRef:
+                                description: Selects a key of a ConfigMap.
+                                properties:
+                                  key:
+                                    description: The key to select.
+                                    type: string
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                  optional:
+                                    description: Specify whether the ConfigMap or its key must be defined
+                                    type: boolean
+                                required:
+                                - key
+                                - name
+                                type: object
+                              fieldRef:
+                                description: "Selects a field of the pod: supports metadata.name, metadata.namespace, `metadata.labels['<KEY>']`, `metadata.annotations['<KEY>']`, spec.nodeName, spec.serviceAccountName, status.hostIP, status.podIP, status.podIPs."
+                                properties:
+                                  apiVersion:
+                                    description: Version of the schema the FieldPath is written in terms of, defaults to "v1".
+                                    type: string
+                                  fieldPath:
+                                    description: Path of the field to select in the specified API version.
+                                    type: string
+                                required:
+                                - fieldPath
+                                type: object
+                              resourceFieldRef:
+                                description: "Selects a resource of the container: only resources limits and requests (limits.cpu, limits.memory, limits.ephemeral-storage, requests.cpu, requests.memory and requests.ephemeral-storage) are currently supported."
+                                properties:
+                                  containerName:
+                                    description: "Container name: required for volumes, optional for env vars"
+                                    type: string
+                                  divisor:
+                                    description: Specifies the output format of the exposed resources, defaults to "1"
+                                    nullable: true
+                                    x-kubernetes-int-or-string: true
+                                  resource:
+                                    description: "Required: resource to select"
+                                    type: string
+                                required:
+                                - resource
+                                type: object
+                              secretKeyRef:
+                                description: Selects a key of a secret in the pod's namespace
+                                properties:
+                                  key:
+                                    description: The key of the secret to select from.  Must be a valid secret key.
+                                    type: string
+                                  name:
+                                    description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                    type: string
+                                  optional:
+                                    description: Specify whether the Secret or its key must be defined
+                                    type: boolean
+                                required:
+                                - key
+                                - name
+                                type: object
+                            type: object
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    url:
+                      description: The URL, where it is no secret.
+                      nullable: true
+                      type: string
+                    urlSecretRef:
+                      description: The Secret that holds the URL. A local run reads `NOTIFY_URL_NAME_KEY`.
+                      nullable: true
+                      properties:
+                        key:
+                          description: The key in the Secret's data.
+                          type: string
+                        name:
+                          description: The Secret's name.
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                  type: object
+                type: array
               output:
                 description: Where and how batches are written. It may be left out where there are `seeds`.
                 nullable: true
@@ -442,6 +564,15 @@ spec:
                     required:
                     - url
                     type: object
+                  whenInDoubt:
+                    description: "What to do when nothing proves whether a batch appeared: `stall` until `sluice publish` says, `resend` it under the same name, which may double it, or `skip` it, which may lose it. Default: `stall`."
+                    enum:
+                    - stall
+                    - resend
+                    - skip
+                    - null
+                    nullable: true
+                    type: string
                 type: object
                 x-kubernetes-validations:
                 - rule: has(self.folder)
@@ -804,7 +935,7 @@ spec:
                   type: object
                 type: array
               counts:
-                description: The sum of the slots' counts.
+                description: The sum of the counts of its slots, and of those that it has had.
                 properties:
                   batches:
                     description: Batches written.
@@ -867,6 +998,104 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              notifications:
+                description: The latest events for `notify`, and whether each was sent.
+                nullable: true
+                properties:
+                  events:
+                    description: Those that are still being sent, and the last few others. Oldest first.
+                    items:
+                      properties:
+                        deliveries:
+                          description: One for each receiver that wants it.
+                          items:
+                            properties:
+                              message:
+                                description: Why it failed, or what it waits for.
+                                nullable: true
+                                type: string
+                              receiver:
+                                description: The receiver's index in `notify`.
+                                format: int64
+                                minimum: 0
+                                type: integer
+                              state:
+                                description: "`Pending`, `Sent` or `Failed`."
+                                enum:
+                                - Pending
+                                - Sent
+                                - Failed
+                                type: string
+                            required:
+                            - receiver
+                            - state
+                            type: object
+                          type: array
+                        event:
+                          description: "`failed`, `stalled`, `warning`, `recovered` or `succeeded`."
+                          enum:
+                          - failed
+                          - stalled
+                          - warning
+                          - recovered
+                          - succeeded
+                          type: string
+                        flowId:
+                          description: The flow id of its run.
+                          nullable: true
+                          type: string
+                        id:
+                          description: The same however often it is sent.
+                          type: string
+                        tasks:
+                          description: The tasks that failed or warned, until it has been sent.
+                          items:
+                            description: A task that failed or warned.
+                            properties:
+                              message:
+                                description: Why it failed, or its warnings.
+                                type: string
+                              name:
+                                description: The task's name.
+                                type: string
+                              outcome:
+                                description: Its outcome.
+                                type: string
+                            type: object
+                          type: array
+                        text:
+                          description: The event in a line.
+                          type: string
+                        time:
+                          description: When it happened.
+                          format: date-time
+                          type: string
+                      required:
+                      - event
+                      - id
+                      - text
+                      - time
+                      type: object
+                    type: array
+                  lastEnding:
+                    description: The last end of a run whose events have been noted.
+                    nullable: true
+                    properties:
+                      failing:
+                        description: No run has succeeded since one failed.
+                        type: boolean
+                      time:
+                        description: When the run ended.
+                        format: date-time
+                        type: string
+                    required:
+                    - failing
+                    - time
+                    type: object
+                  stalled:
+                    description: A stall has been told of, and its end has not.
+                    type: boolean
+                type: object
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64
@@ -881,6 +1110,73 @@ spec:
                 - Stalled
                 - Succeeded
                 type: string
+              removedSlots:
+                additionalProperties:
+                  description: "They add up: read + created = issued + duplicates + filtered + merged + rejected."
+                  properties:
+                    batches:
+                      description: Batches written.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    created:
+                      description: Items beyond the first that an explode or a pipelet made of one.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    duplicates:
+                      description: Items whose id had been issued.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    filtered:
+                      description: Items that a filter or a pipelet dropped, and records that exploded to none.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    inputs:
+                      description: Inputs consumed.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    issued:
+                      description: Items that were put in a batch.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    merged:
+                      description: Items that were merged into another.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    read:
+                      description: Records read from inputs, bad lines included.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    rejected:
+                      description: Lines and items that were set aside.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    rejectedInputs:
+                      description: Inputs that could not be read to their end, and were set aside whole.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    seeds:
+                      description: Seeds sent to a frontier.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    vanishedInputs:
+                      description: Inputs that were deleted or overwritten between being listed and being read.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                  type: object
+                description: The counts of the slots that an edit has removed. A slot that comes back goes on from its own.
+                type: object
               slots:
                 description: Each input slot, which has a pod of its own.
                 items:

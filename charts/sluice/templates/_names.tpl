@@ -31,3 +31,8 @@ namespace: {{ .Release.Namespace | quote }}
 labels:
   {{- include "sluice.labels" . | nindent 2 }}
 {{- end }}
+
+{{- /* The kubelet would replace $(NAME) with one of the operator's own variables. */ -}}
+{{- define "sluice.jsonVariable" -}}
+{{- with . }}{{ toJson . | replace "$" "$$" }}{{ end -}}
+{{- end }}

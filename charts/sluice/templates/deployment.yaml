@@ -20,10 +20,18 @@ spec:
       enableServiceLinks: false
       securityContext:
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "tolerations" "affinity" }}
       {{- if $value }}
       {{- dict $field $value | toYaml | nindent 6 }}
       {{- end }}
+      {{- end }}
+      {{- $nodes := deepCopy (.Values.nodeSelector | default dict) }}
+      {{- if has .Values.image.architecture (list "amd64" "arm64") }}
+      {{- $nodes = merge $nodes (dict "kubernetes.io/arch" .Values.image.architecture) }}
+      {{- end }}
+      {{- with $nodes }}
+      nodeSelector:
+        {{- toYaml . | nindent 8 }}
       {{- end }}
       {{- if not .Values.affinity }}
       affinity:
@@ -53,7 +61,10 @@ spec:
             {{- $storage := .Values.storage | default dict }}
             {{- range $name, $value := dict
               "ALLOW_OWN_NAMESPACE" .Values.allowOwnNamespace
+              "DEFAULT_POD" (include "sluice.jsonVariable" (.Values.defaults).pod)
+              "DEFAULT_RESOURCES" (include "sluice.jsonVariable" (.Values.defaults).resources)
               "IMAGE" (include "sluice.image" .)
+              "IMAGE_ARCHITECTURE" .Values.image.architecture
               "IMAGE_PULL_POLICY" .Values.image.pullPolicy
               "IMAGE_PULL_SECRETS" (join "," $pullSecrets)
               "LEASE" (include "sluice.name" .)

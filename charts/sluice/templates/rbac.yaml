@@ -6,7 +6,7 @@ rules:
   - apiGroups: [sluice.dev]
     resources: [workflows/status, cronworkflows/status, issuers/status]
     verbs: [patch]
-  # The runs of CronWorkflows.
+  # The runs of CronWorkflows, and ttlSecondsAfterFinished.
   - apiGroups: [sluice.dev]
     resources: [workflows]
     verbs: [create, delete]
@@ -85,6 +85,10 @@ rules:
     resources: [leases]
     resourceNames: [{{ $name }}]
     verbs: [get, update]
+  # Of a watched namespace that is not served.
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -60,6 +60,8 @@ struct LocalRun {
     options: Options,
     progress: ProgressDisplay,
     signals: Signals,
+    /// What each Workflow holds of the pools, and waits for.
+    pools: tokio::sync::watch::Sender<std::collections::BTreeMap<String, sluice_graph::PoolClaims>>,
 }
 
 /// `storage` is for the objects that have none of their own.
@@ -107,7 +109,8 @@ pub async fn retry(
 }
 
 async fn execute(plan: Plan, options: Options) -> anyhow::Result<ExitCode> {
-    let run = LocalRun { options, progress: ProgressDisplay::new(), signals: Signals::listen()? };
+    let run =
+        LocalRun { options, progress: ProgressDisplay::new(), signals: Signals::listen()?, pools: Default::default() };
     let (workflow_records, issuer_records) = saved::claim_all(&plan, &run).await?;
     retries::check(&run.options.retry, &plan, &workflow_records).await?;
 

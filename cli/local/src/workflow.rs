@@ -36,6 +36,7 @@ pub async fn drive(planned: &PlannedWorkflow, plan: &Plan, record: &SavedObject,
     let object = planned.object.clone();
     let mut driver = Driver { title: format!("swf/{}", object.name_any()), object, plan, record, run };
     let error = driver.drive().await.err().map(|error| format!("{error:#}"));
+    run.pools.send_modify(|pools| _ = pools.remove(&driver.object.name_any()));
     let view = driver.view(error);
     run.progress.show(view.clone());
     view
@@ -143,13 +144,18 @@ impl Driver<'_> {
         Self: 'a,
     {
         let (run, mut graph, mut stops) = (self.run, self.plan.graph(&self.object)?, HashMap::new());
+        let (name, mut pools) = (self.object.name_any(), run.pools.subscribe());
         loop {
             if run.signals.stop.is_cancelled() && !self.object.spec.cancel {
                 self.object.spec.cancel = true;
                 graph = self.plan.graph(&self.object)?;
             }
             let before = self.object.status.take().unwrap_or_default();
-            let step = graph.step(&before, &events, Timestamp::now());
+            // The drivers share one task, so no other steps between reading the claims and replacing this one's.
+            let others: Vec<_> = pools.borrow_and_update().clone().into_iter().filter(|(of, _)| *of != name).collect();
+            let step = graph.step_among(&before, &events, &others, Timestamp::now());
+            let claims = &step.status.pools;
+            run.pools.send_if_modified(|all| all.insert(name.clone(), claims.clone()).unwrap_or_default() != *claims);
             let (changed, ends) = (step.status != before, self.ends_with(&step.status, step.wake_at));
             let is_finished = step.status.phase.is_finished();
             self.object.status = Some(step.status);
@@ -173,6 +179,7 @@ impl Driver<'_> {
             tokio::select! {
                 Some(event) = jobs.next() => events.push(event),
                 () = tokio::time::sleep(wait.unwrap_or_default()), if step.wake_at.is_some() || is_finished => {}
+                _ = pools.changed(), if !self.object.spec.pools.is_empty() => {}
                 () = run.signals.stop.cancelled(), if !self.object.spec.cancel => {}
             }
             // Jobs that end together share one step and one write.
@@ -188,6 +195,7 @@ impl Driver<'_> {
                 || status.last_retry.as_ref() == self.object.annotations().get(RETRY_ANNOTATION);
         }
         status.running().next().is_none()
+            && status.pools.is_empty()
             && (wake_at.is_none() || matches!(status.phase, WorkflowPhase::Stalled | WorkflowPhase::Suspended))
     }
 

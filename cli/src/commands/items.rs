@@ -106,6 +106,9 @@ impl Printer {
     }
 
     async fn job(&mut self, store: &Arc<dyn Store>, jobs: &Jobs, record: &JobRecord) -> anyhow::Result<()> {
+        if let Some(time) = record.pruned.filter(|_| record.batches > 0) {
+            bail!("the items of job {} were pruned at {time:.0}", record.key);
+        }
         for key in (0..record.batches).map(|batch| jobs.batch_key(&record.key, batch)) {
             if self.left == 0 {
                 break;

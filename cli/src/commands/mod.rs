@@ -11,6 +11,7 @@ mod list;
 mod logs;
 mod operator;
 mod pipelet;
+mod prune;
 mod publish;
 mod rejects;
 mod run;
@@ -60,6 +61,8 @@ pub enum Command {
     /// List what an issuer set aside, or give it back to the issuer
     #[command(subcommand)]
     Rejects(rejects::Command),
+    /// Delete the items and logs of old jobs, and keep their records
+    Prune(prune::Args),
     /// Settle batches that a stalled issuer may or may not have published
     Publish(publish::Args),
     /// Serve a read-only dashboard on this machine
@@ -102,6 +105,7 @@ impl Command {
             Self::History(args) => history::run(args).await,
             Self::Items(args) => items::run(args).await,
             Self::Rejects(command) => rejects::run(command).await,
+            Self::Prune(args) => prune::run(args).await,
             Self::Publish(args) => publish::run(args).await,
             Self::Ui(args) => ui::run(args).await,
             Self::Version => Ok(write!(io::stdout(), "{}", grammar().render_version())?),

@@ -20,6 +20,15 @@ pub struct Args {
     /// Pull secrets that every pod names
     #[arg(long, env = "SLUICE_IMAGE_PULL_SECRETS", value_delimiter = ',', value_name = "NAMES")]
     image_pull_secrets: Vec<String>,
+    /// The nodes that the image runs on: amd64, arm64 or any. Default: those like the operator's own
+    #[arg(long, env = "SLUICE_IMAGE_ARCHITECTURE", value_name = "NAME")]
+    image_architecture: Option<String>,
+    /// The resources of each container that has none, in JSON
+    #[arg(long, env = "SLUICE_DEFAULT_RESOURCES", value_name = "JSON")]
+    default_resources: Option<String>,
+    /// A partial pod template that is laid under each object's own, in JSON
+    #[arg(long, env = "SLUICE_DEFAULT_POD", value_name = "JSON")]
+    default_pod: Option<String>,
     /// The storage of objects that name none. Each namespace gets the prefix URL/NAMESPACE
     #[arg(long, env = "SLUICE_STORAGE_URL", value_name = "URL")]
     storage: Option<String>,
@@ -69,7 +78,11 @@ impl Args {
             lease: self.lease,
             allow_objects: self.allow_own_namespace,
         });
+        let own = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
         let settings = Settings {
+            architecture: Some(self.image_architecture.unwrap_or(own.into())).filter(|name| name != "any"),
+            default_resources: from_json("defaults.resources", self.default_resources)?,
+            default_pod: from_json("defaults.pod", self.default_pod)?.unwrap_or_default(),
             image: self.image,
             image_pull_policy: self.image_pull_policy,
             image_pull_secrets: self.image_pull_secrets,
@@ -78,12 +91,12 @@ impl Args {
             home,
             listen: self.metrics_address.map(|address| (address, self.metrics_port).into()),
         };
-        if let Some(storage) = &settings.storage {
-            storage.validate().map_err(|invalid| invalid.under("storage"))?;
-            settings.storage("", Some(storage))?;
-        }
-        Ok(settings)
+        settings.validate().map(|()| settings)
     }
+}
+
+fn from_json<T: serde::de::DeserializeOwned>(field: &str, text: Option<String>) -> Result<Option<T>, Invalid> {
+    text.map(|text| serde_json::from_str(&text).map_err(|error| Invalid::new(field, error.to_string()))).transpose()
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {

@@ -41,7 +41,7 @@ pub async fn run(command: Command) -> anyhow::Result<ExitCode> {
             }
         }
         Command::Slot { messages: Messages { spec, report }, listen } => {
-            sluice_runner::run_slot(spec.as_deref(), &report, listen).await?;
+            return Ok(sluice_runner::run_slot(spec.as_deref(), &report, listen).await?);
         }
         Command::Notify(Messages { spec, report }) => sluice_runner::run_notify(spec.as_deref(), &report).await?,
         Command::IssuerTask { spec, progress } => sluice_runner::run_issuer_task(&spec, &progress).await?,

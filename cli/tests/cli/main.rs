@@ -14,6 +14,8 @@ mod lint;
 mod neighbours;
 mod notify;
 mod pipelet;
+mod pools;
+mod prune;
 mod released;
 mod resume;
 mod run;

@@ -53,7 +53,9 @@ impl JobLog<'_> {
         loop {
             let is_expected = (self.is_expected)();
             let record = jobs.get(self.key).await?;
-            if record.is_some() {
+            if let Some(time) = record.as_ref().and_then(|record| record.pruned) {
+                sink(format!("The log of this job was pruned at {time:.0}.\n").as_bytes())?;
+            } else if record.is_some() {
                 let (mut number, mut text) = match next {
                     Some(number) => (number, unfinished),
                     None => tail(&jobs, self.key, range.tail).await?,

@@ -33,6 +33,7 @@ pub fn definitions() -> [Value; 3] {
                 ("Time zone", "string", ".spec.timeZone", true),
                 READY,
                 ("Last schedule", "date", ".status.lastScheduleTime", false),
+                ("Missed", "integer", ".status.missedTicks", true),
                 AGE,
                 MESSAGE,
             ],

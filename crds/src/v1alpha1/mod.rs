@@ -11,7 +11,11 @@ mod workflow;
 
 pub use admission_rules::{MAX_RETRIES, MAX_RUNNING_JOBS, MAX_TASKS};
 pub use conditions::Standing;
-pub use cron::{ConcurrencyPolicy, CronWorkflow, CronWorkflowSpec, CronWorkflowStatus, schedule::Schedule};
+pub use cron::{
+    ConcurrencyPolicy, CronWorkflow, CronWorkflowSpec, CronWorkflowStatus,
+    recent_runs::{RecentRuns, RecentTask},
+    schedule::Schedule,
+};
 pub use definitions::definitions;
 pub use issuer::{
     Issuer, IssuerSpec,
@@ -23,8 +27,10 @@ pub use workflow::{
     FailureHook, Semaphore, Spider, Task, Workflow, WorkflowSpec,
     origin::{LAST_SUCCESS_ANNOTATION, RUN_TIME_ANNOTATION, RunOrigin, TICK_ANNOTATION, last_success_annotation},
     parts::{MAX_PARTS, Parts},
+    pools::{Pool, PoolClaim},
     status::{
-        Attempt, FailedChecks, History, PartResult, Queued, TaskPhase, TaskStatus, WorkflowPhase, WorkflowStatus,
+        Attempt, CannotStart, FailedChecks, History, PartResult, Queued, TaskPhase, TaskStatus, WorkflowPhase,
+        WorkflowStatus,
     },
 };
 

@@ -1,4 +1,4 @@
-//! Runs the health check for Argo CD over the conditions that the operator writes.
+//! Has Argo CD run its health check over the conditions that the operator writes.
 
 use std::{fs, process::Command};
 
@@ -7,20 +7,9 @@ use serde_json::{Value, json};
 use sluice_crds::v1alpha1::Standing;
 use sluice_testbed::{checkout, run, tool};
 
-fn lua(value: &Value) -> String {
-    match value {
-        Value::Null => "nil".into(),
-        Value::Array(items) => format!("{{{}}}", items.iter().map(|item| lua(item) + ",").collect::<String>()),
-        Value::Object(fields) => {
-            format!("{{{}}}", fields.iter().map(|(name, it)| format!("[{name:?}]={},", lua(it))).collect::<String>())
-        }
-        scalar => scalar.to_string(),
-    }
-}
-
 #[test]
 fn argo_cd_reads_the_health_of_every_kind() {
-    let Some(interpreter) = tool("lua5.1") else { return };
+    let Some(argocd) = tool("argocd") else { return };
     let patch = fs::read_to_string(checkout().join("examples/gitops/argocd/health.yaml")).unwrap();
     let patch: Value = serde_saphyr::from_str(&patch).unwrap();
     let status = |standing: Standing, reason, seen| {
@@ -40,17 +29,21 @@ fn argo_cd_reads_the_health_of_every_kind() {
         (status(Standing::Ready, "Suspended", 2), "Suspended: why"),
         (status(Standing::Reconciling, "Suspended", 2), "Suspended: why"),
     ];
-    for definition in sluice_crds::v1alpha1::definitions() {
-        let kind = definition["spec"]["names"]["kind"].as_str().unwrap();
-        let check = patch["data"][format!("resource.customizations.health.sluice.dev_{kind}")].as_str().unwrap();
-        for (status, expected) in &cases {
-            let object = lua(&json!({"metadata": {"generation": 2}, "status": status}));
-            // Argo CD gives a check none of Lua's libraries.
-            let program = format!(
-                "local health = setfenv(function() {check} end, {{obj = {object}, ipairs = ipairs}})()
-                 io.write(health.status, ': ', health.message)"
-            );
-            assert_eq!(run(Command::new(&interpreter).args(["-e", &program])), *expected, "{kind} {status}");
-        }
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let (settings, object) = (folder.join("argocd-cm.json"), folder.join("argocd-object.json"));
+    let map =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "argocd-cm"}, "data": patch["data"]});
+    fs::write(&settings, map.to_string()).unwrap();
+    // The kinds share one check, so each case needs only one of them.
+    let definitions = sluice_crds::v1alpha1::definitions();
+    for ((status, expected), definition) in cases.iter().zip(definitions.iter().cycle()) {
+        let (kind, metadata) = (&definition["spec"]["names"]["kind"], json!({"name": "shop", "generation": 2}));
+        let written =
+            json!({"apiVersion": "sluice.dev/v1alpha1", "kind": kind, "metadata": metadata, "status": status});
+        fs::write(&object, written.to_string()).unwrap();
+        let mut health = Command::new(&argocd);
+        health.env("KUBECONFIG", "/dev/null").args(["admin", "settings", "resource-overrides", "health"]);
+        let said = run(health.arg(&object).arg("--argocd-cm-path").arg(&settings));
+        assert_eq!(said.trim().replace("STATUS: ", "").replace("\nMESSAGE", ""), *expected, "{written}");
     }
 }

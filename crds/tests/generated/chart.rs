@@ -135,3 +135,37 @@ fn monitoring_objects_appear_only_when_asked_for_and_carry_the_given_labels() {
     let all = ["metrics.serviceMonitor.enabled=true", "metrics.podMonitor.enabled=true", "metrics.alerts.enabled=true"];
     assert_eq!(labelled(&all).unwrap(), json!(["PodMonitor", "PrometheusRule", "ServiceMonitor"]));
 }
+
+#[test]
+fn a_network_policy_admits_the_operator_to_issuers_and_nobody_by_an_empty_rule() {
+    let Some(objects) = objects(&["networkPolicy.enabled=true", "watchNamespaces={shop}"]) else { return };
+    let policies: Vec<_> = objects.iter().filter(|object| object["kind"] == "NetworkPolicy").collect();
+    let [operator, issuers] = policies[..] else { panic!("not two policies") };
+    assert_eq!((&operator["spec"]["ingress"], &issuers["metadata"]["namespace"]), (&Value::Null, &json!("shop")));
+    let [peer] = &issuers["spec"]["ingress"][0]["from"].as_array().unwrap()[..] else { panic!("not one peer") };
+    assert_eq!(peer["podSelector"], operator["spec"]["podSelector"]);
+    assert_eq!(peer["namespaceSelector"]["matchLabels"]["kubernetes.io/metadata.name"], "sluice-system");
+}
+
+#[test]
+fn a_right_that_outlives_the_roles_is_given_only_where_kubernetes_needs_it() {
+    for (version, values, given) in [
+        ("1.32.9-eks-1", "watchNamespaces={shop}", true),
+        ("1.32.0", "watchNamespaces={shop},rbac.aggregate=false", false),
+        ("1.32.0", "watchNamespaces={shop},rbac.outliveRoles=false", false),
+        ("1.32.0", "replicas=1", false),
+        ("1.33.0", "watchNamespaces={shop}", false),
+    ] {
+        let Some(mut helm) = helm() else { return };
+        let rendered = try_run(helm.args(["--set=crds.enabled=false", "--kube-version", version, "--set", values]));
+        assert_eq!(rendered.unwrap().contains("ValidatingAdmissionPolicy"), given, "{version} {values}");
+    }
+}
+
+#[test]
+fn the_operator_runs_on_its_images_architecture() {
+    let Some(objects) = objects(&["image.architecture=amd64", "nodeSelector.pool=system"]) else { return };
+    let deployment = objects.iter().find(|object| object["kind"] == "Deployment").unwrap();
+    let selector = &deployment["spec"]["template"]["spec"]["nodeSelector"];
+    assert_eq!(*selector, json!({"kubernetes.io/arch": "amd64", "pool": "system"}));
+}

@@ -7,7 +7,7 @@ use sluice_e2e::{Namespace, condition, name_of, wait_for, wait_until};
 use crate::admission::{manifest, workflow_spec};
 
 /// A daily schedule whose last tick was this many minutes ago.
-fn ticked(minutes_ago: i64) -> String {
+pub fn ticked(minutes_ago: i64) -> String {
     (Timestamp::now() - SignedDuration::from_mins(minutes_ago)).strftime("%M %H * * *").to_string()
 }
 
@@ -15,6 +15,8 @@ fn ticked(minutes_ago: i64) -> String {
 fn create(namespace: &Namespace, mut spec: Value) {
     spec["schedule"] = json!(ticked(60));
     spec["workflowSpec"] = workflow_spec(json!({"retries": 0}));
+    // A scheduler with no node would make each job one that cannot start.
+    spec["workflowSpec"]["pod"] = json!({"spec": {"schedulerName": "none"}});
     namespace.create("scwf", &manifest("CronWorkflow", "nightly", &spec));
     let last = Timestamp::now() - SignedDuration::from_hours(5 * 24);
     namespace.patch("scwf", "nightly/status", &json!({"status": {"lastScheduleTime": last}}));

@@ -3,7 +3,7 @@
 use std::{fs, process::Command};
 
 use serde_json::{Value, json};
-use sluice_e2e::{Namespace, Operator, checkout, condition, name_of, run, try_run, wait_for, wait_until};
+use sluice_e2e::{Namespace, Operator, block_on, checkout, condition, name_of, run, try_run, wait_for, wait_until};
 use tempfile::NamedTempFile;
 
 use crate::admission::{issuer_spec, manifest, workflow_spec};
@@ -99,6 +99,49 @@ fn the_charts_rights_are_enough_and_its_alerts_use_metrics_that_exist() {
     for name in words.filter(|word| word.starts_with("sluice_operator")) {
         assert!(metrics.lines().any(|line| line.starts_with(name)), "{name} is not in\n{metrics}");
     }
+}
+
+#[test]
+fn a_watched_namespace_that_is_gone_is_named_and_holds_up_no_other() {
+    let Some(release) = Release::install(&[]) else { return };
+    let mut operator = release.replica("a");
+    operator.command.env("SLUICE_WATCH_NAMESPACES", format!("gone,{}", release.work.name));
+    // A lease that names this replica is taken up at once.
+    operator.start();
+    release.run_workflow("shop", "finished");
+    assert!(release.home.wait_for_event("Warning", "NamespaceNotServed").contains(r#""gone""#));
+    let metrics = metrics(&operator);
+    for (namespace, value) in [("gone", 1), (&release.work.name, 0)] {
+        assert!(metrics.contains(&format!(r#"namespace_unserved{{namespace="{namespace}"}} {value}"#)), "{metrics}");
+    }
+}
+
+#[test]
+fn a_namespace_that_loses_its_role_before_its_pods_is_still_deleted() {
+    let Some(release) = Release::install(&["--set=rbac.outliveRoles=true,networkPolicy.enabled=true"]) else { return };
+    let (_operator, work) = (release.replica("a"), &release.work);
+    work.create("swf", &manifest("Workflow", "shop", &workflow_spec(json!({}))));
+    let pod = work.wait_for_pod("");
+    // The order in which Kubernetes may delete them before 1.33.
+    work.kubectl(&["delete", "roles,rolebindings", "--all"]);
+    work.delete("swf", "shop");
+    work.wait_until_gone("pods", name_of(&pod));
+
+    let elsewhere = Namespace::new("elsewhere").unwrap();
+    elsewhere.create("pods", &json!({"metadata": {"name": "other"}, "spec": pod["spec"]}));
+    let url = format!("{}/other", elsewhere.path("pods"));
+    wait_until("the policy to hold", || {
+        refusal_of_patch(&release, &url).is_some_and(|words| words.contains("only in its watchNamespaces"))
+    });
+}
+
+/// What the API server says when the operator's account labels an object, unless it agrees.
+fn refusal_of_patch(release: &Release, path: &str) -> Option<String> {
+    let account = format!("system:serviceaccount:{0}:{0}", release.home.name);
+    let request = http::Request::patch(path).header("content-type", "application/merge-patch+json");
+    let request = request.header("impersonate-user", account).body(br#"{"metadata":{"labels":{"a":"b"}}}"#.to_vec());
+    let client = release.home.cluster.client.clone();
+    block_on(async move { client.request_text(request.unwrap()).await }).err().map(|error| error.to_string())
 }
 
 #[test]

@@ -251,3 +251,25 @@ fn a_users_image_is_restricted_only_where_the_namespace_demands_it() {
         pod["spec"]["securityContext"] == json!({}) && pod["spec"]["containers"][0]["securityContext"].is_null()
     });
 }
+
+#[test]
+fn totals_keep_the_counts_of_a_removed_slot_and_an_eviction_leaves_an_event() {
+    let Some(namespace) = Namespace::new("totals") else { return };
+    let _operator = namespace.operator();
+    create(&namespace, "dedupe", json!({"input": {"files": {"folder": "raw", "slots": 2}}}));
+    let issued = |slots: usize, each: u64| {
+        namespace.patch("sis", "dedupe", &json!({"spec": {"input": {"files": {"slots": slots}}}}));
+        let is_new = |pods: &Vec<Value>| pods.iter().all(|pod| slot_spec(pod).slots.len() == slots);
+        let pods = wait_for("new pods", || Some(pods(&namespace, "dedupe", slots)).filter(is_new));
+        pods.iter().for_each(|pod| drop(serve(&namespace, pod, json!({"counts": {"issued": each}}))));
+        namespace.wait_for_condition("sis", "dedupe", "Ready", "True")["status"]["counts"]["issued"].take()
+    };
+    assert_eq!([issued(2, 10), issued(1, 11), issued(2, 12)], [20, 21, 24]);
+
+    let pod = pods(&namespace, "dedupe", 2).remove(0);
+    namespace.patch("pods", name_of(&pod), &json!({"metadata": {"finalizers": ["example.com/stopping"]}}));
+    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name_of(&pod)}});
+    namespace.request("POST", &format!("{}/{}/eviction", namespace.path("pods"), name_of(&pod)), &eviction).unwrap();
+    assert!(namespace.wait_for_event("Warning", "PodLost").contains("EvictionByEvictionAPI"));
+    namespace.patch("pods", name_of(&pod), &json!({"metadata": {"finalizers": null}}));
+}

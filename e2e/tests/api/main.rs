@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod admission;
+mod alerts;
+mod cannot_start;
 mod command_line;
 mod cron;
 mod faulty_api;
@@ -10,4 +12,6 @@ mod harness;
 mod installation;
 mod issuer_pods;
 mod notifications;
+mod pools;
+mod tenants;
 mod workflows;

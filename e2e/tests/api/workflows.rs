@@ -289,3 +289,43 @@ fn every_image_is_checked_before_any_pod_and_the_hook_borrows_the_failed_tasks()
     let hook = namespace.wait_for_pod("sluice.dev/task=a.onFailure");
     assert_eq!(hook["spec"]["containers"][0]["image"], "shop");
 }
+
+#[test]
+fn an_eviction_leaves_an_event_and_spends_no_retry() {
+    let Some(namespace) = Namespace::new("evicted") else { return };
+    let _operator = namespace.operator();
+    create(&namespace, json!({"retries": 0}));
+    let pod = attempt(&namespace, 1);
+    let report = json!({"version": 1, "outcome": "shutdown", "interrupted": true}).to_string();
+    let state = json!({"terminated": {"exitCode": 1, "message": report}});
+    let main = json!({"name": "main", "image": "", "imageID": "", "ready": false, "restartCount": 0, "state": state});
+    let evicted = json!({"type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI"});
+    let status = json!({"phase": "Failed", "conditions": [evicted], "containerStatuses": [main]});
+    namespace.patch("pods", &format!("{}/status", name_of(&pod)), &json!({"status": status}));
+    assert!(namespace.wait_for_event("Warning", "PodLost").contains("EvictionByEvictionAPI"));
+    attempt(&namespace, 2);
+}
+
+#[test]
+fn a_pod_with_sidecars_is_told_how_much_of_its_report_is_kept() {
+    let Some(namespace) = Namespace::new("sidecars") else { return };
+    let _operator = namespace.operator();
+    let sidecars = ["mesh", "vault"].map(|name| json!({"name": name, "image": name}));
+    create(&namespace, json!({"retries": 0, "pod": {"spec": {"containers": sidecars}}}));
+    let pod = attempt(&namespace, 1);
+    assert_eq!(pod["metadata"]["annotations"]["sluice.dev/report-bytes"], "3072");
+    namespace.terminate_pod(&pod, &json!({"exitCode": 0, "message": r#"{"version":1,"outcome":"fini"#}));
+    assert!(ended(&namespace, "False")["message"].as_str().unwrap().contains("cut its report at 3072 bytes"));
+}
+
+#[test]
+fn a_workflow_is_deleted_only_once_its_time_to_live_has_passed() {
+    let Some(namespace) = Namespace::new("ttl") else { return };
+    let _operator = namespace.operator();
+    create(&namespace, json!({}));
+    namespace.patch("swf", "shop", &json!({"spec": {"ttlSecondsAfterFinished": 3600}}));
+    namespace.finish_pod(&attempt(&namespace, 1), "finished");
+    ended(&namespace, "True");
+    namespace.patch("swf", "shop", &json!({"spec": {"ttlSecondsAfterFinished": 1}}));
+    namespace.wait_until_gone("swf", "shop");
+}

@@ -12,6 +12,8 @@ mod node_loss;
 mod notifications;
 mod operator_restarts;
 mod outcomes;
+mod secrets;
 mod slot_restarts;
 mod stage;
+mod upgrade;
 mod whole_cluster;

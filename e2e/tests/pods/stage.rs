@@ -81,6 +81,10 @@ impl Stage {
 
     /// Installs or upgrades a release that watches this namespace alone, so that tests can share a cluster.
     pub fn install(&self, args: &[&str]) {
+        self.install_chart("charts/sluice", args);
+    }
+
+    pub fn install_chart(&self, chart: &str, args: &[&str]) {
         let values = json!({
             "image": {"repository": "localhost/sluice", "tag": "dev"},
             "storage": self.storage(),
@@ -89,7 +93,7 @@ impl Stage {
             "watchNamespaces": [self.name],
         });
         let mut helm = self.cluster.command("helm");
-        helm.args(["upgrade", "--install", &self.name, "charts/sluice", "--namespace", &self.system.name]);
+        helm.args(["upgrade", "--install", &self.name, chart, "--namespace", &self.system.name]);
         run(with_input(helm.args(["--wait", "--values", "-"]).args(args), &values.to_string()));
     }
 

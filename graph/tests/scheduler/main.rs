@@ -4,6 +4,7 @@
 mod driver;
 mod issuers;
 mod passes;
+mod pools;
 mod properties;
 mod rules;
 mod runs;

@@ -8,6 +8,7 @@ mod inputs;
 mod neighbours;
 mod retention;
 mod rules;
+mod year;
 
 use std::{sync::Arc, time::Duration};
 

@@ -23,7 +23,11 @@ use self::{
 use crate::{Context, Error, error::describe, pod};
 
 pub(crate) async fn reconcile(issuer: Arc<Issuer>, cx: Arc<Context>) -> Result<Action, Error> {
-    let wanted = wanted::plan(&issuer, neighbours::arranged(&issuer, &cx), &cx.settings);
+    let plan = {
+        let (issuer, cx) = (issuer.clone(), cx.clone());
+        move || wanted::plan(&issuer, neighbours::arranged(&issuer, &cx), &cx.settings)
+    };
+    let wanted = cx.compute.run(&issuer.namespace().unwrap_or_default(), plan).await;
     let pods = cx.pods.of(&*issuer);
     let records = cx.slot_records.of(&issuer);
     let mut records = records.lock().await;
@@ -40,11 +44,9 @@ pub(crate) async fn reconcile(issuer: Arc<Issuer>, cx: Arc<Context>) -> Result<A
         && (wanted.is_err() || issuer.spec.suspend || slots.iter().all(|slot| slot.drained));
     let changing = matches!(activity, IssuerActivity::Changing(_));
     let storage = cx.settings.shown_storage(&issuer.namespace().unwrap_or_default(), issuer.spec.storage.as_ref());
-    cx.write_status(
-        &*issuer,
-        &IssuerStatus { storage, ..IssuerStatus::of(&issuer, slots, activity, Timestamp::now()) },
-    )
-    .await?;
+    let mut status = IssuerStatus { storage, ..IssuerStatus::of(&issuer, slots, activity, Timestamp::now()) };
+    pods.values().filter_map(|pod| slot::final_report(pod)).for_each(|report| status.note_last_counts(&report));
+    cx.write_status(&*issuer, &status).await?;
     Ok(match (idle, changing) {
         (true, _) => Action::await_change(),
         (false, true) => Action::requeue(Duration::from_secs(1)),
@@ -83,6 +85,10 @@ async fn converge(
     for ((mut decision, pod), wanted) in decisions.into_iter().zip(&wanted.slots) {
         if let Some(failure) = &decision.new_failure {
             cx.event(issuer, EventType::Warning, "PodFailed", &decision.status.describe(failure)).await;
+        }
+        if let Some((reason, note)) = &decision.news {
+            let severity = if *reason == "PodLost" { EventType::Warning } else { EventType::Normal };
+            cx.event(issuer, severity, reason, &decision.status.describe(note)).await;
         }
         match (decision.next, pod) {
             (PodAction::Retire | PodAction::Remove, Some(pod)) => stop(&pod, now, cx).await?,

@@ -3,7 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use sluice_model::{Counts, SlotStatus, messages::STATUS_PORT};
+use sluice_model::{
+    Counts, SlotStatus,
+    messages::{SECRETS_CHANGED_EXIT, STATUS_PORT},
+};
 
 use super::{
     slot_records::{Backoff, SlotRecord},
@@ -41,6 +44,30 @@ pub(super) struct Decision {
     pub settled: bool,
     /// Why the pod failed, the first time that this is seen.
     pub new_failure: Option<String>,
+    /// Why a pod that did not fail is replaced, the first time that this is seen: an event's reason and note.
+    pub news: Option<(&'static str, String)>,
+}
+
+/// The last words of a runner. The kubelet may have cut off the job stats, which come last.
+pub(super) fn final_report(pod: &Pod) -> Option<SlotStatus> {
+    let text = pod::termination(pod)?.message.as_deref()?;
+    let without_stats = || serde_json::from_str(&format!("{}}}", text.split_once(r#","jobStats":"#)?.0)).ok();
+    serde_json::from_str(text).ok().or_else(without_stats)
+}
+
+fn has_new_secrets(pod: &Pod) -> bool {
+    pod::termination(pod).is_some_and(|end| end.exit_code == i32::from(SECRETS_CHANGED_EXIT))
+}
+
+/// What someone should hear of a pod that ends without a failure. Our own deletions are no news.
+fn news_of(pod: &Pod) -> Option<(&'static str, String)> {
+    if has_new_secrets(pod) {
+        return Some(("SecretChanged", "a Secret has changed, so its pod is replaced".to_owned()));
+    }
+    let mut conditions = pod.status.iter().flat_map(|status| &status.conditions).flatten();
+    let is_evicted = conditions.any(|condition| condition.type_ == "DisruptionTarget" && condition.status == "True");
+    let cause = pod::disruption(pod).filter(|_| is_evicted && pod.metadata.deletion_timestamp.is_some())?;
+    Some(("PodLost", format!("pod {} was lost: {cause}", pod.name_any())))
 }
 
 pub(super) fn digest(pod: &Pod) -> Option<&String> {
@@ -51,8 +78,11 @@ pub(super) fn decide(wanted: &WantedSlot, seen: Observed, record: &mut SlotRecor
     let Observed { recorded, pod, suspended, now } = seen;
     record.backoff.take_if(|backoff| suspended || backoff.digest.as_ref() != digest(&wanted.pod));
     let current = pod.is_some_and(|pod| digest(pod) == digest(&wanted.pod));
-    let final_report = pod.and_then(pod::termination).and_then(|end| end.message.as_deref());
-    let final_report: Option<SlotStatus> = final_report.and_then(|text| serde_json::from_str(text).ok());
+    let final_report = pod.and_then(final_report);
+    let news = pod.and_then(news_of).filter(|_| {
+        let uid = pod.and_then(Pod::uid);
+        std::mem::replace(&mut record.told_of, uid.clone()) != uid
+    });
     let was_drained = recorded.drained;
     let drained = was_drained || (current && final_report.as_ref().is_some_and(|status| status.drained));
     let mut status = SlotStatus { drained, ..latest(recorded, final_report.or_else(|| record.last_answer.clone())) };
@@ -69,7 +99,7 @@ pub(super) fn decide(wanted: &WantedSlot, seen: Observed, record: &mut SlotRecor
             (if was_drained && !has_succeeded(pod) { PodAction::Remove } else { PodAction::Leave }, true)
         }
         Some(_) if suspended || !current => (PodAction::Retire, false),
-        Some(pod) if pod.metadata.deletion_timestamp.is_some() => (PodAction::Remove, false),
+        Some(pod) if pod.metadata.deletion_timestamp.is_some() || has_new_secrets(pod) => (PodAction::Remove, false),
         Some(pod) if pod::has_ended(pod) => {
             if record.backoff.as_ref().is_none_or(|backoff| backoff.uid != pod.metadata.uid) {
                 let backoff = backoff(pod, record.backoff.as_ref(), now);
@@ -79,7 +109,7 @@ pub(super) fn decide(wanted: &WantedSlot, seen: Observed, record: &mut SlotRecor
             let due = record.backoff.as_ref().is_some_and(|backoff| now >= backoff.retry_at);
             (if due { PodAction::Remove } else { PodAction::Leave }, false)
         }
-        Some(_) => (PodAction::Leave, record.last_answer.is_some() || record.unanswered >= SlotRecord::SILENT_AFTER),
+        Some(_) => (PodAction::Leave, record.last_answer.is_some() && record.unanswered < SlotRecord::SILENT_AFTER),
     };
 
     let answering =
@@ -87,10 +117,10 @@ pub(super) fn decide(wanted: &WantedSlot, seen: Observed, record: &mut SlotRecor
     if !answering {
         (status.waiting, status.stalled) = (None, None);
         if !drained && !suspended {
-            explain(&mut status, pod.filter(|_| current), record);
+            explain(&mut status, pod.filter(|_| current), record, now);
         }
     }
-    Decision { status, next, settled, new_failure }
+    Decision { status, next, settled, new_failure, news }
 }
 
 /// A runner that has not yet loaded its state reports no counts, which must not hide the recorded ones.
@@ -98,6 +128,9 @@ fn latest(recorded: SlotStatus, report: Option<SlotStatus>) -> SlotStatus {
     match report {
         Some(report) if report.counts == Counts::default() && report.last_commit.is_none() => {
             SlotStatus { backlog: report.backlog, waiting: report.waiting, stalled: report.stalled, ..recorded }
+        }
+        Some(report) if report.job_stats.is_empty() => {
+            SlotStatus { slot: recorded.slot, job_stats: recorded.job_stats, ..report }
         }
         Some(report) => SlotStatus { slot: recorded.slot, ..report },
         None => recorded,
@@ -109,11 +142,12 @@ fn has_succeeded(pod: &Pod) -> bool {
 }
 
 /// Says why a slot that should be answering is not.
-fn explain(status: &mut SlotStatus, pod: Option<&Pod>, record: &SlotRecord) {
+fn explain(status: &mut SlotStatus, pod: Option<&Pod>, record: &SlotRecord, now: Timestamp) {
     if record.unanswered >= SlotRecord::SILENT_AFTER {
-        let way_out = "so the counts here may be old; check its node, and that network policies admit the operator";
+        let way_out =
+            "so the counts here may be old; check its node, and that network policies and the mesh admit the operator";
         status.waiting = Some(format!("its pod does not answer on port {STATUS_PORT}, {way_out}"));
-    } else if let Some(obstacle) = pod.filter(|pod| !pod::has_ended(pod)).and_then(pod::obstacle) {
+    } else if let Some(obstacle) = pod.and_then(|pod| pod::obstacle(pod, now)) {
         let passes = obstacle.starts_with("Unschedulable");
         *(if passes { &mut status.waiting } else { &mut status.stalled }) = Some(obstacle);
     } else if let Some(backoff) = &record.backoff {
@@ -175,6 +209,16 @@ mod tests {
             waits.push(now.duration_since(failed).as_secs());
         }
         assert_eq!(waits, [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300, 1]);
+    }
+
+    #[test]
+    fn a_report_that_the_kubelet_cut_short_still_gives_its_counts_and_its_end() {
+        let job_stats = [("shop".to_owned(), (0..200).map(|stat| (stat.to_string(), 1.0)).collect())].into();
+        let counts = Counts { issued: 3, ..Counts::default() };
+        let report = json!(SlotStatus { drained: true, counts, job_stats, ..SlotStatus::default() }).to_string();
+        let pod = ended_pod(1, "new", Timestamp::UNIX_EPOCH, &json!({"exitCode": 0, "message": report[..1024]}));
+        let status = decide_on(&pod, &mut SlotRecord::default(), Timestamp::UNIX_EPOCH).status;
+        assert_eq!((status.drained, status.counts), (true, counts));
     }
 
     #[test]

@@ -52,6 +52,8 @@ pub(super) struct SlotRecord {
     /// Polls in a row that it did not answer.
     pub unanswered: u32,
     pub backoff: Option<Backoff>,
+    /// The UID of the last pod whose replacement got an event.
+    pub told_of: Option<String>,
 }
 
 /// Why the slot has no working pod, and when it is given another.

@@ -18,7 +18,7 @@ use crate::{
     Context, Error,
     controller::Kind,
     error::describe,
-    watch::{Stored, Undecodable},
+    stored::{Stored, Undecodable},
 };
 
 /// How long a notification waits for a pod that can run.
@@ -108,11 +108,11 @@ fn last_ending(object: &impl Notifying) -> Option<&Ending> {
 }
 
 /// Whether a finished run can be deleted with no notification lost, of its own or of the next run's recovery.
-pub(crate) fn is_told(run: &Workflow, cron: &CronWorkflow) -> bool {
+pub(crate) fn is_told(run: &Workflow, cron: Option<&CronWorkflow>) -> bool {
     let finished = run.status.as_ref().and_then(|status| status.finished.as_ref()).map(|time| time.0);
     let has_noted = |ending: Option<&Ending>| ending.map(|ending| ending.time.0) >= finished;
     let is_sending = run.notifications().is_some_and(|noted| noted.events.iter().any(NotedEvent::is_pending));
-    let is_remembered = cron.receivers().is_empty() || has_noted(last_ending(cron));
+    let is_remembered = cron.is_none_or(|cron| cron.receivers().is_empty() || has_noted(last_ending(cron)));
     run.receivers().is_empty() || (has_noted(last_ending(run)) && !is_sending && is_remembered)
 }
 
@@ -149,7 +149,7 @@ async fn send<K: Kind>(
 
 /// An object whose spec cannot be decoded is stalled, and its `notify` may still say whom to tell.
 fn readable_part<K: Kind>(object: &Undecodable) -> Option<Arc<K>> {
-    let Undecodable { metadata, status, notify, .. } = object;
+    let (Undecodable { metadata, notify, .. }, status) = (object, object.status());
     let spec = match &*K::kind(&()) {
         "Workflow" => json!({"tasks": [], "notify": notify}),
         "CronWorkflow" => json!({"schedule": "", "workflowSpec": {"tasks": [], "notify": notify}}),

@@ -17,7 +17,7 @@ use sluice_model::notification::{NotifyReport, NotifySpec, header_variable};
 
 use crate::{
     Context, Settings,
-    pod::{OWN_PROGRAM, abandoned_at, is_refusal, obstacle, own_container, sender_uid},
+    pod::{OWN_PROGRAM, abandoned_at, is_refusal, obstacle, own_container, sender_uid, with_defaults},
 };
 
 /// The least time between two pods of one delivery.
@@ -35,7 +35,7 @@ pub(super) fn report(pod: &Pod) -> Option<NotifyReport> {
 pub(super) async fn replace_if_lost(pod: &Pod, cx: &Context, now: Timestamp) -> Option<String> {
     let is_abandoned = abandoned_at(pod).is_some_and(|time| time < now);
     if !pods::has_ended(pod) && !is_abandoned {
-        return obstacle(pod);
+        return obstacle(pod, now);
     }
     if pod.creation_timestamp().is_none_or(|time| time.0 + BACKOFF <= now) {
         // If this fails, the next look tries again.
@@ -51,7 +51,7 @@ pub(super) async fn create(
     receiver: &Receiver,
     cx: &Context,
 ) -> kube::Result<()> {
-    let mut pod = build(name, owner, message, receiver, &cx.settings);
+    let mut pod = with_defaults(build(name, owner, message, receiver, &cx.settings), &cx.settings);
     let created = match cx.pods.create(pod.clone()).await {
         // A quota may insist on amounts. They are not the default, since a LimitRange may insist on others.
         Err(error) if is_refusal(&error) => {

@@ -12,13 +12,21 @@ use sluice_crds::{
 use sluice_graph::Job;
 use sluice_model::{
     Invalid, OUTPUT_CREDENTIALS_PREFIX, Object, SecretKeyRef, Storage,
-    messages::{STATUS_PORT, SlotSpec, Work},
+    messages::{REPORT_BYTES_VARIABLE, STATUS_PORT, SlotSpec, Work},
 };
 
-use super::{merge::merge, security::own_container};
+use super::{
+    defaults,
+    merge::{merge, merge_template},
+    secrets,
+    security::own_container,
+};
 use crate::{Settings, settings::require_bucket};
 
 pub(crate) const OWN_PROGRAM: &str = "/usr/local/bin/sluice";
+/// Set when a job's gate is lifted, if the kubelet will keep less of its report than usual.
+pub(crate) const REPORT_BYTES_ANNOTATION: &str = "sluice.dev/report-bytes";
+const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 const INSTALL: &str = "install-runner";
 const RUNNER_FOLDER: &str = "/.sluice/bin";
 const SCRATCH_FOLDER: &str = "/.sluice/scratch";
@@ -109,7 +117,7 @@ impl Blueprint<'_> {
         self.output_storage().iter().try_for_each(|storage| require_bucket("output.storage", storage))?;
         self.templates.iter().try_for_each(validate_pod)?;
 
-        let user_settings = self.with_user_settings(main_container(json!({})));
+        let user_settings = self.with_user_settings(main_container(json!({})), settings);
         let own_image =
             user_settings["spec"]["containers"][0]["image"].as_str().is_none_or(|image| image == settings.image);
         if own_image && self.needs_image {
@@ -118,7 +126,7 @@ impl Blueprint<'_> {
                 "is missing; name the image that holds your spiders, scripts or pipelets",
             ));
         }
-        let mut pod = self.with_user_settings(self.base(settings, own_image));
+        let mut pod = self.with_user_settings(self.base(settings, own_image), settings);
         merge(&mut pod, &self.fixed(owner, own_image)?);
         let mut pod: Pod = serde_json::from_value(pod).map_err(|error| Invalid::new("pod", error.to_string()))?;
 
@@ -128,6 +136,10 @@ impl Blueprint<'_> {
         for install in spec.init_containers.iter_mut().flatten().filter(|container| container.name == INSTALL) {
             install.resources = install.resources.take().or_else(|| resources.clone());
         }
+        if self.runner.0 == "slot" {
+            secrets::mount(spec);
+        }
+        defaults::fill_in(&mut pod, settings);
         Ok(pod)
     }
 
@@ -135,18 +147,10 @@ impl Blueprint<'_> {
         self.slot?.spec.output.as_ref()?.storage.as_ref()
     }
 
-    fn with_user_settings(&self, mut pod: Value) -> Value {
+    fn with_user_settings(&self, mut pod: Value, settings: &Settings) -> Value {
+        merge_template(&mut pod, &settings.default_pod);
         merge(&mut pod, &main_container(json!({"image": self.image, "env": self.env, "resources": self.resources})));
-        for template in self.templates {
-            let mut template = Value::Object(template.clone());
-            // An empty key in YAML is null, and must not take the containers or the labels away.
-            for pointer in ["", "/metadata", "/spec"] {
-                if let Some(Value::Object(fields)) = template.pointer_mut(pointer) {
-                    fields.retain(|_, value| !value.is_null());
-                }
-            }
-            merge(&mut pod, &template);
-        }
+        self.templates.iter().for_each(|template| merge_template(&mut pod, template));
         pod
     }
 
@@ -192,6 +196,17 @@ impl Blueprint<'_> {
             let serving = json!({"ports": [{"name": "metrics", "containerPort": STATUS_PORT}], "livenessProbe": probe});
             merge(&mut pod, &main_container(serving));
             merge(&mut pod, &main_container(json!({"env": [{"name": "SLUICE_LOG_FORMAT", "value": "json"}]})));
+            // A slot moves at no cost, so its emptyDir need not keep a node. The operator may be outside the mesh.
+            let port = STATUS_PORT.to_string();
+            let annotations = json!({SAFE_TO_EVICT: "true", "traffic.sidecar.istio.io/excludeInboundPorts": port});
+            merge(&mut pod, &json!({"metadata": {"annotations": annotations}}));
+        } else {
+            // A job that is moved starts again from nothing.
+            let annotations = json!({SAFE_TO_EVICT: "false", "karpenter.sh/do-not-disrupt": "true"});
+            merge(&mut pod, &json!({"metadata": {"annotations": annotations}}));
+            let source =
+                json!({"fieldRef": {"fieldPath": format!("metadata.annotations['{REPORT_BYTES_ANNOTATION}']")}});
+            merge(&mut pod, &main_container(json!({"env": [{"name": REPORT_BYTES_VARIABLE, "valueFrom": source}]})));
         }
         pod
     }

@@ -140,3 +140,48 @@ fn slots_of_issuers_whose_long_names_share_a_prefix_get_pods_of_their_own() {
     assert_eq!(names.len(), 150);
     assert!(names.iter().all(|name| name.len() <= 63 && !name.contains('.')));
 }
+
+#[test]
+fn a_slot_mounts_the_secret_keys_that_its_variables_have_and_no_others() {
+    let env = json!([{"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "api", "key": "token"}}}]);
+    let pod = json!(
+        slots("feed", json!({"env": env, "input": {"files": {"folder": "raw"}}, "output": {"folder": "out"}}))[0]
+    );
+    let secrets: Value =
+        pod["spec"]["volumes"].as_array().unwrap().iter().filter_map(|it| it.get("secret").cloned()).collect();
+    let one_key = json!({"secretName": "api", "optional": true, "items": [{"key": "token", "path": "token"}]});
+    assert_eq!(secrets, json!([one_key, {"secretName": "s3", "optional": true}]));
+}
+
+#[test]
+fn autoscalers_leave_a_job_alone_and_may_move_a_slot_whose_port_is_outside_the_mesh() {
+    const SAFE: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+    let of_job = |template| job(&["crawl"], Some("shop"), template).unwrap()["metadata"]["annotations"].take();
+    assert_eq!([SAFE, "karpenter.sh/do-not-disrupt"].map(|name| of_job(json!([]))[name].take()), ["false", "true"]);
+    assert_eq!(of_job(json!([{"metadata": {"annotations": {SAFE: "true"}}}]))[SAFE], "true");
+    let slot = &slots("feed", json!({"input": {"files": {"folder": "raw"}}, "output": {"folder": "out"}}))[0];
+    let of_slot = [SAFE, "traffic.sidecar.istio.io/excludeInboundPorts"].map(|name| &slot.annotations()[name]);
+    assert_eq!(of_slot, ["true", "9464"]);
+}
+
+#[test]
+fn the_charts_defaults_fill_in_only_what_a_pod_leaves_open() {
+    let settings = Settings {
+        architecture: Some("amd64".into()),
+        default_resources: from_value(json!({"limits": {"cpu": "1"}})).unwrap(),
+        default_pod: from_value(json!({"spec": {"priorityClassName": "low"}})).unwrap(),
+        ..settings()
+    };
+    let spec = |spec: Value| json!(with_defaults(from_value(json!({"spec": spec})).unwrap(), &settings).spec);
+    let own = json!({"requests": {"cpu": "4"}});
+    let filled = spec(json!({"containers": [{"name": "main", "resources": own}, {"name": "proxy"}]}));
+    assert_eq!([0, 1].map(|index| &filled["containers"][index]["resources"]), [&own, &json!({"limits": {"cpu": "1"}})]);
+    assert_eq!(
+        (&filled["nodeSelector"]["kubernetes.io/arch"], &filled["priorityClassName"]),
+        (&json!("amd64"), &json!("low"))
+    );
+    let term = json!({"matchExpressions": [{"key": "kubernetes.io/arch", "operator": "In", "values": ["arm64"]}]});
+    let affinity =
+        json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}});
+    assert_eq!(spec(json!({"containers": [], "affinity": affinity}))["nodeSelector"], Value::Null);
+}

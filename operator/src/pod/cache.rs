@@ -6,7 +6,7 @@ use std::{
 };
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodSpec};
+use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod, PodSpec};
 use kube::{
     Api, Client, ResourceExt,
     api::{DeleteParams, PatchParams, PostParams, Preconditions},
@@ -14,18 +14,19 @@ use kube::{
 };
 use serde_json::json;
 use tokio::sync::Notify;
-use tokio_util::sync::CancellationToken;
 
-use super::{FINALIZER, FOOTPRINT_ANNOTATION, MANAGED_BY_LABEL, OWNER_UID_LABEL, security};
+use super::{FINALIZER, FOOTPRINT_ANNOTATION, MANAGED_BY_LABEL, OWNER_UID_LABEL, USES_ANNOTATION, security};
 use crate::{
     Context, Error,
     controller::lock,
     error::unless_gone,
     status::json_patch,
-    watch::{self, Change, Key},
+    stored::{self, Key},
+    watch::{self, Change},
 };
 
-/// A cached pod has its metadata and status, and of its spec only the node and the scheduling gates.
+/// A cached pod has its metadata and status, and of its spec only the node, the scheduling gates and, where it
+/// limits the report, the number of containers.
 pub struct Pods {
     client: Client,
     cached: Mutex<Cached>,
@@ -38,8 +39,8 @@ struct Cached {
     by_name: HashMap<Key, Arc<Pod>>,
     /// By namespace and the owner's UID, then by name.
     by_owner: HashMap<Key, BTreeMap<String, Arc<Pod>>>,
-    /// Those of Issuers and of issuer tasks.
-    of_issuers: BTreeMap<Key, Arc<Pod>>,
+    /// Those that other objects must reckon with: of Issuers, of issuer tasks, and of tasks that use a pool.
+    shared: BTreeMap<Key, Arc<Pod>>,
 }
 
 pub(super) fn owner_key(pod: &Pod) -> Key {
@@ -57,17 +58,17 @@ pub(super) fn is_held(pod: &Pod) -> bool {
 
 impl Cached {
     fn insert(&mut self, pod: Arc<Pod>) {
-        self.remove(&watch::key(&*pod));
+        self.remove(&stored::key(&*pod));
         self.by_owner.entry(owner_key(&pod)).or_default().insert(pod.name_any(), pod.clone());
-        if pod.annotations().contains_key(FOOTPRINT_ANNOTATION) {
-            self.of_issuers.insert(watch::key(&*pod), pod.clone());
+        if [FOOTPRINT_ANNOTATION, USES_ANNOTATION].iter().any(|name| pod.annotations().contains_key(*name)) {
+            self.shared.insert(stored::key(&*pod), pod.clone());
         }
-        self.by_name.insert(watch::key(&*pod), pod);
+        self.by_name.insert(stored::key(&*pod), pod);
     }
 
     fn remove(&mut self, key: &Key) -> Option<Arc<Pod>> {
         let pod = self.by_name.remove(key)?;
-        self.of_issuers.remove(key);
+        self.shared.remove(key);
         let siblings = self.by_owner.get_mut(&owner_key(&pod))?;
         siblings.remove(&key.1);
         if siblings.is_empty() {
@@ -90,9 +91,18 @@ impl Pods {
 
     /// The cached pods of the Issuers and the issuer tasks in a namespace.
     pub(crate) fn of_issuers(&self, namespace: &str) -> Vec<Arc<Pod>> {
+        self.shared(namespace, FOOTPRINT_ANNOTATION)
+    }
+
+    pub(crate) fn using_pools(&self, namespace: &str) -> Vec<Arc<Pod>> {
+        self.shared(namespace, USES_ANNOTATION)
+    }
+
+    fn shared(&self, namespace: &str, annotation: &str) -> Vec<Arc<Pod>> {
         let cached = lock(&self.cached);
-        let from_first = cached.of_issuers.range((namespace.to_owned(), String::new())..);
-        from_first.take_while(|(key, _)| key.0 == namespace).map(|(_, pod)| pod.clone()).collect()
+        let from_first = cached.shared.range((namespace.to_owned(), String::new())..);
+        let pods = from_first.take_while(|(key, _)| key.0 == namespace).map(|(_, pod)| pod);
+        pods.filter(|pod| pod.annotations().contains_key(annotation)).cloned().collect()
     }
 
     /// The cached pods that send the notifications of `owner`, by name.
@@ -163,12 +173,15 @@ pub(crate) fn is_invalid(error: &kube::Error) -> bool {
 }
 
 /// Keeps the cache current, and has the owner of each pod that changes reconciled.
-pub(crate) async fn follow(cx: &Context, listed: CancellationToken) {
+pub(crate) async fn follow(cx: &Arc<Context>) {
     let config = watcher::Config::default().labels(&format!("{MANAGED_BY_LABEL}=sluice,{OWNER_UID_LABEL}"));
-    let mut changes = watch::changes::<Pod>(&cx.client, &cx.settings.namespaces, config);
+    let mut changes = watch::changes::<Pod>(cx, config);
     while let Some(change) = changes.next().await {
+        let is_gone = matches!(change, Change::Gone(_));
         let pod = match change {
             Change::Applied(pod) => {
+                // Anyone who may create pods can label one as ours.
+                let Ok(pod) = pod.parse() else { continue };
                 let pod = Arc::new(slim(pod));
                 lock(&cx.pods.cached).insert(pod.clone());
                 if is_held(&pod) {
@@ -177,13 +190,16 @@ pub(crate) async fn follow(cx: &Context, listed: CancellationToken) {
                 Some(pod)
             }
             Change::Gone(key) => lock(&cx.pods.cached).remove(&key),
-            Change::Listed => {
-                listed.cancel();
+            Change::Listed(namespace) => {
+                cx.note_listed(&namespace, "Pod");
                 None
             }
         };
         let Some(pod) = pod else { continue };
         let namespace = pod.namespace().unwrap_or_default();
+        if pod.annotations().contains_key(USES_ANNOTATION) && (is_gone || is_held(&pod) || super::has_ended(&pod)) {
+            crate::workflow::wake_waiters(cx, &namespace);
+        }
         for owner in pod.owner_references() {
             match owner.kind.as_str() {
                 "Workflow" => cx.workflows.wake(&namespace, &owner.name),
@@ -199,7 +215,17 @@ pub(crate) async fn follow(cx: &Context, listed: CancellationToken) {
 pub(crate) fn slim(mut pod: Pod) -> Pod {
     pod.metadata.managed_fields = None;
     pod.annotations_mut().retain(|name, _| name.starts_with("sluice.dev/"));
+    let is_crowded = super::report_bytes(&pod).is_some();
     pod.spec = pod.spec.map(|spec| PodSpec {
+        containers: match is_crowded {
+            true => spec
+                .containers
+                .iter()
+                .chain(spec.init_containers.iter().flatten())
+                .map(|_| Container::default())
+                .collect(),
+            false => Vec::new(),
+        },
         node_name: spec.node_name,
         scheduling_gates: spec.scheduling_gates,
         ..PodSpec::default()

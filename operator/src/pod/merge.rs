@@ -37,3 +37,14 @@ pub(super) fn merge(base: &mut Value, overlay: &Value) {
         }
     }
 }
+
+/// As [`merge`], but an empty key in YAML is null, and must not take the containers or the labels away.
+pub(super) fn merge_template(pod: &mut Value, template: &sluice_model::Object) {
+    let mut template = Value::Object(template.clone());
+    for pointer in ["", "/metadata", "/spec"] {
+        if let Some(Value::Object(fields)) = template.pointer_mut(pointer) {
+            fields.retain(|_, value| !value.is_null());
+        }
+    }
+    merge(pod, &template);
+}

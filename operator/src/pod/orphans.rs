@@ -8,7 +8,7 @@ use sluice_crds::v1alpha1::Workflow;
 use tokio::time::{sleep, timeout};
 
 use super::cache::owner_key;
-use crate::{Context, Error};
+use crate::{Context, Error, stored::Unparsed};
 
 /// A Workflow may be deleted after the last change of its pod, so held pods are looked at again this often.
 const RECHECK: Duration = Duration::from_secs(5);
@@ -42,8 +42,13 @@ async fn release_if_orphaned(cx: &Context, namespace: &str, uid: &str, pods: &[A
         if cx.workflows.stored(namespace, &owner.name).is_some_and(|cached| is_alive(cached.meta())) {
             return Ok(());
         }
-        let stored = Api::<Workflow>::namespaced(cx.client.clone(), namespace).get_metadata_opt(&owner.name).await?;
-        if stored.is_some_and(|stored| is_alive(&stored.metadata)) {
+        let api = Api::<Unparsed<Workflow>>::namespaced(cx.client.clone(), namespace);
+        let stored = match api.get_opt(&owner.name).await {
+            // Before 1.33 a namespace's deletion may take our Role first. The watches outlive it, and have told us.
+            Err(kube::Error::Api(status)) if status.is_forbidden() && cx.served.contains(namespace) => None,
+            stored => stored?,
+        };
+        if stored.is_some_and(|stored| is_alive(stored.meta())) {
             return Ok(());
         }
     }

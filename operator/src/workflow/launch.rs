@@ -14,12 +14,16 @@ use sluice_crds::v1alpha1::{Workflow, WorkflowStatus};
 use sluice_graph::{Job, Plan};
 use sluice_model::messages::Work;
 
-use super::{CALLS_AT_ONCE, observe::PodsByName};
+use super::{
+    CALLS_AT_ONCE,
+    observe::PodsByName,
+    validate::{SETTINGS_ANNOTATION, Validated},
+};
 use crate::{
     Context, Error,
     error::{describe, unless_gone},
     issuer,
-    pod::{self, FINALIZER, job_pod},
+    pod::{self, FINALIZER, REPORT_BYTES_ANNOTATION, USES_ANNOTATION, job_pod},
 };
 
 const GATE: &str = "sluice.dev/recorded";
@@ -40,6 +44,7 @@ pub(super) fn is_gated(pod: &Pod) -> bool {
 pub(super) async fn create_gated(
     workflow: &Workflow,
     before: &WorkflowStatus,
+    validated: &Validated,
     plan: &mut Plan,
     pods: &mut PodsByName,
     cx: &Context,
@@ -50,7 +55,7 @@ pub(super) async fn create_gated(
     for chunk in jobs.chunks(CALLS_AT_ONCE) {
         let launches = chunk.iter().map(|job| {
             let (cached, refusal) = (pods.get(&job.spec.key).cloned(), refusals.get(job.spec.task.as_str()).cloned());
-            launch(workflow, job, cached, refusal, cx)
+            launch(workflow, validated, job, cached, refusal, cx)
         });
         for (job, launch) in chunk.iter().zip(try_join_all(launches).await?) {
             match launch {
@@ -68,6 +73,7 @@ pub(super) async fn create_gated(
 
 async fn launch(
     workflow: &Workflow,
+    validated: &Validated,
     job: &Job,
     cached: Option<Arc<Pod>>,
     refusal: Option<String>,
@@ -86,6 +92,10 @@ async fn launch(
                 Err(fault) => return Ok(Launch::Invalid(fault.to_string())),
             };
             pod.annotations_mut().insert(GENERATION_ANNOTATION.into(), generation.to_string());
+            let settings = validated.settings_of(&pod).map(|digest| (SETTINGS_ANNOTATION.into(), digest.clone()));
+            let task = workflow.spec.tasks.iter().find(|task| task.name == job.spec.task && !task.uses.is_empty());
+            let uses = task.map(|task| (USES_ANNOTATION.into(), json!(task.uses).to_string()));
+            pod.annotations_mut().extend(settings.into_iter().chain(uses));
             pod.spec
                 .get_or_insert_default()
                 .scheduling_gates
@@ -118,8 +128,10 @@ fn check_reader(job: &Job, cx: &Context) -> Result<(), sluice_model::Invalid> {
 
 /// Lets this pod, and no later one of its name, be scheduled.
 pub(super) async fn lift_gate(pod: &Pod, cx: &Context) -> Result<(), Error> {
+    // Only the pod as it was admitted shows the sidecars that were put in it.
+    let annotations = json!({REPORT_BYTES_ANNOTATION: pod::report_bytes(pod).map(|bytes| bytes.to_string())});
     let patch = Patch::Strategic(json!({
-        "metadata": {"uid": pod.uid(), "finalizers": [FINALIZER]},
+        "metadata": {"uid": pod.uid(), "finalizers": [FINALIZER], "annotations": annotations},
         "spec": {"schedulingGates": [{"name": GATE, "$patch": "delete"}]},
     }));
     unless_gone(cx.pods.api(pod).patch_metadata(&pod.name_any(), &PatchParams::default(), &patch).await)

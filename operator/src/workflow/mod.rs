@@ -10,9 +10,13 @@
 //! So while status says that an attempt runs, the pod that ran it still has its name, and no second one can be made.
 
 mod cache;
+mod correction;
+mod expiry;
 mod launch;
 mod observe;
+mod obstacles;
 mod pod_actions;
+mod pools;
 mod validate;
 
 use std::{sync::Arc, time::Duration};
@@ -23,9 +27,14 @@ use kube::{
     runtime::{controller::Action, events::EventType},
 };
 use sluice_crds::v1alpha1::{TaskPhase, Workflow, WorkflowStatus};
-use sluice_graph::{Change, Event};
 
-pub(crate) use self::{cache::Caches, validate::fault_in};
+pub(crate) use self::{
+    cache::Caches,
+    correction::{SPEC_DIGEST_ANNOTATION, spec_digest},
+    obstacles::CANNOT_START,
+    pools::{Promises, note_change, wake_waiters},
+    validate::fault_in,
+};
 use crate::{Context, Error, controller::requeue_at};
 
 /// Calls about one Workflow's pods that are made at once.
@@ -34,51 +43,47 @@ const CALLS_AT_ONCE: usize = 16;
 /// Nothing that we watch tells when a quota is lifted, so a refused pod is offered again this often.
 const OFFER_AGAIN: Duration = Duration::from_secs(5);
 
-pub(crate) async fn reconcile(workflow: Arc<Workflow>, cx: Arc<Context>) -> Result<Action, Error> {
+pub(crate) async fn reconcile(stored: Arc<Workflow>, cx: Arc<Context>) -> Result<Action, Error> {
+    let (namespace, before) = (stored.namespace().unwrap_or_default(), stored.status.clone().unwrap_or_default());
+    let (workflow, schedule_generation) = correction::in_force(stored, &cx);
     let cache = cx.workflow_caches.of(&workflow);
     let mut cache = cache.lock().await;
-    let graph = cache.graph(&workflow, &cx).await;
-    let before = workflow.status.clone().unwrap_or_default();
+    let validated = cache.validated(&workflow, schedule_generation, &cx).await;
     let mut pods = cx.pods.of(&*workflow);
-    let seen = observe::observe(&workflow, &before, &mut pods, &cx).await?;
+    let seen = observe::observe(&workflow, &before, &validated, &mut pods, &cx).await?;
 
-    let (status, events) = (before.clone(), seen.events.clone());
-    let mut plan = compute(move || graph.step(&status, &events, Timestamp::now())).await;
+    let (graph, events, shared) = (validated.graph.clone(), seen.events, (workflow.clone(), cx.clone()));
+    let mut plan = cx.compute.run(&namespace, move || pools::step(&graph, &shared.0, &events, &shared.1)).await;
+    plan.status.follows_schedule |= schedule_generation.is_some();
     // A run that has ended keeps pointing at its logs when the default changes.
     if !plan.status.phase.is_finished() || plan.status.storage.is_none() {
-        let namespace = workflow.namespace().unwrap_or_default();
         plan.status.storage = cx.settings.shown_storage(&namespace, workflow.spec.storage.as_ref());
     }
-    let refused = launch::create_gated(&workflow, &before, &mut plan, &mut pods, &cx).await?;
+    let refused = launch::create_gated(&workflow, &before, &validated, &mut plan, &mut pods, &cx).await?;
+    let stall_at = obstacles::show(&workflow, &before, &mut plan.status, &pods, Timestamp::now());
+    plan.stop.extend(seen.outdated);
     let version = cx.write_status(&*workflow, &plan.status).await?;
-    publish_events(&workflow, &before, &plan.status, &seen.events, &cx).await;
-    pod_actions::apply(&workflow, &plan, &pods, version != workflow.resource_version(), &mut cache, &cx).await?;
+    publish_events(&workflow, &before, &plan.status, seen.loss, &cx).await;
+    let was_written = version != workflow.resource_version();
+    pod_actions::apply(&workflow, &plan, &pods, was_written, &mut cache, &cx).await?;
 
+    let mut expire_at = None;
     if plan.status.phase.is_finished() && pods.is_empty() {
         cx.workflow_caches.forget(&*workflow);
+        if !was_written {
+            expire_at = expiry::delete_if_due(&workflow, &cx).await?;
+        }
     }
     let offer_at = Timestamp::now().checked_add(OFFER_AGAIN).ok().filter(|_| refused);
-    Ok([plan.wake_at, seen.look_again, offer_at]
-        .into_iter()
-        .flatten()
-        .min()
-        .map_or_else(Action::await_change, requeue_at))
-}
-
-/// Templates may take a second to render, which must not hold up the watches or the lease.
-pub(crate) async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(value) => value,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        Err(Err(_shutting_down)) => std::future::pending().await,
-    }
+    let wake_at = [plan.wake_at, seen.look_again, offer_at, stall_at, expire_at].into_iter().flatten().min();
+    Ok(wake_at.map_or_else(Action::await_change, requeue_at))
 }
 
 async fn publish_events(
     workflow: &Workflow,
     before: &WorkflowStatus,
     after: &WorkflowStatus,
-    events: &[Event],
+    loss: Option<observe::Loss>,
     cx: &Context,
 ) {
     for task in after.tasks.iter().chain(&after.hooks).filter(|task| task.phase == TaskPhase::Failed) {
@@ -88,11 +93,9 @@ async fn publish_events(
         }
     }
     let was_wanted = before.stopped.is_none() && before.running().all(|(_, attempt)| !attempt.overdue);
-    let lost = events.iter().find_map(|event| match &event.change {
-        Change::Lost(reason) => Some(format!("pod {} was lost: {reason}", event.key)),
-        _ => None,
-    });
-    if let Some(note) = lost.filter(|_| was_wanted && before.running().ne(after.running())) {
-        cx.event(workflow, EventType::Warning, "PodLost", &note).await;
+    match loss.filter(|_| was_wanted && before.running().ne(after.running())) {
+        Some(observe::Loss::Replaced(note)) => cx.event(workflow, EventType::Normal, "PodReplaced", &note).await,
+        Some(observe::Loss::Disrupted(note)) => cx.event(workflow, EventType::Warning, "PodLost", &note).await,
+        None => {}
     }
 }

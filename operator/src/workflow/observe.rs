@@ -10,24 +10,35 @@ use sluice_crds::v1alpha1::{Workflow, WorkflowStatus};
 use sluice_graph::{Change, Event, running_keys};
 use sluice_model::{Outcome, messages::Report};
 
-use super::CALLS_AT_ONCE;
+use super::{CALLS_AT_ONCE, validate::Validated};
 use crate::{
     Context, Error,
-    pod::{abandoned_at, has_ended, obstacle, termination},
+    pod::{abandoned_at, disruption, has_ended, obstacle, report_bytes, stuck_at, termination},
 };
 
 pub(super) type PodsByName = BTreeMap<String, Arc<Pod>>;
 
 pub(super) struct Observed {
     pub events: Vec<Event>,
-    /// When a deleted pod whose node says nothing counts as lost.
+    /// When a deleted pod whose node says nothing counts as lost, or one that is not set up as stuck.
     pub look_again: Option<Timestamp>,
+    /// The pods that cannot start, and whose settings have been edited since they were made. They are to be stopped, so
+    /// their attempts are lost and start again with no retry spent.
+    pub outdated: Vec<String>,
+    /// The first pod that was taken away.
+    pub loss: Option<Loss>,
+}
+
+pub(super) enum Loss {
+    Replaced(String),
+    Disrupted(String),
 }
 
 /// Adds to `pods` those that the cache does not have yet.
 pub(super) async fn observe(
     workflow: &Workflow,
     status: &WorkflowStatus,
+    validated: &Validated,
     pods: &mut PodsByName,
     cx: &Context,
 ) -> Result<Observed, Error> {
@@ -40,13 +51,30 @@ pub(super) async fn observe(
     pods.extend(fetched.into_iter().flatten().map(|pod| (pod.name_any(), Arc::new(pod))));
 
     let now = Timestamp::now();
-    let deadlines = keys.iter().filter_map(|key| abandoned_at(pods.get(key)?));
-    let look_again = deadlines.filter(|time| *time > now).min();
-    let event = |key: String| {
+    let running = || keys.iter().filter_map(|key| pods.get(key));
+    let look_again =
+        running().flat_map(|pod| [abandoned_at(pod), stuck_at(pod)]).flatten().filter(|at| *at > now).min();
+    let outdated = running().filter(|pod| obstacle(pod, now).is_some() && validated.is_outdated(pod));
+    let outdated = outdated.map(|pod| pod.name_any()).collect();
+    let event = |key: &String| {
         let gone = || Some(Change::Lost("its pod is gone".to_owned()));
-        Some(Event { change: pods.get(&key).map_or_else(gone, |pod| change(pod, now))?, key })
+        Some(Event { change: pods.get(key).map_or_else(gone, |pod| change(pod, now))?, key: key.clone() })
     };
-    Ok(Observed { events: keys.into_iter().filter_map(event).collect(), look_again })
+    let events: Vec<_> = keys.iter().filter_map(event).collect();
+    let loss = events.iter().find_map(|Event { key, change }| {
+        let pod = pods.get(key);
+        let was_held_up = status.cannot_start.is_some();
+        let reason = match change {
+            Change::Lost(_) if was_held_up && pod.is_some_and(|pod| validated.is_outdated(pod)) => {
+                return Some(Loss::Replaced(format!("pod {key} could not start, and is replaced by a corrected one")));
+            }
+            Change::Lost(reason) => reason.clone(),
+            Change::Ended(report) if report.interrupted => disruption(pod?)?,
+            _ => return None,
+        };
+        Some(Loss::Disrupted(format!("pod {key} was lost: {reason}")))
+    });
+    Ok(Observed { events, look_again, outdated, loss })
 }
 
 fn change(pod: &Pod, now: Timestamp) -> Option<Change> {
@@ -54,7 +82,7 @@ fn change(pod: &Pod, now: Timestamp) -> Option<Change> {
         return Some(ending(pod));
     }
     if pod.metadata.deletion_timestamp.is_none() {
-        return obstacle(pod).map(Change::Pending);
+        return obstacle(pod, now).map(Change::Pending);
     }
     let has_node = pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some());
     let is_lost = !has_node || abandoned_at(pod).is_some_and(|time| time <= now);
@@ -77,30 +105,16 @@ fn ending(pod: &Pod) -> Change {
     }
 }
 
-/// What took the pod away, if that was not the job's own doing.
-fn disruption(pod: &Pod) -> Option<String> {
-    let explain = |reason: &Option<String>, message: &Option<String>| {
-        Some(format!("{}: {}", reason.as_ref()?, message.as_deref().unwrap_or("its pod was stopped")))
-    };
-    let status = pod.status.as_ref();
-    let mut conditions = status.into_iter().flat_map(|status| &status.conditions).flatten();
-    let target = conditions.find(|condition| condition.type_ == "DisruptionTarget" && condition.status == "True");
-    let forgotten =
-        termination(pod).filter(|main| matches!(main.reason.as_deref(), Some("Unknown" | "ContainerStatusUnknown")));
-    target
-        .and_then(|target| explain(&target.reason, &target.message))
-        // The kubelet gives the pod a reason when it evicts or rejects it.
-        .or_else(|| status.and_then(|status| explain(&status.reason, &status.message)))
-        .or_else(|| pod.metadata.deletion_timestamp.as_ref().map(|_| "its pod was deleted".to_owned()))
-        .or_else(|| forgotten.map(|_| "its node lost track of it".to_owned()))
-}
-
 fn crash(pod: &Pod, main: Option<&ContainerStateTerminated>) -> String {
     let inits = pod.status.iter().flat_map(|status| &status.init_container_statuses).flatten();
     let mut inits = inits.filter_map(|init| {
         Some((format!("the init container {}", init.name), init.state.as_ref()?.terminated.as_ref()?))
     });
     match main.map(|main| ("the runner".to_owned(), main)).or_else(|| inits.find(|(_, end)| end.exit_code != 0)) {
+        Some((_, end)) if end.message.as_ref().is_some_and(|message| message.starts_with(r#"{"version""#)) => {
+            let bytes = report_bytes(pod).map_or_else(String::new, |bytes| format!(" at {bytes} bytes"));
+            format!("the kubelet cut its report{bytes}; write smaller outputs, or give the pod fewer containers")
+        }
         Some((what, end)) => {
             let words = end.message.as_ref().map_or_else(String::new, |message| format!(": {}", message.trim()));
             format!("{what} exited with {} and no report{words}", end.exit_code)

@@ -12,6 +12,7 @@ mod oom;
 mod persist;
 mod prepare;
 mod process;
+mod prune;
 mod recorder;
 mod spider;
 mod stall;
@@ -59,8 +60,9 @@ const SHORT_TEXT_BYTES: usize = 200;
 /// Runs the job and writes its report. Returns whether it succeeded.
 pub async fn run_job(spec: Option<&Path>, report_path: &Path) -> Result<bool, Error> {
     let stop = Stop::listen()?;
+    crate::memory_guard::start();
     let (report, failed_outcomes) = match read_spec::<JobSpec>(spec, SPEC_VARIABLE) {
-        Ok(spec) => (attempt(&spec, &stop).await, spec.failed_outcomes),
+        Ok(spec) => (prune::after(attempt(&spec, &stop), &spec, &stop).await, spec.failed_outcomes),
         Err(error) => (Err(error), Vec::new()),
     };
     let report = report.unwrap_or_else(|error| Report { interrupted: stop.asked.is_cancelled(), ..failure(error.0) });

@@ -1,6 +1,7 @@
 //! Tells a kill for lack of memory from any other, by the cgroup's count of them.
 //!
-//! The kernel picks the largest process, so the runner often survives it and the kubelet sees nothing.
+//! On cgroup v1 the kernel picks the largest process, and on v2 [`memory_guard`] does. So the runner often survives,
+//! and the kubelet sees nothing.
 
 use std::{
     fs,
@@ -10,6 +11,7 @@ use std::{
 use nix::sys::signal::Signal;
 
 use super::ending::Status;
+use crate::memory_guard;
 
 pub(super) struct OomKills {
     counter: Option<(PathBuf, u64)>,
@@ -45,7 +47,8 @@ impl OomKills {
             Status::Killed(Signal::SIGKILL) | Status::Code(137) => true,
             _ => self.alone,
         };
-        fits && self.counter.as_ref().is_some_and(|(path, before)| count(path) > Some(*before))
+        let by_kernel = self.counter.as_ref().is_some_and(|(path, before)| count(path) > Some(*before));
+        fits && (by_kernel || memory_guard::has_killed())
     }
 }
 

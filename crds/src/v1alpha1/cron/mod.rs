@@ -1,14 +1,15 @@
 //! A CronWorkflow: Workflows on a schedule.
 
+pub(super) mod recent_runs;
 pub(super) mod schedule;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sluice_model::PastRun;
+use sluice_model::{Duration, PastRun};
 
-use crate::v1alpha1::{Notifications, WorkflowSpec};
+use crate::v1alpha1::{Notifications, RecentRuns, WorkflowSpec};
 
 /// Creates a Workflow at each tick of a schedule.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -37,6 +38,9 @@ pub struct CronWorkflowSpec {
     /// How many failed Workflows to keep. Default: 1.
     #[serde(default)]
     pub failed_jobs_history_limit: Option<u32>,
+    /// An alert fires when no run has succeeded for this long. Default: until the second tick after the last success has had its usual time, and at least 1h.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expect_success_within: Option<Duration>,
     /// The spec of each Workflow.
     pub workflow_spec: WorkflowSpec,
 }
@@ -69,6 +73,16 @@ pub struct CronWorkflowStatus {
     /// The next tick, unless the schedule is suspended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_schedule_time: Option<Time>,
+    /// A tick that has come and may still get a run, as when `Forbid` holds it back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_tick: Option<Time>,
+    /// How many ticks got no run, in all. A suspended schedule misses none.
+    pub missed_ticks: u64,
+    /// The last of those ticks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_missed_time: Option<Time>,
+    /// Figures of the last runs, for the metrics. They outlive the runs.
+    pub recent: RecentRuns,
     /// The latest events for `notify`, and whether each was sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notifications: Option<Notifications>,

@@ -1,5 +1,7 @@
 //! The status of an Issuer.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
@@ -21,8 +23,11 @@ pub struct IssuerStatus {
     /// The operator's default storage, where the spec has none. The command line finds logs and items by it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub storage: Option<Storage>,
-    /// The sum of the slots' counts.
+    /// The sum of the counts of its slots, and of those that it has had.
     pub counts: Counts,
+    /// The counts of the slots that an edit has removed. A slot that comes back goes on from its own.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub removed_slots: BTreeMap<String, Counts>,
     /// The sum of the slots' backlogs.
     pub backlog: u64,
     /// The latest events for `notify`, and whether each was sent.
@@ -47,6 +52,8 @@ impl IssuerStatus {
     /// The status of `issuer` when its slots report `slots`. Conditions that still hold keep their times.
     pub fn of(issuer: &Issuer, slots: Vec<SlotStatus>, activity: IssuerActivity, now: Timestamp) -> Self {
         let (mut counts, mut backlog) = (Counts::default(), 0_u64);
+        let removed_slots = issuer.status.as_ref().map(|before| before.removed_beside(&slots)).unwrap_or_default();
+        removed_slots.values().for_each(|removed| counts += *removed);
         for slot in &slots {
             counts += slot.counts;
             backlog = backlog.saturating_add(slot.backlog);
@@ -75,7 +82,25 @@ impl IssuerStatus {
         let observed_generation = issuer.metadata.generation.unwrap_or_default();
         let before = issuer.status.as_ref().map_or(&[][..], |status| &status.conditions);
         let conditions = standing.conditions(reason, &message, ends, before, observed_generation, now);
-        Self { phase, observed_generation, conditions, storage: None, notifications: None, counts, backlog, slots }
+        Self { phase, observed_generation, conditions, counts, removed_slots, backlog, slots, ..Self::default() }
+    }
+
+    /// Takes in what a removed slot committed as it stopped.
+    pub fn note_last_counts(&mut self, report: &SlotStatus) {
+        if let Some(known) = self.removed_slots.get_mut(&report.slot) {
+            let more = report.counts.since(*known);
+            *known += more;
+            self.counts += more;
+        }
+    }
+
+    /// The counts that this status knows and `slots` lack: a slot is gone, or is back and has not reported yet.
+    fn removed_beside(&self, slots: &[SlotStatus]) -> BTreeMap<String, Counts> {
+        let mut removed = self.removed_slots.clone();
+        let counted = |slot: &&SlotStatus| slot.counts != Counts::default();
+        removed.extend(self.slots.iter().filter(counted).map(|slot| (slot.slot.clone(), slot.counts)));
+        slots.iter().filter(counted).for_each(|slot| _ = removed.remove(&slot.slot));
+        removed
     }
 }
 

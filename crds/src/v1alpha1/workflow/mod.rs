@@ -2,6 +2,7 @@
 
 pub(super) mod origin;
 pub(super) mod parts;
+pub(super) mod pools;
 pub(super) mod status;
 
 use std::collections::BTreeMap;
@@ -14,7 +15,7 @@ use sluice_model::{
     Duration, Object, SpiderRedis, Storage, any_object, any_value, checks::Checks, task_input::TaskInput,
 };
 
-use crate::v1alpha1::{IssuerSpec, Receiver, WorkflowStatus};
+use crate::v1alpha1::{IssuerSpec, Pool, Receiver, WorkflowStatus};
 
 /// One run of a graph of spiders, scripts and issuers, with a pod for each part of each task.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -58,6 +59,9 @@ pub struct WorkflowSpec {
     /// Capacities of the semaphores that tasks require. Default: the most that any one task requires.
     #[serde(default)]
     pub semaphores: BTreeMap<String, Semaphore>,
+    /// Limits that the tasks of all Workflows in the namespace share, through `uses`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub pools: BTreeMap<String, Pool>,
     /// The tasks to start at. Default: the roots, which no route names.
     #[serde(default)]
     pub start_at: Vec<String>,
@@ -73,6 +77,12 @@ pub struct WorkflowSpec {
     /// The time allowed for the whole run.
     #[serde(default)]
     pub timeout: Option<Duration>,
+    /// Later runs delete the items and logs of this Workflow's, or its CronWorkflow's, jobs that ended longer ago. Default: keep them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keep_jobs_for: Option<Duration>,
+    /// The operator deletes the Workflow this many seconds after it has ended. A GitOps tool would then run it again. Default: keep it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ttl_seconds_after_finished: Option<u32>,
     /// Stop the running jobs gracefully and start no more.
     #[serde(default)]
     pub cancel: bool,
@@ -187,6 +197,9 @@ pub struct Task {
     /// Alternative sets of semaphore amounts. The task takes the first set that is free, and each of its N parts holds 1/N.
     #[serde(default)]
     pub requires: Vec<BTreeMap<String, u32>>,
+    /// How much of each of the Workflow's `pools` each running part holds.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub uses: BTreeMap<String, u32>,
 }
 
 impl Task {

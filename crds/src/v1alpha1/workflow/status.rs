@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluice_model::{Counts, Object, Outcome, PastRun, RunTime, Storage, any_object};
 
-use crate::v1alpha1::{Notifications, Parts};
+use crate::v1alpha1::{Notifications, Parts, PoolClaim};
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -58,6 +58,15 @@ pub struct WorkflowStatus {
     /// The latest events for `notify`, and whether each was sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notifications: Option<Notifications>,
+    /// The first task whose job cannot start, as for a wrong image, a missing Secret or a quota. `message` has the cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cannot_start: Option<CannotStart>,
+    /// A job could not start, so the run now takes its images, variables, resources, Secrets and `pod` from its CronWorkflow.
+    #[serde(skip_serializing_if = "is_default")]
+    pub follows_schedule: bool,
+    /// The pools that it holds or waits for.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub pools: BTreeMap<String, PoolClaim>,
     /// Each task, in the order of the spec.
     pub tasks: Vec<TaskStatus>,
     /// The `onFailure` job of each task that failed, named `TASK.onFailure`.
@@ -65,7 +74,21 @@ pub struct WorkflowStatus {
     pub hooks: Vec<TaskStatus>,
 }
 
+/// A job that waits for more than time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CannotStart {
+    /// Its task.
+    pub task: String,
+    /// Since when some job of the run has been unable to start.
+    pub since: Time,
+}
+
 impl WorkflowStatus {
+    /// Whether the run has not ended, and cannot go on as it is.
+    pub fn is_held_up(&self) -> bool {
+        self.phase == WorkflowPhase::Stalled || self.cannot_start.is_some()
+    }
+
     pub fn task(&self, name: &str) -> Option<&TaskStatus> {
         self.tasks.iter().chain(&self.hooks).find(|task| task.name == name)
     }
@@ -153,6 +176,9 @@ pub struct TaskStatus {
     /// The sets of `requires` that its running attempts took, as they were then.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub held: Vec<BTreeMap<String, u32>>,
+    /// What each of its running attempts holds of the pools: `uses`, as it was when they started.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub uses: BTreeMap<String, u32>,
     /// How many parts have succeeded.
     #[serde(skip_serializing_if = "is_default")]
     pub succeeded: u32,

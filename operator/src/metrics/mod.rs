@@ -1,4 +1,6 @@
-//! Prometheus metrics and the health probe. No label holds an object's name, so the series are bounded.
+//! Prometheus metrics and the health probe. No label holds the name of a run or of a pod, so the series are bounded.
+
+mod schedules;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -22,6 +24,8 @@ type Labels<const N: usize> = [(&'static str, String); N];
 
 pub(crate) struct Metrics {
     pub leader: Gauge,
+    /// By namespace. It is kept here so that it outlives the Workflow.
+    last_failures: Family<Labels<1>, Gauge>,
     reconciliations: Family<Labels<2>, Counter>,
     durations: Family<Labels<1>, Histogram, fn() -> Histogram>,
 }
@@ -30,6 +34,7 @@ impl Default for Metrics {
     fn default() -> Self {
         Self {
             leader: Gauge::default(),
+            last_failures: Family::default(),
             reconciliations: Family::default(),
             durations: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 8))),
         }
@@ -37,6 +42,15 @@ impl Default for Metrics {
 }
 
 impl Metrics {
+    pub fn note_failure(&self, workflow: &Workflow) {
+        let failed = workflow.status.as_ref().filter(|status| status.phase == WorkflowPhase::Failed);
+        if let Some(ended) = failed.and_then(|status| status.finished.as_ref()) {
+            let namespace = workflow.namespace().unwrap_or_default();
+            let latest = self.last_failures.get_or_create_owned(&[("namespace", namespace)]);
+            latest.set(latest.get().max(ended.0.as_second()));
+        }
+    }
+
     pub fn reconciled<T>(&self, kind: &str, result: &Result<T, Error>, took: Duration) {
         let result = match result {
             Ok(_) => "ok",
@@ -60,17 +74,32 @@ async fn scrape(State(cx): State<Arc<Context>>) -> impl IntoResponse {
     let pods = Gauge::<i64>::default();
     pods.set(cx.pods.count() as i64);
 
-    let Metrics { leader, reconciliations, durations } = &cx.metrics;
-    let mut registry = Registry::with_prefix("sluice_operator");
+    let unserved = Family::<Labels<1>, Gauge>::default();
+    for (namespace, has_failed) in cx.served.failures() {
+        unserved.get_or_create(&[("namespace", namespace)]).set(has_failed.into());
+    }
+    let workflows: Vec<_> = cx.workflows.all().iter().filter_map(|stored| stored.decoded()).collect();
+    workflows.iter().for_each(|workflow| cx.metrics.note_failure(workflow));
+    let schedules: Vec<_> = cx.cron_workflows.all().iter().filter_map(|stored| stored.decoded()).collect();
+
+    let Metrics { leader, last_failures, reconciliations, durations } = &cx.metrics;
+    let mut all = Registry::with_prefix("sluice");
+    schedules::register(&mut all, schedules, &workflows, jiff::Timestamp::now());
+    let registry = all.sub_registry_with_prefix("operator");
+    registry.register("namespace_unserved", "1 for a watched namespace that cannot be listed", unserved);
     registry.register("leader", "1 on the replica that runs the controllers", leader.clone());
     registry.register("reconciliations", "Reconciliations by kind and result", reconciliations.clone());
     registry.register("reconciliation_duration_seconds", "The time that reconciliations took", durations.clone());
     registry.register("objects", "Objects by kind, namespace and phase", objects);
-    registry.register("last_failure_timestamp_seconds", "When a Workflow last failed, by namespace", failures(&cx));
+    registry.register(
+        "last_failure_timestamp_seconds",
+        "When a Workflow last failed, by namespace",
+        last_failures.clone(),
+    );
     registry.register("pods", "Pods of jobs and slots", pods);
     let mut body = String::new();
     // Writing to a string cannot fail.
-    _ = text::encode(&mut body, &registry);
+    _ = text::encode(&mut body, &all);
     ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], body)
 }
 
@@ -83,16 +112,4 @@ fn count<K: Kind>(cx: &Context, gauges: &Family<Labels<3>, Gauge>, phase: fn(&K:
     for ((namespace, phase), count) in counts {
         gauges.get_or_create(&[("kind", K::kind(&()).into()), ("namespace", namespace), ("phase", phase)]).set(count);
     }
-}
-
-fn failures(cx: &Context) -> Family<Labels<1>, Gauge> {
-    let times = Family::<Labels<1>, Gauge>::default();
-    for workflow in cx.workflows.all().iter().filter_map(|stored| stored.decoded()) {
-        let failed = workflow.status.as_ref().filter(|status| status.phase == WorkflowPhase::Failed);
-        if let Some(ended) = failed.and_then(|status| status.finished.as_ref()) {
-            let latest = times.get_or_create_owned(&[("namespace", workflow.namespace().unwrap_or_default())]);
-            latest.set(latest.get().max(ended.0.as_second()));
-        }
-    }
-    times
 }

@@ -1,5 +1,7 @@
 //! The CronWorkflow controller. A run is named after its tick, so no tick gets two.
 
+mod missed_ticks;
+
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -20,8 +22,8 @@ use crate::{
     error::{describe, unless_gone},
     notify,
     pod::{digest, label_value, shorten},
-    watch::Stored,
-    workflow::{compute, fault_in},
+    stored::Unparsed,
+    workflow::{CANNOT_START, SPEC_DIGEST_ANNOTATION, fault_in, spec_digest},
 };
 
 const CRON_LABEL: &str = "sluice.dev/cron-workflow";
@@ -31,12 +33,15 @@ const RETRY_REFUSED_RUN: SignedDuration = SignedDuration::from_secs(15);
 
 pub(crate) async fn reconcile(cron: Arc<CronWorkflow>, cx: Arc<Context>) -> Result<Action, Error> {
     let shared = (cron.clone(), cx.clone());
-    let schedule = compute(move || validate(&shared.0, &shared.1)).await?;
-    let api = Api::<Stored<Workflow>>::namespaced(cx.client.clone(), &cron.namespace().unwrap_or_default());
+    let namespace = cron.namespace().unwrap_or_default();
+    let schedule = cx.compute.validate(&namespace, move || validate(&shared.0, &shared.1)).await?;
+    let api = Api::<Unparsed<Workflow>>::namespaced(cx.client.clone(), &namespace);
     let runs = runs(&cron, &api, &cx).await?;
     let now = Timestamp::now();
     let mut status = observe(&cron, &runs, &schedule, now);
-    status.last_success = last_success(&cron, &runs, &cx);
+    let owned = owned(&cron, &runs, &cx);
+    status.last_success = last_success(&cron, &owned);
+    owned.iter().filter_map(|run| run.status.as_ref()).for_each(|run| status.recent.add(run));
     let since = status.last_schedule_time.clone().or(cron.creation_timestamp()).map_or(now, |time| time.0);
     let due = schedule.tick_until(now).filter(|tick| *tick > since && !cron.spec.suspend);
     let next = status.next_schedule_time.as_ref().map(|next| next.0);
@@ -61,14 +66,43 @@ pub(crate) async fn reconcile(cron: Arc<CronWorkflow>, cx: Arc<Context>) -> Resu
             started => started.map(|()| scheduled)?,
         },
     };
+    status.waiting_tick = due.filter(|_| matches!(reason, "RunActive" | "RunRefused")).map(Time);
+    let before = cron.status.clone().unwrap_or_default();
+    let newly_missed = missed_ticks::count(&before, &mut status, &schedule, now);
+    let held_up = held_up(&runs, &status).filter(|_| standing == Standing::Ready && !cron.spec.suspend);
+    let (standing, reason, cause) = held_up.unwrap_or((standing, reason, message));
+    let message = match &status.last_missed_time {
+        Some(Time(tick)) if status.last_missed_time > status.last_schedule_time && reason != "TickMissed" => {
+            format!("missed the tick at {tick} ({} in all); {cause}", status.missed_ticks)
+        }
+        _ => cause.clone(),
+    };
     status.conditions =
         standing.conditions(reason, &message, false, &status.conditions, status.observed_generation, now);
     // Status must hold a tick before its run is pruned, or nothing would show that the tick has had one.
     cx.write_status(&*cron, &status).await?;
-    for run in surplus(&cron, &runs).into_iter().filter(|run| notify::is_told(run, &cron)) {
+    if let Some(tick) = newly_missed {
+        let note = format!(
+            "{} of its ticks got no run, the last at {tick}; {cause}",
+            status.missed_ticks - before.missed_ticks
+        );
+        cx.event(&*cron, EventType::Warning, "TicksMissed", &note).await;
+    }
+    for run in surplus(&cron, &runs).into_iter().filter(|run| notify::is_told(run, Some(&cron))) {
         delete(run, &api).await?;
     }
     Ok(requeue_at(wake_at))
+}
+
+/// What a schedule shows of the first of its active runs that cannot go on.
+fn held_up(runs: &[Arc<Workflow>], status: &CronWorkflowStatus) -> Option<(Standing, &'static str, String)> {
+    let active = runs.iter().filter(|run| status.active.contains(&run.name_any()));
+    let held_up = active.filter_map(|run| Some((run.name_any(), run.status.as_ref().filter(|run| run.is_held_up())?)));
+    let (name, run) = held_up.min_by_key(|(_, run)| run.phase != WorkflowPhase::Stalled)?;
+    Some(match run.phase {
+        WorkflowPhase::Stalled => (Standing::Stalled, "RunStalled", format!("{name} is stalled: {}", run.message)),
+        _ => (Standing::Ready, CANNOT_START, format!("in {name}, {}", run.message)),
+    })
 }
 
 /// A fault in the graph stalls the CronWorkflow now, and not a run at night.
@@ -95,6 +129,7 @@ fn workflow(cron: &CronWorkflow, tick: Timestamp, last_success: Option<&PastRun>
     workflow.owner_references_mut().extend(cron.controller_owner_ref(&()));
     workflow.labels_mut().insert(CRON_LABEL.into(), label_value(&cron.name_any()));
     workflow.annotations_mut().insert(TICK_ANNOTATION.into(), tick.to_string());
+    workflow.annotations_mut().insert(SPEC_DIGEST_ANNOTATION.into(), spec_digest(&cron.spec.workflow_spec));
     workflow.annotations_mut().extend(cron.run_annotations(last_success));
     workflow
 }
@@ -109,13 +144,13 @@ fn phase_of(run: &Workflow) -> WorkflowPhase {
 
 /// The Workflows that this CronWorkflow made, oldest first. A copy that a user applied has another name, and is
 /// left alone.
-async fn runs(cron: &CronWorkflow, api: &Api<Stored<Workflow>>, cx: &Context) -> Result<Vec<Arc<Workflow>>, Error> {
+async fn runs(cron: &CronWorkflow, api: &Api<Unparsed<Workflow>>, cx: &Context) -> Result<Vec<Arc<Workflow>>, Error> {
     let namespace = cron.namespace().unwrap_or_default();
     let mut runs = cx.workflows.in_namespace(&namespace);
     // A run that was just made may not be cached yet, and `Forbid` must count it.
     for name in cron.status.iter().flat_map(|status| &status.active) {
         if !runs.iter().any(|run| run.metadata.name.as_ref() == Some(name)) {
-            runs.extend(api.get_opt(name).await?.and_then(|stored| stored.decoded()));
+            runs.extend(api.get_opt(name).await?.and_then(|stored| stored.parse().ok().map(Arc::new)));
         }
     }
     runs.retain(|run| {
@@ -132,23 +167,27 @@ fn observe(cron: &CronWorkflow, runs: &[Arc<Workflow>], schedule: &Schedule, now
     let succeeded = runs.iter().rfind(|run| phase_of(run) == WorkflowPhase::Succeeded);
     CronWorkflowStatus {
         observed_generation: cron.metadata.generation.unwrap_or_default(),
-        conditions: before.conditions,
-        notifications: before.notifications,
-        last_schedule_time: before.last_schedule_time.max(runs.last().and_then(|run| tick_of(run))),
-        last_successful_time: before.last_successful_time.max(succeeded.and_then(|run| tick_of(run))),
-        last_success: before.last_success,
+        last_schedule_time: before.last_schedule_time.clone().max(runs.last().and_then(|run| tick_of(run))),
+        last_successful_time: before.last_successful_time.clone().max(succeeded.and_then(|run| tick_of(run))),
         next_schedule_time: schedule.tick_after(now).filter(|_| !cron.spec.suspend).map(Time),
         active: runs.iter().filter(|run| !phase_of(run).is_finished()).map(|run| run.name_any()).collect(),
+        ..before
     }
 }
 
-/// The latest success among the `scheduled` runs, those that were submitted by hand, and those that have been deleted.
-fn last_success(cron: &CronWorkflow, scheduled: &[Arc<Workflow>], cx: &Context) -> Option<PastRun> {
-    let (before, all) = (cron.status.as_ref(), cx.workflows.in_namespace(&cron.namespace().unwrap_or_default()));
-    let owned = all
-        .iter()
-        .filter(|run| run.owner_references().iter().any(|owner| Some(&owner.uid) == cron.metadata.uid.as_ref()));
-    let succeeded = owned.chain(scheduled).filter(|run| phase_of(run) == WorkflowPhase::Succeeded);
+/// The `scheduled` runs and those that were submitted by hand, in the order in which they ended.
+fn owned(cron: &CronWorkflow, scheduled: &[Arc<Workflow>], cx: &Context) -> Vec<Arc<Workflow>> {
+    let mut owned = cx.workflows.in_namespace(&cron.namespace().unwrap_or_default());
+    owned.retain(|run| run.owner_references().iter().any(|owner| Some(&owner.uid) == cron.metadata.uid.as_ref()));
+    owned.extend_from_slice(scheduled);
+    owned.sort_by_key(|run| run.status.as_ref().and_then(|status| status.finished.clone()));
+    owned
+}
+
+/// The latest success among its runs, those that have been deleted included.
+fn last_success(cron: &CronWorkflow, owned: &[Arc<Workflow>]) -> Option<PastRun> {
+    let before = cron.status.as_ref();
+    let succeeded = owned.iter().filter(|run| phase_of(run) == WorkflowPhase::Succeeded);
     let successes = succeeded.filter_map(|run| {
         let status = run.status.as_ref()?;
         let time = status.run_time.or_else(|| run.origin().ok()?.time)?;
@@ -166,7 +205,7 @@ async fn start(
     tick: Timestamp,
     runs: &[Arc<Workflow>],
     status: &mut CronWorkflowStatus,
-    api: &Api<Stored<Workflow>>,
+    api: &Api<Unparsed<Workflow>>,
     cx: &Context,
 ) -> Result<(), Error> {
     if cron.spec.concurrency_policy == ConcurrencyPolicy::Replace {
@@ -197,7 +236,7 @@ fn surplus<'a>(cron: &CronWorkflow, runs: &'a [Arc<Workflow>]) -> Vec<&'a Arc<Wo
 }
 
 /// A finished run that has changed since it was cached may have been retried, so it stays.
-async fn delete(run: &Workflow, api: &Api<Stored<Workflow>>) -> Result<(), Error> {
+async fn delete(run: &Workflow, api: &Api<Unparsed<Workflow>>) -> Result<(), Error> {
     let resource_version = run.resource_version().filter(|_| phase_of(run).is_finished());
     let preconditions = Some(Preconditions { uid: run.uid(), resource_version });
     unless_gone(api.delete(&run.name_any(), &DeleteParams { preconditions, ..DeleteParams::background() }).await)
