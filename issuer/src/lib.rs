@@ -22,6 +22,7 @@ mod layout;
 mod leftovers;
 mod measure;
 mod output;
+mod quiet;
 mod read;
 mod redis;
 mod rejects;

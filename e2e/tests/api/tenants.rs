@@ -13,12 +13,18 @@ fn a_manifest_that_is_too_much_stalls_alone_also_after_a_restart() {
     operator.start();
 
     let doubling = format!("{{% set a = [1] %}}{}{{{{ a ~ '' }}}}", "{% set a = [a, a] %}".repeat(30));
-    let with_parameter = |value: Value| json!({"image": "shop", "parameters": {"a": value}, "tasks": [{"name": "a", "command": "a"}]});
+    let with_parameter =
+        |value: Value| json!({"image": "shop", "parameters": {"a": value}, "tasks": [{"name": "a", "command": "a"}]});
     let deep = (0..300).fold(json!(1), |inner, _| json!([inner]));
     let objects = [
         ("sis", "Issuer", "negations", issuer_spec(json!({"steps": [{"filter": "!".repeat(4000) + "a"}]}))),
         ("swf", "Workflow", "doubling", workflow_spec(json!({"command": doubling}))),
-        ("scwf", "CronWorkflow", "doubling", json!({"schedule": "@daily", "workflowSpec": workflow_spec(json!({"command": doubling}))})),
+        (
+            "scwf",
+            "CronWorkflow",
+            "doubling",
+            json!({"schedule": "@daily", "workflowSpec": workflow_spec(json!({"command": doubling}))}),
+        ),
         ("swf", "Workflow", "deep", with_parameter(deep)),
         ("swf", "Workflow", "huge", with_parameter(json!(vec![0; 500_000]))),
     ];

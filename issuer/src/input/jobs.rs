@@ -326,6 +326,11 @@ impl Source for JobSource {
         }
     }
 
+    async fn may_have_input(&mut self) -> Result<bool> {
+        let known = self.cursor.highest().max(self.seen_to);
+        Ok(self.spec.include_running || self.queue.len() > 0 || self.last_number().await? > known)
+    }
+
     fn backlog(&self) -> u64 {
         self.queue.len() as u64
     }

@@ -33,6 +33,7 @@ use crate::{
     context::Context,
     error::Result,
     folder_claim::ReadByOthers,
+    quiet::Pace,
     read::{self, Input, Unscanned},
     state::{Partial, PassedOver, Removal, State, Ticket, read_remembered},
 };
@@ -48,6 +49,11 @@ trait Source: Send {
 
     /// The next inputs. None means that the source had none at some moment during the call.
     async fn poll(&mut self, most: usize, taken: &mut Taken) -> Result<Vec<Input>>;
+
+    /// False if a poll would find no input, where that is cheaper to learn than by a poll.
+    async fn may_have_input(&mut self) -> Result<bool> {
+        Ok(true)
+    }
 
     /// Inputs that were found and not yet given out.
     fn backlog(&self) -> u64;
@@ -168,16 +174,20 @@ impl Feeder {
         let cx = Arc::clone(&self.cx);
         let (spec, backoff) = (&cx.slot.spec.input, &cx.slot.spec.input.idle_backoff);
         let most = spec.max_inputs_per_loop.unwrap_or(1000) as usize;
-        let mut pause = backoff.min.0;
+        let (mut pause, mut pace) = (backoff.min.0, Pace::new());
         loop {
             let draining = cx.is_draining();
             let all_read = self.shares.available_permits() == READ_AHEAD as usize;
-            let mut found = self.sources[0].poll(most, &mut self.taken).await?;
-            if found.is_empty() {
+            let (is_thorough, mut found) = (pace.is_due() || draining, Vec::new());
+            if is_thorough || self.sources[0].may_have_input().await? {
+                found = self.sources[0].poll(most, &mut self.taken).await?;
+            }
+            if found.is_empty() && is_thorough {
                 found = self.sources[1].poll(most, &mut self.taken).await?;
             }
             if !found.is_empty() {
                 self.feed(found).await;
+                pace.note_input();
                 pause = backoff.min.0;
             } else if !draining || self.sources[0].expects_more() {
                 self.report.send_if_modified(|progress| !std::mem::replace(&mut progress.idle, true));

@@ -6,6 +6,7 @@ mod crashes;
 mod doubts;
 mod inputs;
 mod neighbours;
+mod quiet;
 mod retention;
 mod rules;
 mod year;

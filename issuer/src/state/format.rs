@@ -69,6 +69,9 @@ pub(crate) struct Owner {
     pub started: Timestamp,
     pub heartbeat: Timestamp,
     pub released: bool,
+    /// It has had no input for a while, and sends heartbeats seldom.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub quiet: bool,
     /// None for an owner of the first release.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub registration: Option<Registration>,

@@ -1,7 +1,10 @@
 //! Ownership of a slot's head. Safety rests on compare-and-swap alone; locks and heartbeats only keep writers from
 //! pushing each other out.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use sluice_store::{Condition, Error as StoreError, Lock, Store, Version};
@@ -13,10 +16,15 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Head, Owner, Paths, Phase, Publishing, Registration, decode, encode};
-use crate::{Error, context::Context, error::Result};
+use crate::{
+    Error,
+    context::Context,
+    error::Result,
+    quiet::{Pace, SELDOM},
+};
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
-pub(super) const EXPIRY: Duration = Duration::from_secs(30);
+const EXPIRY: Duration = Duration::from_secs(30);
 
 pub(crate) struct Lease {
     cx: Arc<Context>,
@@ -26,8 +34,13 @@ pub(crate) struct Lease {
 }
 
 impl Owner {
+    /// How long it may send no heartbeat and still be alive.
+    pub fn expiry(&self) -> Duration {
+        if self.quiet { SELDOM + EXPIRY } else { EXPIRY }
+    }
+
     pub fn is_gone(&self, now: Timestamp) -> bool {
-        self.released || now.duration_since(self.heartbeat).as_secs() >= EXPIRY.as_secs() as i64
+        self.released || now.duration_since(self.heartbeat).as_secs() >= self.expiry().as_secs() as i64
     }
 }
 
@@ -73,7 +86,11 @@ impl Lease {
                 unchanged = (head.serial, Instant::now());
             }
             let older_pod = head.owner.run == cx.slot.run && head.owner.started <= cx.started;
-            if !(lock.is_some() || older_pod || head.owner.is_gone(cx.now()) || unchanged.1.elapsed() >= EXPIRY) {
+            if !(lock.is_some()
+                || older_pod
+                || head.owner.is_gone(cx.now())
+                || unchanged.1.elapsed() >= head.owner.expiry())
+            {
                 wait(Duration::from_secs(1)).await;
                 continue;
             }
@@ -159,9 +176,20 @@ impl Lease {
         if self.lock.lock().await.is_some() {
             return std::future::pending().await;
         }
+        let (mut pace, mut blocks, mut was_quiet) = (Pace::new(), 0, false);
         loop {
             sleep(HEARTBEAT).await;
-            if let Err(error) = self.update(|_| {}).await {
+            let moved = self.cx.control.blocks.load(Ordering::Relaxed);
+            // Others wait for a run that will end, so they must soon learn of its death.
+            if std::mem::replace(&mut blocks, moved) != moved || self.cx.is_draining() || self.cx.slot.flow_id.is_some()
+            {
+                pace.note_input();
+            }
+            let quiet = pace.is_quiet();
+            let has_changed = std::mem::replace(&mut was_quiet, quiet) != quiet;
+            if (pace.is_due() || has_changed)
+                && let Err(error) = self.update(|head| head.owner.quiet = quiet).await
+            {
                 return error;
             }
         }

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use sluice_store::{Lock, Store};
 use tokio::time::Instant;
 
-use super::{Head, Paths, lease::EXPIRY};
+use super::{Head, Paths};
 use crate::{context::Context, error::Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +37,6 @@ impl Watch {
         if seen.0 != head.serial {
             *seen = (head.serial, Instant::now(), Life::Running);
         }
-        Ok(if head.owner.is_gone(cx.now()) || seen.1.elapsed() >= EXPIRY { Life::Gone } else { seen.2 })
+        Ok(if head.owner.is_gone(cx.now()) || seen.1.elapsed() >= head.owner.expiry() { Life::Gone } else { seen.2 })
     }
 }
