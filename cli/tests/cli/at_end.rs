@@ -54,7 +54,7 @@ fn a_night_that_shrinks_is_held_back_until_it_is_accepted() {
             json!(["check_failed", true, 3])
         );
 
-        sandbox.sluice(&["accept", "shop", "deliver"]).exits(0);
+        sandbox.sluice(&["accept", "shop", "deliver", "--storage", "sluice-data"]).exits(0);
         assert_eq!(delivered(&sandbox, 2), (json!(2), "id g h".into()));
         assert_eq!(sandbox.saved("workflows/shop")["status"]["tasks"][0]["counts"]["read"], 3);
 

@@ -15,6 +15,9 @@ A field marked * is required. Booleans default to false, and lists and maps to e
 /// Fields whose shape is Kubernetes' own.
 const FOREIGN: [&str; 3] = ["env", "resources", "conditions"];
 
+/// Fields that borrow the shape of one that readers look up more often, which is then the one that is spelt out.
+const LISTED_LAST: [&str; 3] = ["hooks", "lowestFailure", "output"];
+
 /// The objects that have been listed, so that another of the same shape can refer to the first.
 type Listed<'a> = Vec<(Vec<&'a String>, String)>;
 
@@ -45,7 +48,9 @@ fn field_names(node: &Value) -> Vec<&String> {
 
 fn rows<'a>(table: &str, prefix: &str, node: &'a Value, listed: &mut Listed<'a>) -> String {
     let mut text_of_rows = String::new();
-    for (name, field) in node["properties"].as_object().into_iter().flatten() {
+    let mut fields: Vec<_> = node["properties"].as_object().into_iter().flatten().collect();
+    fields.sort_by_key(|(name, _)| LISTED_LAST.contains(&name.as_str()));
+    for (name, field) in fields {
         let required = node["required"].as_array().is_some_and(|names| names.iter().any(|it| it == name));
         let mut meaning = text(&field["description"]).replace('\n', " ").replace('|', "\\|");
         let (suffix, inner) = match (field.get("items"), field.get("additionalProperties")) {
