@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from . import buckets, headline, history, launcher, pipelets, recrawl, shapes
+from . import buckets, changes, headline, history, launcher, pipelets, recrawl, shapes
 from .measure import Bench
 
 SUITES = {
@@ -15,6 +15,8 @@ SUITES = {
     "history": history.run,
     "recrawl": recrawl.run,
     "launcher": launcher.run,
+    "changes": changes.run,
+    "catalogue": changes.run_catalogue,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

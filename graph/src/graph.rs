@@ -7,7 +7,7 @@ use sluice_crds::v1alpha1::{IssuerSpec, RETRY_ANNOTATION, RunOrigin, Task, Workf
 use sluice_model::{Duration, Invalid, Object, Storage, issuer::IssuerRun, messages::SlotSpec};
 
 use crate::{
-    Event, OtherClaims, Plan,
+    Event, OtherClaims, Plan, changes,
     keys::{digest, label},
     late_templates::LateTemplates,
     node::{Node, mark_read_outputs},
@@ -178,6 +178,7 @@ impl Graph {
         for (index, task) in spec.tasks.iter().enumerate() {
             let mut node = self.new_node(task.clone(), spec, surroundings);
             self.prepare(index, &mut node, &scope, &late).map_err(|fault| in_task(index, task, fault))?;
+            changes::check(task, spec, surroundings).map_err(|fault| in_task(index, task, fault))?;
             bytes += node.fixed.as_ref().map_or(0, |parts| parts.bytes());
             if bytes > TOTAL_BYTES {
                 return Err(Invalid::new(

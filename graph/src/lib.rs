@@ -12,6 +12,7 @@
 //! A driver that takes over a status whose jobs are gone sends [`Change::Lost`] for each of [`running_keys`].
 
 mod attempts;
+mod changes;
 mod filters;
 mod graph;
 mod jinja;

@@ -99,6 +99,7 @@ pub(crate) fn wants_retry(task: &Task, outcome: &Outcome, failed_outcomes: &[Str
         Some(own_route) => own_route.iter().any(|name| name == RETRY),
         // An issuer would count the same items again.
         None if task.issuer.is_some() && outcome.as_str() == Outcome::CHECK_FAILED => false,
+        None if task.has_changes() && outcome.as_str() == Outcome::SUPERSEDED => false,
         None => outcome.is_failure(failed_outcomes),
     }
 }
@@ -110,6 +111,7 @@ pub(crate) fn failed_outcomes(workflow: &WorkflowSpec, task: &Task) -> Vec<Strin
         .iter()
         .cloned()
         .chain(task.is_checked().then(|| Outcome::CHECK_FAILED.to_owned()))
+        .chain(task.has_changes().then(|| Outcome::SUPERSEDED.to_owned()))
         .collect()
 }
 

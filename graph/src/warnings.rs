@@ -21,6 +21,7 @@ pub fn workflow_warnings(spec: &WorkflowSpec) -> Vec<Invalid> {
         warnings.extend(unmatched_target(task, spec).map(|message| Invalid::new(field, message)));
     }
     warnings.extend(unrendered(&json!(spec), &rendered));
+    warnings.extend(crate::changes::persist_warnings(spec));
     warnings
 }
 

@@ -38,9 +38,10 @@ pub struct InputInfo {
 }
 
 /// How far into its input a block reaches.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mark {
     /// Something of the records so far is still held back, so nothing can be committed here.
+    #[default]
     Within,
     /// All that comes of the input's first records, this many, is in this block or an earlier one. A commit may
     /// follow, and a restart then skips those records.
@@ -84,6 +85,8 @@ pub struct Reject {
     pub stage: Option<Stage>,
     pub reason: String,
     pub text: Bytes,
+    /// The item as it was when it failed.
+    pub failed: Bytes,
     /// As in its [`Origin`].
     pub source_added: bool,
     pub first_step: usize,
@@ -92,7 +95,7 @@ pub struct Reject {
 impl Reject {
     /// A line that is not an item.
     pub fn unread(line: u64, reason: String, text: Bytes) -> Self {
-        Self { line, stage: None, reason, text, source_added: false, first_step: 0 }
+        Self { line, stage: None, reason, text, failed: Bytes::new(), source_added: false, first_step: 0 }
     }
 }
 
@@ -130,9 +133,10 @@ impl Ledger {
     /// Sets aside an item that failed at a stage. `text` is kept if its origin has no original.
     pub fn fail(&mut self, stage: Stage, origin: &Origin, text: &[u8], reason: String) {
         self.verdicts.push((stage, Some(self.rejects.len())));
-        let text = origin.original.clone().unwrap_or_else(|| Bytes::copy_from_slice(text));
+        let failed = Bytes::copy_from_slice(text);
+        let text = origin.original.clone().unwrap_or_else(|| failed.clone());
         let Origin { line, source_added, first_step, .. } = *origin;
-        self.reject(Reject { line, stage: Some(stage), reason, text, source_added, first_step });
+        self.reject(Reject { line, stage: Some(stage), reason, text, failed, source_added, first_step });
     }
 
     pub(crate) fn reject(&mut self, reject: Reject) {

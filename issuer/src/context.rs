@@ -53,6 +53,9 @@ pub(crate) struct Sizes {
     pub recent_ids: usize,
     /// The most fingerprints in one snapshot.
     pub snapshot_ids: u64,
+    /// With `changes`: the items in one of a run's files, and the most in a range that is compared at once.
+    pub run_file: usize,
+    pub range: u64,
 }
 
 impl Sizes {
@@ -67,6 +70,8 @@ impl Sizes {
             commit_count: 1000,
             recent_ids: 900_000,
             snapshot_ids: 2 << 20,
+            run_file: (max_memory / 16).min(64 << 20) as usize,
+            range: 8 << 20,
         }
     }
 }

@@ -5,6 +5,7 @@
 pub mod admin;
 mod at_end;
 pub mod block;
+mod changes;
 mod chunks;
 mod commit;
 mod context;
@@ -79,6 +80,8 @@ pub struct Closing {
     pub findings: Findings,
     /// The run is published, or will be by whoever has its state next.
     pub is_decided: bool,
+    /// With `changes`: a later run has been decided, so this one never will be.
+    pub is_superseded: bool,
 }
 
 /// How a slot's run ended well.

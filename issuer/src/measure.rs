@@ -4,6 +4,7 @@ use std::{io, sync::Arc};
 
 use crate::{
     Coverage, Error,
+    changes::Taken,
     commit::RunProgress,
     context::Context,
     dedupe::{History, load_snapshots},
@@ -52,9 +53,9 @@ impl Measure {
         self.ids.as_ref().map_or(0, History::fresh_len)
     }
 
-    pub fn cut(&mut self, drained: bool) -> RunProgress {
+    pub fn cut(&mut self, taken: Taken, drained: bool) -> RunProgress {
         let (mut measured, figures) = (self.earlier.clone(), self.coverage.figures());
         measured.add(figures.items, figures.coverage);
-        RunProgress { measured, ids: self.ids.as_mut().map(History::take_fresh).unwrap_or_default(), drained }
+        RunProgress { measured, ids: self.ids.as_mut().map(History::take_fresh).unwrap_or_default(), taken, drained }
     }
 }

@@ -9,12 +9,13 @@ use std::{
 };
 
 use jiff::Timestamp;
-use sluice_model::{Slot, clean_folder, issuer::Output};
+use sluice_model::{Counts, Slot, clean_folder, issuer::Output};
 use sluice_store::JobRecord;
 
 use crate::{
     Error,
     block::{InputInfo, Ledger, Mark, Reject},
+    changes::Intake,
     commit::{Gathered, Position},
     context::Context,
     dedupe::History,
@@ -47,6 +48,8 @@ pub(crate) struct Sequencer {
     history: History,
     /// For a run that holds its work back.
     measure: Option<Measure>,
+    /// With `changes`, it takes the items that are read, and the batches are filled only when they have been compared.
+    intake: Option<Intake>,
     is_drained: bool,
     batches: Batches,
     rejects: Batches,
@@ -85,6 +88,7 @@ impl Sequencer {
         Self {
             cx: Arc::clone(cx),
             history,
+            intake: cx.slot.spec.changes.as_ref().and(measure.as_ref()).map(|_| Intake::new(cx, &spool)),
             measure,
             is_drained: false,
             batches,
@@ -100,9 +104,9 @@ impl Sequencer {
             max_active: MIN_ACTIVE,
             bad_lines: 0,
             good_lines: 0,
-            accepted: earlier.issued + earlier.duplicates + earlier.filtered,
+            accepted: earlier.passed(),
             first_failure: None,
-            absent_columns: (earlier.issued + earlier.duplicates == 0).then(AbsentColumns::default),
+            absent_columns: (earlier.passed() == earlier.filtered).then(AbsentColumns::default),
         }
     }
 
@@ -112,6 +116,10 @@ impl Sequencer {
         self.dirty_since.get_or_insert(now);
         self.settle_ledger(mem::take(&mut routed.ledger), &routed.input, now)?;
         self.issue(&routed, now)?;
+        if let Some(intake) = &mut self.intake {
+            self.accepted += routed.records.items;
+            intake.push(mem::take(&mut routed.records));
+        }
         self.absent_columns.iter_mut().for_each(|absent| absent.merge(mem::take(&mut routed.absent_columns)));
         self.forget_excess();
         self.can_commit = routed.mark != Mark::Within;
@@ -121,6 +129,17 @@ impl Sequencer {
             Mark::End => self.end_input(input, now),
         }
         Ok(())
+    }
+
+    /// Takes what `changes` has made of some of the run's items.
+    pub fn accept_compared(&mut self, rows: &Routed, rejects: &[(InputInfo, Reject)], counts: Counts) -> Result<()> {
+        let now = self.cx.now();
+        self.work.counts += counts;
+        for (input, reject) in rejects {
+            let index = self.rejects.index(Lane::default());
+            self.rejects.push(index, &RejectRecord::new(&self.cx.slot, input, reject).to_line(), "", now);
+        }
+        self.issue(rows, now)
     }
 
     fn settle_ledger(&mut self, ledger: Ledger, input: &InputInfo, now: Timestamp) -> Result<()> {
@@ -265,7 +284,11 @@ impl Sequencer {
     /// The warning of a run that ends here, and has written a column that none of its items had.
     pub fn column_warning(&self) -> Option<String> {
         let columns = self.cx.slot.spec.output.as_ref()?.columns.as_ref()?;
-        let names: Vec<_> = self.absent_columns.as_ref()?.names(columns).map(|name| format!("{name:?}")).collect();
+        let is_added_later = |name: &&str| {
+            self.intake.is_some() && matches!(name.split('.').next(), Some("change" | "previous" | "changedFields"))
+        };
+        let absent = self.absent_columns.as_ref()?.names(columns).filter(|name| !is_added_later(name));
+        let names: Vec<_> = absent.map(|name| format!("{name:?}")).collect();
         let (names, slot) = ((!names.is_empty()).then(|| names.join(" or "))?, self.cx.slot.slot.as_ref());
         let of_slot = slot.map(|slot| format!(" of slot {slot}")).unwrap_or_default();
         Some(format!("output.columns: no item{of_slot} had {names}; check the spelling, and the spider"))
@@ -280,7 +303,8 @@ impl Sequencer {
         self.flush_all();
         let slot = &self.cx.slot;
         let is_first = slot.slot.as_ref() == slot.slots.first();
-        if let Some(output) = slot.spec.output.as_ref().filter(|output| output.write_empty && is_first)
+        if let Some(output) =
+            slot.spec.output.as_ref().filter(|output| output.write_empty && is_first && self.intake.is_none())
             && !(has_batches || self.has_closed_batches())
         {
             self.batches.close_empty(lane(output, self.slots.first(), &input::default_source(&self.cx), None));
@@ -318,6 +342,7 @@ impl Sequencer {
             || self.work.consumed.len().max(self.batches.closed_len()) >= sizes.commit_count
             || self.history.fresh_len() >= sizes.snapshot_ids
             || self.measure.as_ref().is_some_and(|measure| measure.fresh_len() >= sizes.snapshot_ids)
+            || self.intake.as_ref().is_some_and(Intake::is_full)
             || self.work.seeds.len() >= COMMIT_SEEDS
     }
 
@@ -336,11 +361,12 @@ impl Sequencer {
         }
         let mut cuts = self.batches.cut();
         cuts.extend(self.rejects.cut());
+        let taken = self.intake.as_mut().map(Intake::cut).unwrap_or_default();
         Gathered {
             cuts,
             ids: self.history.take_fresh(),
             position: Some(self.position.clone()),
-            progress: self.measure.as_mut().map(|measure| measure.cut(self.is_drained)),
+            progress: self.measure.as_mut().map(|measure| measure.cut(taken, self.is_drained)),
             ..mem::take(&mut self.work)
         }
     }

@@ -18,7 +18,7 @@ pub(crate) enum Window {
 
 impl Window {
     pub fn of(slot: &SlotSpec) -> Result<Self> {
-        Ok(match (slot.spec.days_to_remember()?, &slot.flow_id) {
+        Ok(match (slot.spec.days_to_remember()?.filter(|_| slot.spec.changes.is_none()), &slot.flow_id) {
             (Some(days), _) => Self::Days(days as u16),
             (None, Some(flow)) => Self::Flow(flow.clone()),
             (None, None) => Self::Process,

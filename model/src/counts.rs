@@ -17,7 +17,7 @@ pub struct Counts {
     pub issued: u64,
     /// Items whose id had been issued.
     pub duplicates: u64,
-    /// Items that a filter or a pipelet dropped, and records that exploded to none.
+    /// Items that a filter, a pipelet or `changes.emit` dropped, and records that exploded to none.
     pub filtered: u64,
     /// Items that were merged into another.
     pub merged: u64,
@@ -33,6 +33,14 @@ pub struct Counts {
     pub batches: u64,
     /// Seeds sent to a frontier.
     pub seeds: u64,
+    /// With `changes`: items whose id was not remembered.
+    pub new: u64,
+    /// With `changes`: items that differ from the remembered one.
+    pub changed: u64,
+    /// With `changes`: remembered items that were declared gone. They count as `created` too.
+    pub gone: u64,
+    /// With `changes`: items that equal the remembered one.
+    pub unchanged: u64,
 }
 
 impl Counts {
@@ -50,12 +58,22 @@ impl Counts {
             vanished_inputs: join(self.vanished_inputs, other.vanished_inputs),
             batches: join(self.batches, other.batches),
             seeds: join(self.seeds, other.seeds),
+            new: join(self.new, other.new),
+            changed: join(self.changed, other.changed),
+            gone: join(self.gone, other.gone),
+            unchanged: join(self.unchanged, other.unchanged),
         }
     }
 
     /// What was counted after `earlier`.
     pub fn since(self, earlier: Self) -> Self {
         self.combine(earlier, u64::saturating_sub)
+    }
+
+    /// The items that were neither rejected nor merged into another. With `changes`, this counts them before they are
+    /// issued or dropped.
+    pub fn passed(&self) -> u64 {
+        (self.read + self.created).saturating_sub(self.rejected + self.merged)
     }
 
     pub fn add_up(&self) -> bool {

@@ -20,6 +20,8 @@ impl Outcome {
     pub const STALLED: &str = "cancelled (stalled)";
     /// A failure only in a task that has checks.
     pub const CHECK_FAILED: &str = "check_failed";
+    /// A task with `changes`, in a run that is earlier than one which has published. A failure only in such a task.
+    pub const SUPERSEDED: &str = "superseded";
 
     /// The outcomes that are failures in every Workflow.
     pub const FAILURES: [&str; 10] = [

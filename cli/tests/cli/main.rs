@@ -3,6 +3,7 @@
 
 mod at_end;
 mod browser;
+mod changes;
 mod checks;
 mod dashboard;
 mod examples;

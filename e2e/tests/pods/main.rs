@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod across_runs;
+mod changes;
 mod crawl;
 mod frontier;
 mod limits;

@@ -137,6 +137,13 @@ pub async fn replay_some_rejects(
     slot: &SlotSpec,
     filter: &RejectFilter,
 ) -> Result<(Replayed, u64)> {
+    if slot.spec.changes.is_some() {
+        return Err(Error::Stalled(format!(
+            "task {:?} has changes, so an earlier run's item would pass for today's; mend the cause, and the next run \
+             issues what it finds",
+            slot.name
+        )));
+    }
     let layout = Paths::new(slot).layout();
     let layout = store.get(&layout).await?.map(|(data, _)| decode::<Layout>(&data, &store.url(&layout))).transpose()?;
     let routing = layout.and_then(|layout| layout.routing).filter(|routing| routing.slots as usize == slot.slots.len());

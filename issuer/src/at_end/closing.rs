@@ -12,6 +12,7 @@ use sluice_store::Jobs;
 
 use super::{for_slot, manifest, slots_of};
 use crate::{
+    changes,
     context::{Context, REQUESTS},
     error::Result,
     state::{Delivery, HeldBatch, Hold, Lease, Measured, RunKey, Stage, State, StoredHold},
@@ -20,6 +21,11 @@ use crate::{
 pub(super) enum Closed {
     /// These slots have input left, or another run has discarded their work.
     Undrained(Vec<Option<Slot>>),
+    /// With `changes`: these slots have yet to be compared, as those of a run that is complete or not.
+    Uncompared {
+        slots: Vec<Option<Slot>>,
+        is_complete: bool,
+    },
     FailedCheck(Counts, Findings),
     Decided,
     /// The hold has changed since it was read, so the slots may have too.
@@ -43,8 +49,18 @@ pub(super) async fn close(cx: &Arc<Context>, stored: StoredHold) -> Result<Close
         let undrained = slots.into_iter().zip(&states).filter(|(_, state)| state.is_none());
         return Ok(Closed::Undrained(undrained.map(|(slot, _)| slot).collect()));
     }
-    let (totals, run) = (add_up(states.into_iter().flatten()), cx.slot.run_context.clone().unwrap_or_default());
-    let (counts, findings) = (totals.counts, check(cx, &run, &totals).await?);
+    let states: Vec<_> = states.into_iter().flatten().collect();
+    let is_complete = changes::why_incomplete(&cx.slot, &states).is_none();
+    if cx.slot.spec.changes.is_some() {
+        let uncompared = slots.into_iter().zip(&states).filter(|(_, state)| !changes::is_compared(state, is_complete));
+        let slots: Vec<_> = uncompared.map(|(slot, _)| slot).collect();
+        if !slots.is_empty() {
+            return Ok(Closed::Uncompared { slots, is_complete });
+        }
+    }
+    let (totals, run) = (add_up(states.iter().cloned()), cx.slot.run_context.clone().unwrap_or_default());
+    let (counts, mut findings) = (totals.counts, check(cx, &run, &totals).await?);
+    changes::judge(&cx.slot, &run, &states, &counts, &mut findings);
     let (stage, closed) = match findings.failure() {
         Some(_) => (Stage::FailedCheck, Closed::FailedCheck(counts, findings)),
         None => {
@@ -55,7 +71,7 @@ pub(super) async fn close(cx: &Arc<Context>, stored: StoredHold) -> Result<Close
                 findings,
                 is_empty: totals.batches.iter().all(|batch| batch.items == 0),
                 output_storage: output.and_then(|output| Some(output.storage.as_ref()?.url.clone())),
-                manifest: manifest::make(&cx.slot, &totals, stored.hold.sequence + 1, is_complete(&run, &counts)),
+                manifest: manifest::make(&cx.slot, &totals, stored.hold.sequence + 1, is_complete),
             };
             (Stage::Decided(Box::new(delivery)), Closed::Decided)
         }
@@ -104,11 +120,4 @@ async fn check(cx: &Context, run: &RunContext, totals: &Totals) -> Result<Findin
     };
     let Measured { items, coverage } = totals.measured.clone();
     Ok(checks.evaluate(Figures { items, coverage, counts: totals.counts, ..Figures::default() }, baseline, run))
-}
-
-/// Whether nothing suggests that the run has missed an item.
-fn is_complete(run: &RunContext, counts: &Counts) -> bool {
-    run.incomplete.is_none()
-        && counts.inputs > 0
-        && counts.rejected + counts.rejected_inputs + counts.vanished_inputs == 0
 }

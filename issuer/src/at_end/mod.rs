@@ -21,7 +21,7 @@ use sluice_model::{Counts, Slot, checks::Findings, messages::SlotSpec};
 pub(crate) use self::turn::clear_the_way;
 use self::{closing::Closed, turn::Turn};
 use crate::{
-    Closing, Ending, Error,
+    Closing, Ending, Error, changes,
     context::Context,
     engine,
     error::Result,
@@ -63,6 +63,14 @@ async fn run_part(cx: &Arc<Context>) -> Result<Ending> {
             };
             match closed {
                 Closed::Undrained(slots) => to_drain = slots,
+                Closed::Uncompared { slots, is_complete } => {
+                    for slot in slots {
+                        let compared = changes::compare(for_slot(cx, slot), is_complete);
+                        if stop.run_until_cancelled(compared).await.transpose()?.is_none() {
+                            return Ok(Ending::default());
+                        }
+                    }
+                }
                 Closed::FailedCheck(counts, findings) => return Ok(end(cx, counts, findings)),
                 // The next turn finds how it stands, and publishes what is decided.
                 Closed::Decided | Closed::Overtaken => {}
@@ -93,7 +101,9 @@ fn end(cx: &Context, totals: Counts, findings: Findings) -> Ending {
     let mut counts = *cx.control.counts_at_start.get_or_init(Counts::default);
     counts += totals;
     cx.control.status.send_modify(|status| status.counts = counts);
-    cx.control.closing.send_modify(|closing| *closing = Closing { findings, is_decided: closing.is_decided });
+    cx.control
+        .closing
+        .send_modify(|closing| *closing = Closing { findings, is_decided: closing.is_decided, is_superseded: false });
     Ending { drained: true, counts: totals }
 }
 

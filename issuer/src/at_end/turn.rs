@@ -38,6 +38,7 @@ pub(super) async fn take(cx: &Arc<Context>) -> Result<Turn> {
         if let Some(receipt) = delivery::read_receipt(cx).await? {
             return Ok(Turn::Published(Box::new(receipt)));
         }
+        refuse_superseded(cx, &stored)?;
         let Some(stored) = waiter.until_free(cx, stored).await? else { continue };
         let holder = Holder {
             run: RunKey::of(&cx.slot),
@@ -51,6 +52,17 @@ pub(super) async fn take(cx: &Arc<Context>) -> Result<Turn> {
             return Ok(Turn::Ours { hold: Box::new(hold), follows_failed_check });
         }
     }
+}
+
+/// With `changes`, a run's items would undo those of a later run.
+fn refuse_superseded(cx: &Context, stored: &StoredHold) -> Result<()> {
+    let time = cx.slot.run_context.as_ref().filter(|_| cx.slot.spec.changes.is_some()).map(|run| run.time);
+    let Some((time, last)) = time.zip(stored.hold.last_time).filter(|(time, last)| time < last) else { return Ok(()) };
+    cx.control.closing.send_modify(|closing| closing.is_superseded = true);
+    Err(crate::Error::Stalled(format!(
+        "the run of {time} is superseded: that of {last} has published its changes, which this one would undo; start a \
+         fresh run, or give the task another stateName to backfill"
+    )))
 }
 
 /// For an issuer that publishes as it goes, on a state that a run with `atEnd` may have had.

@@ -17,6 +17,7 @@ use super::{
     uploads,
 };
 use crate::{
+    changes::Taken,
     context::REQUESTS,
     cpu,
     error::Result,
@@ -33,12 +34,15 @@ pub(crate) struct RunProgress {
     pub measured: Measured,
     /// The run's distinct ids since the last commit.
     pub ids: BTreeMap<Day, Vec<Fingerprint>>,
+    /// With `changes`, its items since then.
+    pub taken: Taken,
     pub drained: bool,
 }
 
 impl RunProgress {
     pub(super) async fn store(self, files: &SlotFiles, held: &mut Held) -> Result<()> {
         (held.measured, held.drained) = (self.measured, self.drained);
+        self.taken.store(files, &mut held.changes).await?;
         add_snapshots(files, self.ids, &mut held.ids).await
     }
 }

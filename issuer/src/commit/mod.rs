@@ -116,6 +116,15 @@ impl Committer {
         &self.state
     }
 
+    /// The next commit stores what is changed through this.
+    pub fn state_mut(&mut self) -> &mut State {
+        &mut self.state
+    }
+
+    pub fn files(&self) -> &SlotFiles {
+        &self.files
+    }
+
     /// Drops from the state what a new day, flow id or job filter has outdated. The next commit stores that.
     fn adapt(&mut self) {
         let (cx, state) = (&self.files.cx, &mut self.state);

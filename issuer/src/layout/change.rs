@@ -62,6 +62,10 @@ async fn check_change(cx: &Context, stored: &Layout, wanted: &Layout, sources: &
     for slot in sources {
         let paths = Paths::of(&cx.slot, slot.as_ref());
         let Some((head, _)) = cx.read_head(&paths).await? else { continue };
+        if cx.slot.spec.changes.is_some() && head.state.catalogue_files().next().is_some() {
+            let way_out = "keep the slots and their routing, or choose another stateName and deliver every item as new";
+            return Err(refusal(cx, stored, "each slot has its own catalogue of changes", way_out));
+        }
         if has_siblings_elsewhere
             && stored.routing.is_some()
             && stored.routing != wanted.routing

@@ -16,7 +16,7 @@ pub(crate) use columns::AbsentColumns;
 pub(crate) use compress::encode_piece;
 pub(crate) use encoder::{Encoder, batch_file, encoder_of};
 pub(crate) use names::{Namer, find_time, format_time, safe_name};
-pub(crate) use route::{Routed, fingerprint, route};
+pub(crate) use route::{Routed, Router, Stamps, fingerprint, route};
 pub(crate) use spool::{Piece, Spool};
 
 pub(crate) use self::csv::without_formula_guard;

@@ -10,7 +10,8 @@ use sluice_model::issuer::{Output, Pipeline, Stamp};
 use super::{AbsentColumns, Encoder, encoder_of};
 use crate::{
     Error,
-    block::{Block, Blocks, InputInfo, Ledger, Mark, Origin, Stage},
+    block::{Block, Blocks, InputInfo, Ledger, Mark, Origin, Reject, Stage},
+    changes::{Records, has_its_id},
     cpu,
     error::Result,
     expr::Expr,
@@ -18,6 +19,7 @@ use crate::{
     json::{self, Edit, Item, Member},
 };
 
+#[derive(Default)]
 pub(crate) struct Routed {
     pub input: Arc<InputInfo>,
     pub mark: Mark,
@@ -29,10 +31,12 @@ pub(crate) struct Routed {
     pub absent_columns: AbsentColumns,
     /// The rows' items, for a run that is measured.
     pub items: Option<Block>,
+    /// With `changes`, these take the place of rows until the run has been compared.
+    pub records: Records,
 }
 
 pub(crate) struct Row {
-    /// None with dedupe off.
+    /// None where the history is not asked.
     pub fingerprint: Option<Fingerprint>,
     pub slot: u32,
     /// An index in the block's sources.
@@ -44,20 +48,7 @@ pub(crate) struct Row {
 }
 
 pub(crate) fn route(spec: &Pipeline, blocks: Blocks) -> Result<BoxStream<'static, Result<Routed>>> {
-    let compile = |text: &str| Expr::new(text).map_err(Error::Stalled);
-    let routes = spec.output.as_ref().filter(|output| output.parallel_outputs > 1);
-    let router = Router {
-        id: compile(&spec.item_id)?,
-        id_text: spec.item_id.clone(),
-        dedupes: spec.dedupe.enabled,
-        routes_by_id: routes.is_some_and(|output| output.route_by == "id"),
-        route_by: routes
-            .filter(|output| output.route_by != "id")
-            .map(|output| compile(&output.route_by))
-            .transpose()?,
-        output: spec.output.clone().map(|output| encoder_of(&output).map(|encoder| (output, encoder))).transpose()?,
-        keeps_items: spec.publishes_at_end(),
-    };
+    let router = Router::new(spec)?;
     Ok(cpu::map(blocks, Block::bytes, move |block| router.route(block)))
 }
 
@@ -73,37 +64,38 @@ pub(crate) fn fingerprint(id: &[u8], text: &mut Vec<u8>) -> Result<Fingerprint, 
     }
 }
 
-struct Router {
+pub(crate) struct Router {
+    spec: Pipeline,
     id: Expr,
-    id_text: String,
-    dedupes: bool,
+    id_sees_source: bool,
     routes_by_id: bool,
     /// Set where something other than the id picks the slot.
     route_by: Option<Expr>,
     output: Option<(Output, Box<dyn Encoder>)>,
-    keeps_items: bool,
 }
 
-/// Why an item is set aside, by its stage.
-enum Failure {
-    Id(String),
-    Output(String),
-}
+/// Where an item was set aside, and why.
+type Failure = (Stage, String);
 
-impl From<String> for Failure {
-    fn from(reason: String) -> Self {
-        Self::Id(reason)
-    }
+/// What the issuer knows of an item. The texts are JSON.
+pub(crate) struct Stamps<'a> {
+    pub id: &'a [u8],
+    /// None where nothing needs it.
+    pub fingerprint: Option<Fingerprint>,
+    pub source: &'a [u8],
+    pub input_source: &'a [u8],
+    /// Whether the item has that source already.
+    pub has_source: bool,
+    /// Whether it has a `source` only because the issuer gave it one.
+    pub source_added: bool,
 }
 
 /// What the items of a block share, and space that they reuse.
 struct Scratch {
+    input: Arc<InputInfo>,
     default_source: Vec<u8>,
     input_source: Vec<u8>,
     identity: Vec<u8>,
-    id_sees_source: bool,
-    /// The index of the item at hand.
-    item: u32,
 }
 
 /// An item with some edits made, scanned again so that an expression can see them.
@@ -114,115 +106,171 @@ struct Rewritten {
 }
 
 impl Rewritten {
-    fn of(&mut self, item: Item<'_>, edits: &[Edit<'_>]) -> Result<Item<'_>, String> {
+    fn of(&mut self, item: Item<'_>, edits: &[Edit<'_>]) -> Result<Item<'_>, Failure> {
         item.write_edited(edits, &mut self.text);
-        json::scan(&self.text, &mut self.members).map_err(|fault| fault.to_string())?;
+        json::scan(&self.text, &mut self.members).map_err(|fault| (Stage::Id, fault.to_string()))?;
         Ok(Item { text: &self.text, members: &self.members })
     }
 }
 
 impl Router {
+    pub fn new(spec: &Pipeline) -> Result<Self> {
+        let compile = |text: &str| Expr::new(text).map_err(Error::Stalled);
+        let routes = spec.output.as_ref().filter(|output| output.parallel_outputs > 1);
+        Ok(Self {
+            spec: spec.clone(),
+            id: compile(&spec.item_id)?,
+            id_sees_source: spec.item_id.contains("source"),
+            routes_by_id: routes.is_some_and(|output| output.route_by == "id"),
+            route_by: routes.filter(|output| output.route_by != "id").map(|it| compile(&it.route_by)).transpose()?,
+            output: spec
+                .output
+                .clone()
+                .map(|output| encoder_of(&output).map(|encoder| (output, encoder)))
+                .transpose()?,
+        })
+    }
+
     fn route(&self, mut block: Block) -> Routed {
         let (input, ledger) = (Arc::clone(&block.input), std::mem::take(&mut block.ledger));
-        let (text, rows, sources) = (Vec::new(), Vec::new(), IndexSet::new());
-        let mut routed = Routed {
-            input,
-            mark: block.mark,
-            ledger,
-            text,
-            rows,
-            sources,
-            absent_columns: AbsentColumns::default(),
-            items: None,
-        };
-        let Some((output, encoder)) = &self.output else {
+        let mut routed = Routed { input, mark: block.mark, ledger, ..Routed::default() };
+        if self.output.is_none() {
             routed.ledger.counts.filtered += block.items().len() as u64;
             return routed;
-        };
-        routed.text.reserve(block.bytes() + block.items().len() * (block.input.key.len() + 128));
+        }
+        let has_changes = self.spec.changes.is_some();
+        let filled = if has_changes { &mut routed.records.text } else { &mut routed.text };
+        filled.reserve(block.bytes() + block.items().len() * (block.input.key.len() + 128));
         let mut scratch = Scratch {
+            input: Arc::clone(&block.input),
             default_source: json::quoted(&block.input.source),
             input_source: json::quoted(&block.input.key),
             identity: Vec::new(),
-            item: 0,
-            id_sees_source: self.id_text.contains("source"),
         };
         for (index, (item, origin)) in (0..).zip(block.items()) {
-            scratch.item = index;
-            match self.route_item(output, &**encoder, item, origin, &mut scratch, &mut routed) {
+            let done = self.identify(item, origin, &mut scratch, |stamps| match has_changes {
+                true => self.try_row(item, stamps, &mut routed).map(|()| routed.records.push(item, stamps)),
+                false => self.write(item, stamps, &[], &mut routed).map(|row| row.item = index),
+            });
+            match done {
                 Ok(()) => [Stage::Id, Stage::Output].into_iter().for_each(|stage| routed.ledger.pass(stage)),
-                Err(Failure::Id(reason)) => routed.ledger.fail(Stage::Id, origin, item.text, reason),
-                Err(Failure::Output(reason)) => {
-                    routed.ledger.pass(Stage::Id);
-                    routed.ledger.fail(Stage::Output, origin, item.text, reason);
+                Err((stage, reason)) => {
+                    if stage == Stage::Output {
+                        routed.ledger.pass(Stage::Id);
+                    }
+                    routed.ledger.fail(stage, origin, item.text, reason);
                 }
             }
         }
-        routed.items = self.keeps_items.then_some(block);
+        if has_changes {
+            routed
+                .ledger
+                .rejects
+                .iter()
+                .for_each(|reject| routed.records.push_reject(self.id_of(reject, &mut scratch)));
+        } else {
+            routed.items = self.spec.publishes_at_end().then_some(block);
+        }
         routed
     }
 
-    fn route_item(
+    /// Finds an item's id and source, for `then`.
+    fn identify<T>(
         &self,
-        output: &Output,
-        encoder: &dyn Encoder,
         item: Item<'_>,
         origin: &Origin,
         scratch: &mut Scratch,
-        routed: &mut Routed,
-    ) -> Result<(), Failure> {
-        let own_source = routed.input.source_after_steps(item, origin);
-        let source = own_source.unwrap_or(&scratch.default_source);
-        let context = [("source", Some(source)), ("input_source", Some(&*scratch.input_source))];
+        then: impl FnOnce(&Stamps<'_>) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let own_source = scratch.input.source_after_steps(item, origin);
+        let (source, input_source) = (own_source.unwrap_or(&scratch.default_source), &*scratch.input_source);
+        let (id_text, mut with_source) = (&self.spec.item_id, Rewritten::default());
+        let seen_by_id = match self.id_sees_source {
+            true => with_source.of(item, &[("source", Some(source)), ("input_source", Some(input_source))])?,
+            false => item,
+        };
+        let id = self.id.eval(seen_by_id).map_err(|error| (Stage::Id, format!("itemId {id_text:?}: {error}")))?;
+        let needed = self.spec.dedupe.enabled || self.routes_by_id;
+        let fingerprint = needed.then(|| fingerprint(&id, &mut scratch.identity)).transpose();
+        then(&Stamps {
+            id: &id,
+            fingerprint: fingerprint.map_err(|fault| (Stage::Id, format!("its id ({id_text}) {fault}")))?,
+            source,
+            input_source,
+            has_source: own_source.is_some(),
+            source_added: origin.source_added && source == scratch.default_source,
+        })
+    }
 
-        let mut with_source = Rewritten::default();
-        let seen_by_id = if scratch.id_sees_source { with_source.of(item, &context)? } else { item };
-        let id = self.id.eval(seen_by_id).map_err(|error| format!("itemId {:?}: {error}", self.id_text))?;
-        let needed = self.dedupes || self.routes_by_id;
-        let id_fingerprint = needed.then(|| fingerprint(&id, &mut scratch.identity)).transpose();
-        let id_fingerprint = id_fingerprint.map_err(|fault| format!("its id ({}) {fault}", self.id_text))?;
+    /// The id that a rejected item would have had, where that can be told.
+    fn id_of(&self, reject: &Reject, scratch: &mut Scratch) -> Option<Fingerprint> {
+        let (text, mut members) = (&*reject.failed, Vec::new());
+        json::scan(text, &mut members).ok().filter(|_| has_its_id(&self.spec, reject.stage))?;
+        let origin = Origin { source_added: reject.source_added, ..Origin::default() };
+        self.identify(Item { text, members: &members }, &origin, scratch, |stamps| Ok(stamps.fingerprint)).ok()?
+    }
 
+    /// Fails as [`Self::write`] would, so that an item which cannot be written is set aside before its id is taken.
+    fn try_row(&self, item: Item<'_>, stamps: &Stamps<'_>, routed: &mut Routed) -> Result<(), Failure> {
+        if self.route_by.is_some() || self.output.as_ref().is_some_and(|(output, _)| output.columns.is_some()) {
+            self.write(item, stamps, &[], routed)?;
+            routed.text.clear();
+            routed.rows.clear();
+        }
+        Ok(())
+    }
+
+    /// Adds an item's row, with its stamps and up to three `more` fields.
+    pub fn write<'a>(
+        &self,
+        item: Item<'_>,
+        stamps: &Stamps<'_>,
+        more: &[Edit<'_>],
+        routed: &'a mut Routed,
+    ) -> Result<&'a mut Row, Failure> {
+        let (output, encoder) = self.output.as_ref().expect("only an issuer with an output writes rows");
+        let Stamps { id, source, input_source, .. } = *stamps;
+        let all = [("source", Some(source)), ("input_source", Some(input_source)), ("id", Some(id))];
         let routing = match &self.route_by {
-            None => id_fingerprint.filter(|_| self.routes_by_id),
+            None => stamps.fingerprint.filter(|_| self.routes_by_id),
             Some(route_by) => {
                 let mut stamped = Rewritten::default();
-                let value = route_by.eval(stamped.of(item, &[context[0], context[1], ("id", Some(&id))])?);
-                let value = value.map_err(|error| format!("routeBy {:?}: {error}", output.route_by))?;
-                let routing = fingerprint(&value, &mut scratch.identity);
-                Some(routing.map_err(|fault| format!("its routeBy ({}) {fault}", output.route_by))?)
+                let value = route_by.eval(stamped.of(item, &all)?);
+                let value = value.map_err(|error| (Stage::Id, format!("routeBy {:?}: {error}", output.route_by)))?;
+                let routing = fingerprint(&value, &mut Vec::new());
+                Some(routing.map_err(|fault| (Stage::Id, format!("its routeBy ({}) {fault}", output.route_by)))?)
             }
         };
 
-        let stamps = |stamp| output.stamp.contains(&stamp);
-        let (mut edits, mut count): ([Edit<'_>; 3], _) = ([("", None); 3], 0);
+        let writes = |stamp| output.stamp.contains(&stamp);
+        let (mut edits, mut count): ([Edit<'_>; 6], _) = ([("", None); 6], 0);
         let mut add = |edit| (edits[count], count) = (edit, count + 1);
-        if stamps(Stamp::Source) && own_source.is_none() {
-            add(context[0]);
-        } else if !stamps(Stamp::Source) && origin.source_added && source == scratch.default_source {
+        if writes(Stamp::Source) && !stamps.has_source {
+            add(all[0]);
+        } else if !writes(Stamp::Source) && stamps.source_added {
             add(("source", None));
         }
-        if stamps(Stamp::InputSource) {
-            add(context[1]);
+        if writes(Stamp::InputSource) {
+            add(all[1]);
         }
-        if stamps(Stamp::Id) && *id != *b"null" {
-            add(("id", Some(&id)));
+        if writes(Stamp::Id) && id != b"null" {
+            add(all[2]);
         }
-        encoder.write_row(item, &edits[..count], &mut routed.text).map_err(Failure::Output)?;
+        more.iter().copied().for_each(add);
+        encoder.write_row(item, &edits[..count], &mut routed.text).map_err(|reason| (Stage::Output, reason))?;
         if let Some(columns) = &output.columns {
             routed.absent_columns.note(columns, item, &edits[..count]);
         }
 
         let known = routed.sources.iter().take(8).position(|known| known == source);
-        let source = known.or_else(|| routed.sources.get_index_of(source));
-        let source = source
-            .unwrap_or_else(|| routed.sources.insert_full(own_source.unwrap_or(&scratch.default_source).to_vec()).0);
-        routed.rows.push(Row {
-            fingerprint: id_fingerprint.filter(|_| self.dedupes),
+        let known = known.or_else(|| routed.sources.get_index_of(source));
+        let source = known.unwrap_or_else(|| routed.sources.insert_full(source.to_vec()).0);
+        Ok(routed.rows.push_mut(Row {
+            fingerprint: stamps.fingerprint.filter(|_| self.spec.dedupe.enabled && self.spec.changes.is_none()),
             slot: routing.map_or(0, |routing| routing.slot(output.parallel_outputs)),
             source: source as u32,
-            item: scratch.item,
+            item: 0,
             end: routed.text.len(),
-        });
-        Ok(())
+        }))
     }
 }

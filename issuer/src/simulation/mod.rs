@@ -2,6 +2,7 @@
 
 mod at_end;
 mod bucket;
+mod changes;
 mod crashes;
 mod doubts;
 mod inputs;
@@ -45,6 +46,8 @@ const SIZES: Sizes = Sizes {
     commit_count: 3,
     recent_ids: 12,
     snapshot_ids: 16,
+    run_file: 500,
+    range: 1200,
 };
 
 fn simulate<T>(test: impl Future<Output = T>) -> T {

@@ -11,7 +11,7 @@ use sluice_model::{
 };
 use sluice_store::{Entry, Version};
 
-use super::{Held, JobsCursor, Phase, Publishing, TaskStart};
+use super::{Held, JobsCursor, Partition, Phase, Publishing, TaskStart};
 use crate::{Error, error::Result, window::Day};
 
 /// It covers the head, the files that the head refers to, the layout and a decision.
@@ -115,16 +115,23 @@ pub(crate) struct State {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub interrupted: Vec<Partial>,
     pub jobs: JobsCursor,
+    /// With `changes`: the remembered items, in the order of their fingerprints.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub catalogue: Vec<Partition>,
     /// Set while a run with `publish: atEnd` has committed work, and is not published.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held: Option<Box<Held>>,
 }
 
 impl State {
+    pub fn catalogue_files(&self) -> impl Iterator<Item = &String> {
+        self.catalogue.iter().flat_map(Partition::files).map(|stored| &stored.file)
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &String> {
         let held: Vec<_> = self.held.iter().flat_map(|held| held.files()).collect();
         let packs = self.open.iter().flat_map(|batch| &batch.extents).map(|extent| &extent.file);
-        packs.chain(self.ids.iter().chain(&self.inputs).map(|run| &run.file)).chain(held)
+        packs.chain(self.ids.iter().chain(&self.inputs).map(|run| &run.file)).chain(self.catalogue_files()).chain(held)
     }
 }
 

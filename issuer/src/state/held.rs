@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use sluice_model::messages::SlotSpec;
 
-use super::{Removal, RunKey, Snapshot, Staged, State};
+use super::{Removal, RunChanges, RunKey, Snapshot, Staged, State};
 use crate::fingerprint::Fingerprint;
 
 /// The state around it has the run's ids and consumed inputs. To discard the run is to go back to `before`.
@@ -22,6 +22,8 @@ pub(crate) struct Held {
     pub measured: Measured,
     /// The run's distinct ids, where the state's own also has those of other runs.
     pub ids: Vec<Snapshot>,
+    #[serde(default)]
+    pub changes: RunChanges,
     /// The slot has read all its input.
     pub drained: bool,
 }
@@ -55,7 +57,7 @@ impl Measured {
 
 impl Held {
     pub fn begin(slot: &SlotSpec, before: State) -> Self {
-        let (batches, removals, measured, ids) = Default::default();
+        let (batches, removals, measured, ids, changes) = Default::default();
         Self {
             run: RunKey::of(slot),
             settings: settings(slot),
@@ -64,6 +66,7 @@ impl Held {
             removals,
             measured,
             ids,
+            changes,
             drained: false,
         }
     }
@@ -75,7 +78,8 @@ impl Held {
 
     pub fn files(&self) -> impl Iterator<Item = &String> {
         let copies = self.batches.iter().flat_map(|batch| &batch.staged.copy);
-        copies.chain(self.ids.iter().map(|snapshot| &snapshot.file)).chain(self.before.files())
+        let items = self.changes.items.iter().map(|stored| &stored.file);
+        copies.chain(items).chain(self.ids.iter().map(|snapshot| &snapshot.file)).chain(self.before.files())
     }
 }
 
@@ -85,6 +89,7 @@ fn settings(slot: &SlotSpec) -> String {
     (spec.max_memory, spec.rejects.stop_after) = (0, 0);
     (spec.input.idle_backoff, spec.input.max_inputs_per_loop) = Default::default();
     spec.output.iter_mut().for_each(|output| output.when_in_doubt = None);
+    spec.changes.iter_mut().for_each(|changes| changes.max_gone = Default::default());
     let measured: Vec<_> = slot.checks.iter().flat_map(|checks| checks.coverage.keys()).collect();
     let text = serde_json::json!([spec, slot.slots, measured]).to_string();
     format!("{:032x}", Fingerprint::of(text.as_bytes()).number())

@@ -21,13 +21,16 @@ pub(crate) struct JobSelection {
     pub scope_to_flow_id: bool,
     #[serde(default)]
     skip_failed: bool,
+    #[serde(default)]
+    skip_failed_but_replicas: bool,
 }
 
 impl JobSelection {
     pub fn text(spec: &JobsInput) -> String {
         let mut fields =
             vec![json!(spec.target), json!(spec.since), json!(spec.skip_retried), json!(spec.scope_to_flow_id)];
-        fields.extend(spec.skip_failed.then_some(json!(true)));
+        fields.extend((spec.skip_failed || spec.skip_failed_but_replicas).then_some(json!(spec.skip_failed)));
+        fields.extend(spec.skip_failed_but_replicas.then_some(json!(true)));
         json!(fields).to_string()
     }
 
@@ -54,7 +57,7 @@ impl JobSelection {
 
     /// Whether the job's items are read only once it has succeeded.
     pub fn needs_success(&self, job: &JobRecord) -> bool {
-        job.checked || self.skip_failed
+        job.checked || self.skip_failed || (self.skip_failed_but_replicas && !job.replica)
     }
 
     /// Whether a finished job is read, by its own run where the issuer is scoped to a flow.

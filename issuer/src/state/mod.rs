@@ -1,6 +1,7 @@
 //! A slot's stored state: one head, replaced only by compare-and-swap, and immutable files that it refers to.
 
 mod begun;
+mod changes;
 mod files;
 mod format;
 mod held;
@@ -14,6 +15,7 @@ mod snapshots;
 mod task_start;
 mod watch;
 
+pub(crate) use changes::{Basis, Comparison, Partition, RecordsFile, RunChanges};
 pub(crate) use files::SlotFiles;
 pub(crate) use format::*;
 pub(crate) use held::{Held, HeldBatch, Measured};

@@ -62,7 +62,7 @@ impl Checks {
             judge(&format!("stats.{name}"), check_stat(name, limits, &stats));
         }
         if let Some(most) = self.max_rejects {
-            let (rejected, all) = (counts.rejected, counts.read + counts.created);
+            let (rejected, all) = (counts.rejected, counts.read + counts.created - counts.gone.min(counts.created));
             let share = most.show_beside(rejected, all);
             let message = format!("{rejected} of {} were rejected ({share}), and maxRejects is {most}", count(all));
             judge("maxRejects", (Some(most.compare(rejected, all).is_le()), message));

@@ -115,6 +115,9 @@ pub struct JobsInput {
     /// Leave out attempts that did not succeed. With `includeRunning`, a job is then read only once it has ended.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub skip_failed: bool,
+    /// Set by `changes`: as `skip_failed`, except for spiders on a shared queue, whose retries do not start over.
+    #[serde(skip)]
+    pub skip_failed_but_replicas: bool,
 }
 
 /// What `jobs.target` selects by.

@@ -4,6 +4,7 @@
 //! The sections that leave no choice open, such as [`Output`], are the same types in the API and in the engine. Their
 //! doc comments are the field reference, and their fields are released.
 
+mod changes;
 mod dedupe;
 mod expression;
 mod input;
@@ -18,6 +19,7 @@ mod slots;
 mod steps;
 mod table;
 
+pub use changes::{Change, Changes};
 pub use dedupe::{AlsoLoad, DAYS_VARIABLE, Dedupe};
 pub(crate) use expression::expression;
 pub use expression::parse_expression;

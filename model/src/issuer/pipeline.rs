@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    DAYS_VARIABLE, Dedupe, Input, InputSpec, Output, Rejects, Seeds, Step, StepSpec,
+    Changes, DAYS_VARIABLE, Dedupe, Input, InputKind, InputSpec, Output, Rejects, Seeds, Step, StepSpec,
     dedupe::parse_days,
     expression::expression,
     output::file_name_variables,
@@ -23,6 +23,7 @@ pub struct PipelineSpec {
     pub steps: Vec<StepSpec>,
     pub item_id: Option<String>,
     pub dedupe: Dedupe,
+    pub changes: Option<Changes>,
     pub state_name: Option<String>,
     pub output: Option<Output>,
     pub seeds: Vec<Seeds>,
@@ -48,6 +49,8 @@ pub struct Pipeline {
     pub steps: Vec<Step>,
     pub item_id: String,
     pub dedupe: Dedupe,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
     pub output: Option<Output>,
     pub seeds: Vec<Seeds>,
     pub rejects: Rejects,
@@ -62,13 +65,18 @@ impl TryFrom<PipelineSpec> for Pipeline {
 
     fn try_from(spec: PipelineSpec) -> Result<Self, Invalid> {
         let steps = spec.steps.into_iter().enumerate().map(|(index, step)| Step::of(&format!("steps[{index}]"), step));
+        let mut input: Input = spec.input.try_into()?;
+        if let InputKind::Jobs(jobs) = &mut input.kind {
+            jobs.skip_failed_but_replicas = spec.changes.is_some();
+        }
         Ok(Self {
             env: spec.env,
-            input: spec.input.try_into()?,
+            input,
             explode_input_items: spec.explode_input_items,
             steps: steps.collect::<Result<_, _>>()?,
             item_id: spec.item_id.unwrap_or_else(|| "id".into()),
             dedupe: spec.dedupe,
+            changes: spec.changes,
             output: spec.output,
             seeds: spec.seeds,
             rejects: spec.rejects,
@@ -104,7 +112,7 @@ impl Pipeline {
         }
     }
 
-    fn days_in_env(&self) -> Result<Option<u32>, Invalid> {
+    pub(super) fn days_in_env(&self) -> Result<Option<u32>, Invalid> {
         self.env.iter().rfind(|variable| variable.name == DAYS_VARIABLE).map(|days| parse_days(&days.value)).transpose()
     }
 
@@ -125,6 +133,7 @@ impl Pipeline {
         expression("itemId", &self.item_id)?;
         self.days_in_env()?;
         self.dedupe.validate().map_err(|e| e.under("dedupe"))?;
+        self.validate_changes()?;
         match &self.output {
             Some(output) => output.validate(&self.input).map_err(|e| e.under("output"))?,
             None => require(!self.seeds.is_empty(), "output", "is missing; add output.folder, or seeds")?,

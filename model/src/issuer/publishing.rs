@@ -40,7 +40,11 @@ impl Pipeline {
     /// The field that has a run's batches held back until it ends, beside `output.publish`.
     fn implies_at_end(&self) -> Option<&'static str> {
         let output = self.output.as_ref()?;
-        let fields = [("output.manifest", output.manifest.is_some()), ("output.writeEmpty", output.write_empty)];
+        let fields = [
+            ("changes", self.changes.is_some()),
+            ("output.manifest", output.manifest.is_some()),
+            ("output.writeEmpty", output.write_empty),
+        ];
         fields.into_iter().find(|(_, is_set)| *is_set).map(|(field, _)| field)
     }
 

@@ -40,11 +40,12 @@ pub async fn run_issuer_task(spec: &Path, progress: &Path) -> Result<(), Error> 
         tokio::select! { ended = slot.run() => ended, error = show_activity(&slot, &blocks, progress) => return error };
     // An attempt that was cut short before the task had committed anything has no counts to show.
     let counts = slot.counts().filter(|counts| matches!(ended, Ok(true)) || *counts != Counts::default());
-    let Closing { mut findings, is_decided } = closing.borrow().clone();
+    let Closing { mut findings, is_decided, is_superseded } = closing.borrow().clone();
     findings.warnings.extend(warnings.borrow().iter().cloned());
     let (outcome, message) = match ended {
         Ok(true) if let Some(failure) = findings.failure() => (Some(Outcome::CHECK_FAILED.to_owned()), Some(failure)),
         Ok(drained) => (drained.then(|| outcome(&counts.unwrap_or_default()).to_owned()), None),
+        Err(error) if is_superseded => (Some(Outcome::SUPERSEDED.to_owned()), Some(error.to_string())),
         Err(error) => (Some(Outcome::FAILED.to_owned()), Some(error.to_string())),
     };
     let unpublished = holds_back && !is_decided;

@@ -245,6 +245,7 @@ pub(super) fn new_record(spec: &JobSpec) -> JobRecord {
         pass: run.pass,
         identity: spec.identity.clone(),
         checked: spec.checks.as_ref().is_some_and(|checks| !checks.warn_only),
+        replica: matches!(&spec.work, Work::Spider(spider) if spider.redis.is_some()),
         ..JobRecord::default()
     }
 }

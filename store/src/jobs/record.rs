@@ -61,6 +61,9 @@ pub struct JobRecord {
     /// It has checks, so its items are read only once it has succeeded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub checked: bool,
+    /// It is a spider that takes its requests from a queue in Redis.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replica: bool,
     /// It did not succeed, by the rules of its own task.
     #[serde(default, skip_serializing_if = "is_default")]
     pub failed: bool,

@@ -8,7 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluice_model::{
     ByteSize, Invalid, Object, Storage, any_object,
-    issuer::{Dedupe, InputSpec, IssuerRun, Output, Pipeline, PipelineSpec, Rejects, Seeds, StepSpec, Variable},
+    issuer::{
+        Changes, Dedupe, InputSpec, IssuerRun, Output, Pipeline, PipelineSpec, Rejects, Seeds, StepSpec, Variable,
+    },
     messages::SlotSpec,
 };
 
@@ -57,6 +59,9 @@ pub struct IssuerSpec {
     /// Which ids count as duplicates.
     #[serde(default)]
     pub dedupe: Dedupe,
+    /// In an issuer task: issue what is new, changed and gone since the earlier runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
     /// Names the stored state: consumed inputs, partial batches and ids. Default: the Issuer's name; in a Workflow, the (Cron)Workflow's and the task's.
     #[serde(default)]
     pub state_name: Option<String>,
@@ -90,6 +95,7 @@ impl IssuerSpec {
             steps: spec.steps,
             item_id: spec.item_id,
             dedupe: spec.dedupe,
+            changes: spec.changes,
             state_name: spec.state_name,
             output: spec.output,
             seeds: spec.seeds,

@@ -224,7 +224,11 @@ impl Task {
 
     /// Whether `check_failed` is a failed outcome of this task.
     pub fn is_checked(&self) -> bool {
-        self.checks.is_some()
+        self.checks.is_some() || self.has_changes()
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.issuer.as_ref().is_some_and(|issuer| issuer.changes.is_some())
     }
 }
 
