@@ -10,7 +10,7 @@ KUBERNETES=1.34.3
 CONDA_PACKAGES=(
   "kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES" "kubernetes-node=$KUBERNETES"
   kubernetes-helm=4.2.0 etcd=3.4.16 coredns=1.8.4
-  minio-server=2025.01.20.14.49.07 garage=2.2.0 redis-server=8.8.0
+  minio-server=2025.01.20.14.49.07 garage=2.2.0 seaweedfs=4.18 redis-server=8.8.0
   prometheus=2.34.0 argocd-cli=3.4.3
   shellcheck=0.11.0 actionlint=1.7.12
 )

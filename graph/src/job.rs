@@ -53,6 +53,7 @@ impl Graph {
         let mut work = parts.work(part, history.retries > 0 || history.earlier > 0)?;
         if let Work::Issuer(slot) = &mut work {
             (slot.run_context, slot.checks) = (Some(run.clone()), task.checks.clone());
+            slot.timeout = task.timeout;
             slot.output_read_by_issuer = self.node(name).is_some_and(|node| node.is_read_by_issuer);
         }
 

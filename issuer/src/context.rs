@@ -1,25 +1,15 @@
 //! What every part of a running slot shares: its spec, its stores, its clock and its thresholds.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc};
 
-use backon::{ExponentialBuilder, Retryable};
 use jiff::Timestamp;
 use sluice_model::{OUTPUT_CREDENTIALS_PREFIX, messages::SlotSpec};
-use sluice_store::{Error as StoreError, Store};
-use tokio::time::Instant;
+use sluice_store::Store;
 
 use crate::{Control, block::BLOCK_BYTES, error::Result, redis::Servers};
 
-/// How long a call is tried again before the run gives up, to be started afresh by its driver.
-const PATIENCE: Duration = Duration::from_secs(60);
-
 /// How many small requests are made at once.
 pub(crate) const REQUESTS: usize = 32;
-
-const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
-    .with_min_delay(Duration::from_millis(50))
-    .with_max_delay(Duration::from_secs(3))
-    .without_max_times();
 
 pub(crate) struct Context {
     pub slot: SlotSpec,
@@ -124,28 +114,5 @@ impl Context {
 
     pub fn show_waiting(&self, reason: Option<String>) {
         self.control.status.send_if_modified(|status| std::mem::replace(&mut status.waiting, reason) != status.waiting);
-    }
-
-    /// Tries a call that is safe to repeat until it gets an answer, and shows an outage in status meanwhile.
-    pub async fn retry<T, F>(&self, call: impl FnMut() -> F) -> Result<T, StoreError>
-    where
-        F: Future<Output = Result<T, StoreError>>,
-    {
-        let (start, mut failed) = (Instant::now(), false);
-        let patience = || if self.control.stop.is_cancelled() { PATIENCE / 10 } else { PATIENCE };
-        let result = call
-            .retry(BACKOFF)
-            .when(|error| matches!(error, StoreError::Unavailable(_)) && start.elapsed() < patience())
-            .notify(|cause, _| {
-                if !std::mem::replace(&mut failed, true) {
-                    tracing::warn!(issuer = self.slot.name, "{cause}; trying again");
-                }
-                self.show_waiting(Some(cause.to_string()));
-            })
-            .await;
-        if failed {
-            self.show_waiting(None);
-        }
-        result
     }
 }

@@ -22,7 +22,9 @@ pub mod json;
 mod layout;
 mod leftovers;
 mod measure;
+mod outage;
 mod output;
+mod probe;
 mod quiet;
 mod read;
 mod redis;
@@ -44,6 +46,7 @@ use std::sync::{Arc, OnceLock, atomic::AtomicU64};
 pub use coverage::Coverage;
 pub use error::Error;
 use futures::future::BoxFuture;
+pub use outage::Patience;
 pub use output::TypeGuess;
 pub use retention::{Pruned, Pruning};
 use sluice_model::{Counts, SlotStatus, checks::Findings, messages::SlotSpec};
@@ -57,6 +60,7 @@ pub struct Control {
     pub stop: CancellationToken,
     /// Nothing more will arrive: read what is there, flush, and end.
     pub drain: CancellationToken,
+    pub patience: Patience,
     pub status: watch::Sender<SlotStatus>,
     /// What did not fail the run, and someone should see.
     pub warnings: watch::Sender<Vec<String>>,
@@ -102,8 +106,7 @@ async fn serve(cx: Arc<context::Context>) -> Result<Ending, Error> {
     cx.control.status.send_modify(|status| cx.slot.slot_name().clone_into(&mut status.slot));
     let at_end = cx.slot.spec.publishes_at_end();
     let prepare = async {
-        // Not tried again here: an endpoint that is wrong from the start should be reported at once.
-        cx.store.probe(state::Paths::new(&cx.slot).folder()).await?;
+        probe::probe_stores(&cx).await?;
         if at_end { Ok(()) } else { at_end::clear_the_way(&cx).await }
     };
     match cx.control.stop.run_until_cancelled(prepare).await.transpose()? {

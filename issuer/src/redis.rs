@@ -9,7 +9,7 @@ use ::redis::{
     cluster::ClusterClient,
     cluster_async::ClusterConnection,
 };
-use sluice_model::{RedisConnection, issuer::Pipeline};
+use sluice_model::{RedisConnection, Service, issuer::Pipeline};
 use sluice_store::Error as StoreError;
 use tokio::sync::Mutex;
 
@@ -210,7 +210,7 @@ impl Context {
     {
         let server = self.redis.0.iter().find(|server| server.settings == *settings);
         let server = server.expect("every server in the spec has a connection");
-        Ok(self.retry(|| server.ask(&call)).await?)
+        Ok(self.retry_at(|_| Service::Redis, || server.ask(&call)).await?)
     }
 }
 

@@ -30,6 +30,6 @@ pub use outcome::Outcome;
 pub use redis::{RedisConnection, RedisInput, SeedsKeyType, SeedsRedis, SpiderRedis};
 pub use run::{PastRun, RunContext, RunTime, strftime};
 pub use slot::Slot;
-pub use slot_status::SlotStatus;
+pub use slot_status::{Outage, Service, SlotStatus};
 pub use storage::{OUTPUT_CREDENTIALS_PREFIX, SecretKeyRef, SecretRef, Storage, clean_folder};
 pub use units::{ByteSize, Duration, Time};

@@ -204,6 +204,9 @@ pub struct SlotSpec {
     /// An issuer task's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checks: Option<Checks>,
+    /// An issuer task's. Its driver enforces it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Duration>,
 }
 
 impl SlotSpec {

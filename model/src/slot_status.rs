@@ -25,6 +25,9 @@ pub struct SlotStatus {
     /// What the slot waits for, such as another run's lease or an unreachable store. It goes on by itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting: Option<String>,
+    /// Set while the slot is cut off from a store or from Redis. `waiting` has the cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outage: Option<Outage>,
     /// Why the slot cannot go on until someone acts, and the way out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stalled: Option<String>,
@@ -34,6 +37,23 @@ pub struct SlotStatus {
     /// The numeric stats of the consumed jobs, summed by spider.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub job_stats: BTreeMap<String, BTreeMap<String, f64>>,
+}
+
+/// A service that does not answer a slot, or answers only with errors that may pass.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Outage {
+    /// `storage`, `outputStorage` or `redis`.
+    pub of: Service,
+    /// When the call that is still being tried first failed.
+    pub since: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Service {
+    Storage,
+    OutputStorage,
+    Redis,
 }
 
 impl SlotStatus {

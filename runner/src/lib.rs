@@ -13,7 +13,7 @@ pub use install::install;
 pub use job::{run_issuer_task, run_job};
 pub use notify::{notify, run_notify};
 pub use slot::run_slot;
-pub use supervisor::{GiveUp, Supervisor};
+pub use supervisor::{GiveUp, OUTAGE_LIMIT, Supervisor};
 
 /// Why a runner could not do its work. The message names the cause and the way out.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -11,6 +11,9 @@ use tokio::{
     time::{Instant, sleep},
 };
 
+/// A job fails when its storage has been unreachable for this long, unless it is an issuer task with a `timeout`.
+pub const OUTAGE_LIMIT: Duration = Duration::from_secs(600);
+
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE_AFTER_INTERRUPTION: Duration = Duration::from_secs(15);
 const LONGEST_PAUSE_AFTER_STALL: Duration = Duration::from_secs(60);

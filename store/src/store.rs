@@ -126,9 +126,9 @@ pub trait Store: Debug + Send + Sync {
     /// Tries what the guarantee needs of a store in this role, with objects in `folder` that it removes again.
     async fn check(&self, folder: &str, role: Role) -> Result<Report>;
 
-    /// Refuses a store that cannot hold an issuer's state.
-    async fn probe(&self, folder: &str) -> Result<()> {
-        self.check(folder, Role::State).await?.require()
+    /// Refuses a store that lacks anything for this role.
+    async fn probe(&self, folder: &str, role: Role) -> Result<()> {
+        self.check(folder, role).await?.require()
     }
 }
 

@@ -8,22 +8,28 @@
 //! ```
 //!
 //! `make test` ends by listing what was skipped in this way. With `CI=true` the test fails instead.
-//! Everything here blocks, uses no async runtime, and panics when it cannot do its job.
+//! Everything here but the stores' contract blocks, uses no async runtime, and panics when it cannot do its job.
 
+mod gateway;
+mod imitations;
 mod proxy;
 mod receiver;
 mod redis;
 mod s3;
 mod server;
 mod site;
+mod store_contract;
 mod tools;
 mod wait;
 
+pub use gateway::*;
+pub use imitations::*;
 pub use proxy::*;
 pub use receiver::*;
 pub use redis::*;
 pub use s3::*;
 pub use server::Port;
 pub use site::*;
+pub use store_contract::*;
 pub use tools::*;
 pub use wait::*;

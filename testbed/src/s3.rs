@@ -3,7 +3,7 @@
 use std::{
     fs,
     net::{IpAddr, SocketAddr},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Command,
 };
 
@@ -15,11 +15,44 @@ use crate::{
     tool, try_run, wait_until,
 };
 
-/// MinIO or Garage on loopback. It is killed, and its data deleted, when this is dropped.
+/// MinIO, SeaweedFS or Garage on loopback. It is killed, and its data deleted, when this is dropped.
 pub struct S3 {
     server: Server,
     curl: PathBuf,
     port: Port,
+    weed: Option<WeedPorts>,
+}
+
+/// The ports of SeaweedFS besides S3's own, in the order of [`Self::FLAGS`].
+struct WeedPorts([Port; 7]);
+
+impl WeedPorts {
+    const FLAGS: [&str; 7] = [
+        "-master.port",
+        "-volume.port",
+        "-filer.port",
+        "-master.port.grpc",
+        "-volume.port.grpc",
+        "-filer.port.grpc",
+        "-s3.port.grpc",
+    ];
+
+    /// A write before the master knows its volume server would wait for 13 seconds.
+    fn has_volumes(&self, curl: &Path) -> bool {
+        let [master, volume, ..] = &self.0;
+        let status = format!("http://{}/dir/status", master.address);
+        let status = try_run(Command::new(curl).args(["-sS", "--noproxy", "*", "--max-time", "2", &status]));
+        status.is_ok_and(|status| status.contains(&volume.address.to_string()))
+    }
+}
+
+impl Drop for WeedPorts {
+    /// No flag moves these sockets.
+    fn drop(&mut self) {
+        for (part, port) in ["master", "volume", "filer", "s3"].iter().zip(&self.0[3..]) {
+            let _ = fs::remove_file(format!("/tmp/seaweedfs-{part}-grpc-{}.sock", port.address.port()));
+        }
+    }
 }
 
 impl S3 {
@@ -41,7 +74,27 @@ impl S3 {
         command.args(["server", "--quiet", "--certs-dir", "certs", "--address", &port.address.to_string(), "data"]);
         command.envs([("MINIO_ROOT_USER", Self::ACCESS_KEY), ("MINIO_ROOT_PASSWORD", Self::SECRET_KEY)]);
         command.envs(["MINIO_UPDATE", "MINIO_CALLHOME_ENABLE", "MINIO_BROWSER"].map(|name| (name, "off")));
-        let mut s3 = Self { server: Server::new(command, tempdir().expect("a folder")), curl: tool("curl")?, port };
+        Self::start(command, port, None)
+    }
+
+    /// A store that enforces conditional writes, and says of any upload that it exists.
+    pub fn seaweedfs() -> Option<Self> {
+        let (port, ports) = (Port::reserve(), WeedPorts(std::array::from_fn(|_| Port::reserve())));
+        let mut command = Command::new(tool("weed")?);
+        command.args(["server", "-dir=.", "-ip=127.0.0.1", "-master.telemetry=false", "-master.peers=none"]);
+        command.args(["-master.electionTimeout=200ms", "-master.heartbeatInterval=50ms"]);
+        command.args(["-master.volumeSizeLimitMB=256", "-volume.max=100", "-volume.minFreeSpace=100MiB"]);
+        command.args(["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock", "-s3", "-s3.port.iceberg=0"]);
+        let flags = WeedPorts::FLAGS.into_iter().zip(&ports.0).chain([("-s3.port", &port)]);
+        command.args(flags.map(|(flag, port)| format!("{flag}={}", port.address.port())));
+        command.envs([("AWS_ACCESS_KEY_ID", Self::ACCESS_KEY), ("AWS_SECRET_ACCESS_KEY", Self::SECRET_KEY)]);
+        command.env("AWS_EC2_METADATA_DISABLED", "true");
+        Self::start(command, port, Some(ports))
+    }
+
+    fn start(command: Command, port: Port, weed: Option<WeedPorts>) -> Option<Self> {
+        let server = Server::new(command, tempdir().expect("a folder"));
+        let mut s3 = Self { server, curl: tool("curl")?, port, weed };
         s3.restart();
         s3.create_bucket(Self::BUCKET);
         Some(s3)
@@ -75,7 +128,7 @@ impl S3 {
         run(&mut garage(&["layout", "apply", "--version", "1"]));
         run(&mut garage(&["key", "import", "--yes", Self::ACCESS_KEY, Self::SECRET_KEY]));
         run(&mut garage(&["key", "allow", "--create-bucket", Self::ACCESS_KEY]));
-        let s3 = Self { server, curl, port };
+        let s3 = Self { server, curl, port, weed: None };
         s3.create_bucket(Self::BUCKET);
         Some(s3)
     }
@@ -149,7 +202,8 @@ impl S3 {
     pub fn restart(&mut self) {
         let mut list_buckets = self.request("GET", "");
         list_buckets.arg("--fail");
-        self.server.start(|_| try_run(&mut list_buckets).is_ok());
+        let has_volumes = || self.weed.as_ref().is_none_or(|weed| weed.has_volumes(&self.curl));
+        self.server.start(|_| try_run(&mut list_buckets).is_ok() && has_volumes());
     }
 }
 

@@ -6,7 +6,7 @@ use futures::{FutureExt, future::join_all};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use sluice_crds::v1alpha1::{Issuer, IssuerActivity, IssuerStatus};
-use sluice_issuer::Control;
+use sluice_issuer::{Control, Patience};
 use sluice_model::{Counts, messages::SlotSpec};
 use sluice_runner::{GiveUp, Supervisor};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
@@ -39,12 +39,16 @@ pub async fn drive(
     if drains && upstream.iter().all(CancellationToken::is_cancelled) {
         drain.cancel();
     }
-    let give_up = if run.options.watch { GiveUp::OnStall } else { GiveUp::OnStallOrAfter(PATIENCE) };
+    let (give_up, patience) = match run.options.watch {
+        true => (GiveUp::OnStall, Patience::Endless),
+        false => (GiveUp::OnStallOrAfter(PATIENCE), Patience::Brief),
+    };
     let start = |slot: &SlotSpec| {
         let mut slot = slot.clone();
         // An input that is empty only because the stage before it has yet to write is not drained.
         slot.spec.close_on_no_inputs = false;
-        let control = Control { stop: run.signals.stop.child_token(), drain: drain.clone(), ..Control::default() };
+        let control =
+            Control { stop: run.signals.stop.child_token(), drain: drain.clone(), patience, ..Control::default() };
         let supervisor = Supervisor::new(slot, control, give_up);
         let running = supervisor.clone();
         // A failure is left in the slot's status.

@@ -9,6 +9,7 @@ mod environment;
 mod issuer;
 mod job;
 mod notify;
+mod outage;
 mod plan;
 mod progress;
 mod retries;

@@ -18,7 +18,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use sluice_crds::v1alpha1::{Issuer, Notifications};
 use sluice_model::Storage;
-use sluice_store::{Condition, Lock, Store, records_folder};
+use sluice_runner::OUTAGE_LIMIT;
+use sluice_store::{Condition, Error as StoreError, Lock, Role, Store, records_folder};
 
 use crate::{LocalRun, plan::Plan};
 
@@ -29,6 +30,10 @@ pub struct SavedObject {
     store: Arc<dyn Store>,
     key: String,
     lock: Option<Box<dyn Send + Sync>>,
+    /// The store answered when the run began, so a later silence is an outage and not a wrong address.
+    has_answered: bool,
+    /// Where to probe the store, if it is a bucket in which an issuer of the run keeps its state.
+    probed_folder: Option<String>,
     /// They outlive a run, so each save adds them to the status.
     notifications: RefCell<Option<Notifications>>,
 }
@@ -37,10 +42,12 @@ pub struct SavedObject {
 pub async fn claim_all(plan: &Plan, run: &LocalRun) -> anyhow::Result<(Vec<SavedObject>, Vec<SavedObject>)> {
     let (mut workflows, mut issuers) = (Vec::new(), Vec::new());
     for workflow in &plan.workflows {
-        workflows.push(SavedObject::open(&workflow.object, &workflow.storage).await?);
+        let mut issuers = workflow.object.spec.tasks.iter().filter_map(|task| task.issuer.as_ref());
+        let has_issuer = issuers.any(|issuer| issuer.storage.is_none());
+        workflows.push(SavedObject::open(&workflow.object, &workflow.storage, has_issuer).await?);
     }
     for issuer in &plan.issuers {
-        issuers.push(SavedObject::open(&issuer.object, &issuer.storage).await?);
+        issuers.push(SavedObject::open(&issuer.object, &issuer.storage, true).await?);
     }
     // In one order, so that two runs never each hold what the other waits for.
     let mut all: Vec<_> = workflows.iter_mut().chain(&mut issuers).collect();
@@ -56,11 +63,7 @@ pub async fn saved_issuers(storage: &Storage, namespace: &str) -> anyhow::Result
     let store = sluice_store::open(storage, "").await?;
     let mut issuers = Vec::new();
     for entry in store.list(&folder::<Issuer>(namespace), None, usize::MAX).await? {
-        issuers.extend(
-            SavedObject { store: store.clone(), key: entry.key, lock: None, notifications: RefCell::default() }
-                .load()
-                .await?,
-        );
+        issuers.extend(SavedObject::at(store.clone(), entry.key).load().await?);
     }
     Ok(issuers)
 }
@@ -74,15 +77,43 @@ fn digest(text: &str) -> String {
 }
 
 impl SavedObject {
-    async fn open<K: Resource<DynamicType = ()>>(object: &K, storage: &Storage) -> anyhow::Result<Self> {
+    async fn open<K: Resource<DynamicType = ()>>(
+        object: &K,
+        storage: &Storage,
+        has_issuer: bool,
+    ) -> anyhow::Result<Self> {
         // A Kubernetes name may be longer than a file's.
         let name = object.name_any();
         let name = if name.len() > 200 { format!("{name:.160}-{}", digest(&name)) } else { name };
-        let key = format!("{}{name}.json", folder::<K>(&object.namespace().unwrap_or_default()));
-        Ok(Self { store: sluice_store::open(storage, "").await?, key, lock: None, notifications: RefCell::default() })
+        let namespace = object.namespace().unwrap_or_default();
+        let key = format!("{}{name}.json", folder::<K>(&namespace));
+        let probed_folder = (has_issuer && storage.bucket().is_some()).then(|| records_folder(&namespace));
+        Ok(Self { probed_folder, ..Self::at(sluice_store::open(storage, "").await?, key) })
+    }
+
+    fn at(store: Arc<dyn Store>, key: String) -> Self {
+        Self { store, key, lock: None, has_answered: false, probed_folder: None, notifications: RefCell::default() }
+    }
+
+    /// Waits for the store under `--watch`, and refuses one that cannot carry the guarantee before it is written to.
+    async fn reach(&mut self, run: &LocalRun) -> anyhow::Result<()> {
+        let ask = || async {
+            match &self.probed_folder {
+                Some(folder) => self.store.probe(folder, Role::State).await,
+                None => self.store.stat(&self.key).await.map(drop),
+            }
+        };
+        match run.through_outages(Duration::ZERO, ask).await {
+            Ok(()) => self.has_answered = true,
+            // Its driver tries again, and reports it.
+            Err(StoreError::Unavailable(_)) => {}
+            Err(refusal) => return Err(refusal.into()),
+        }
+        Ok(())
     }
 
     async fn claim(&mut self, run: &LocalRun) -> anyhow::Result<()> {
+        self.reach(run).await?;
         let (mut store, mut key, mut told) = (self.store.clone(), self.key.clone(), false);
         while self.lock.is_none() {
             match store.lock(&key).await? {
@@ -125,6 +156,20 @@ impl SavedObject {
     }
 
     pub async fn save(&self, object: &impl Serialize) -> anyhow::Result<()> {
+        Ok(self.put(&self.encode(object)?).await?)
+    }
+
+    /// For a status that the run cannot go on without.
+    pub async fn save_through_outages(&self, object: &impl Serialize, run: &LocalRun) -> anyhow::Result<()> {
+        let (json, limit) = (self.encode(object)?, if self.has_answered { OUTAGE_LIMIT } else { Duration::ZERO });
+        Ok(run.through_outages(limit, || self.put(&json)).await?)
+    }
+
+    async fn put(&self, json: &[u8]) -> sluice_store::Result<()> {
+        self.store.put(&self.key, json.to_vec().into(), Condition::Always).await.map(drop)
+    }
+
+    fn encode(&self, object: &impl Serialize) -> anyhow::Result<Vec<u8>> {
         let json = match self.notifications.borrow().as_ref() {
             None => serde_json::to_vec(object)?,
             Some(notifications) => {
@@ -133,8 +178,7 @@ impl SavedObject {
                 serde_json::to_vec(&object)?
             }
         };
-        self.store.put(&self.key, json.into(), Condition::Always).await?;
-        Ok(())
+        Ok(json)
     }
 }
 

@@ -160,7 +160,7 @@ impl Driver<'_> {
             let is_finished = step.status.phase.is_finished();
             self.object.status = Some(step.status);
             if changed {
-                self.record.save(&self.object).await?;
+                self.record.save_through_outages(&self.object, run).await?;
                 run.progress.show(self.view(None));
             }
             for event in events.drain(..) {

@@ -1,5 +1,6 @@
 //! Every subcommand, in the order in which `--help` lists them.
 
+mod check_storage;
 mod completions;
 mod control;
 mod graph;
@@ -65,6 +66,8 @@ pub enum Command {
     Prune(prune::Args),
     /// Settle batches that a stalled issuer may or may not have published
     Publish(publish::Args),
+    /// Try all that the guarantee needs of a store, and say what it lacks
+    CheckStorage(check_storage::Args),
     /// Serve a read-only dashboard on this machine
     Ui(ui::Args),
     /// Print a shell's completion script
@@ -107,6 +110,7 @@ impl Command {
             Self::Rejects(command) => rejects::run(command).await,
             Self::Prune(args) => prune::run(args).await,
             Self::Publish(args) => publish::run(args).await,
+            Self::CheckStorage(args) => check_storage::run(args).await,
             Self::Ui(args) => ui::run(args).await,
             Self::Version => Ok(write!(io::stdout(), "{}", grammar().render_version())?),
         };

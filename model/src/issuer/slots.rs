@@ -83,6 +83,7 @@ impl PipelineSpec {
             spec: spec.clone(),
             run_context: None,
             checks: None,
+            timeout: None,
         };
         Ok(if slots.is_empty() {
             vec![slot_spec(None)]

@@ -115,7 +115,7 @@ pub(super) fn decide(wanted: &WantedSlot, seen: Observed, record: &mut SlotRecor
     let answering =
         next == PodAction::Leave && record.last_answer.is_some() && record.unanswered < SlotRecord::SILENT_AFTER;
     if !answering {
-        (status.waiting, status.stalled) = (None, None);
+        (status.waiting, status.outage, status.stalled) = (None, None, None);
         if !drained && !suspended {
             explain(&mut status, pod.filter(|_| current), record, now);
         }
@@ -127,7 +127,8 @@ pub(super) fn decide(wanted: &WantedSlot, seen: Observed, record: &mut SlotRecor
 fn latest(recorded: SlotStatus, report: Option<SlotStatus>) -> SlotStatus {
     match report {
         Some(report) if report.counts == Counts::default() && report.last_commit.is_none() => {
-            SlotStatus { backlog: report.backlog, waiting: report.waiting, stalled: report.stalled, ..recorded }
+            let SlotStatus { backlog, waiting, outage, stalled, .. } = report;
+            SlotStatus { backlog, waiting, outage, stalled, ..recorded }
         }
         Some(report) if report.job_stats.is_empty() => {
             SlotStatus { slot: recorded.slot, job_stats: recorded.job_stats, ..report }

@@ -124,7 +124,7 @@ impl SlotRecord {
     /// Notes what the API server said to a new pod, and shows it in `status`.
     pub fn note_refusal(&mut self, refusal: Option<String>, pod: &Pod, status: &mut SlotStatus, now: Timestamp) {
         if self.backoff.take_if(|backoff| backoff.uid.is_none()).is_some() {
-            (status.waiting, status.stalled) = (None, None);
+            (status.waiting, status.outage, status.stalled) = (None, None, None);
         }
         let Some(refusal) = refusal else { return };
         let backoff = self.backoff.insert(Backoff {

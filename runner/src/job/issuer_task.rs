@@ -11,11 +11,11 @@ use std::{
     time::Duration,
 };
 
-use sluice_issuer::{Closing, Control};
+use sluice_issuer::{Closing, Control, Patience};
 use sluice_model::{Counts, Object, Outcome, messages::SlotSpec};
 
 use super::files::{Files, Progress};
-use crate::{Error, GiveUp, Supervisor, messages::read_spec, stop::Stop};
+use crate::{Error, GiveUp, OUTAGE_LIMIT, Supervisor, messages::read_spec, stop::Stop};
 
 const ACTIVITY_POLL: Duration = Duration::from_millis(250);
 
@@ -28,12 +28,17 @@ pub(super) fn command(slot: &SlotSpec, files: &Files) -> Result<Command, Error> 
     Ok(command)
 }
 
+/// A task with a `timeout` waits for its stores until its driver stops it.
+pub(super) fn patience(slot: &SlotSpec) -> Patience {
+    if slot.timeout.is_some() { Patience::Endless } else { Patience::UpTo(OUTAGE_LIMIT) }
+}
+
 /// Runs a slot to its end, and tells the runner how that went in the file `progress`.
 pub async fn run_issuer_task(spec: &Path, progress: &Path) -> Result<(), Error> {
-    let control = Control { stop: Stop::listen()?.asked, ..Control::default() };
+    let (stop, spec): (_, SlotSpec) = (Stop::listen()?.asked, read_spec(Some(spec), "")?);
+    let control = Control { stop, patience: patience(&spec), ..Control::default() };
     let blocks = Arc::clone(&control.blocks);
-    let (spec, closing, warnings): (SlotSpec, _, _) =
-        (read_spec(Some(spec), "")?, control.closing.subscribe(), control.warnings.subscribe());
+    let (closing, warnings) = (control.closing.subscribe(), control.warnings.subscribe());
     let holds_back = spec.spec.publishes_at_end();
     let slot = Supervisor::new(spec, control, GiveUp::OnStallOrAfter(Duration::ZERO));
     let ended =

@@ -24,12 +24,10 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{checks::Judged, files::Files, items::ItemsFile, log::Log};
-use crate::Error;
+use super::{checks::Judged, files::Files, issuer_task::patience, items::ItemsFile, log::Log};
+use crate::{Error, OUTAGE_LIMIT};
 
 const POLL: Duration = Duration::from_millis(200);
-/// The job fails when storage has been unreachable for this long.
-const OUTAGE_LIMIT: Duration = Duration::from_secs(600);
 /// Well under a heartbeat, so that after an outage the job speaks before a reader gives it up.
 const MAX_BACKOFF: Duration = Duration::from_secs(3);
 const MIN_AGE: Duration = Duration::from_secs(1);
@@ -81,7 +79,7 @@ impl<'a> Recorder<'a> {
 
     /// Stores the first record, unless that has been done.
     pub async fn start(&self) -> Result<&JobWriter, Error> {
-        self.writer.get_or_try_init(|| patiently(async || self.jobs.start(self.first_record()).await)).await
+        self.writer.get_or_try_init(|| self.patiently(async || self.jobs.start(self.first_record()).await)).await
     }
 
     fn first_record(&self) -> JobRecord {
@@ -139,6 +137,12 @@ impl<'a> Recorder<'a> {
         close_record(writer, self.spec, judged, self.stats()).await
     }
 
+    /// An issuer task's record waits for as long as its slot does.
+    async fn patiently<T>(&self, call: impl AsyncFn() -> sluice_store::Result<T>) -> Result<T, Error> {
+        let limit = if let Work::Issuer(slot) = &self.spec.work { patience(slot).limit() } else { OUTAGE_LIMIT };
+        retry_for(limit, call).await
+    }
+
     fn stats(&self) -> Object {
         self.files.progress().unwrap_or_default().stats
     }
@@ -171,7 +175,7 @@ impl<'a> Recorder<'a> {
             match batch {
                 Some((_, 0)) => {}
                 Some((data, items)) => {
-                    patiently(async || writer.add_batch(data.clone(), items).await).await?;
+                    self.patiently(async || writer.add_batch(data.clone(), items).await).await?;
                     self.items.update(|stored| stored + items);
                     if is_frontier {
                         // The launcher keeps a request in Redis until its items are among these.
@@ -194,7 +198,8 @@ impl<'a> Recorder<'a> {
             let _ = timeout(Jobs::HEARTBEAT, self.batch_added.notified()).await;
             // A connection that hangs must not be waited for until the record is stale.
             let hung = |_| StoreError::Unavailable("a heartbeat got no reply".into());
-            patiently(async || timeout(Jobs::HEARTBEAT, writer.heartbeat(self.stats())).await.map_err(hung)?).await?;
+            self.patiently(async || timeout(Jobs::HEARTBEAT, writer.heartbeat(self.stats())).await.map_err(hung)?)
+                .await?;
         }
     }
 
@@ -220,7 +225,7 @@ impl<'a> Recorder<'a> {
             self.log_piece.replace(Some(gzip(&self.log.take()).map_err(Error::during("cannot compress the log"))?));
         }
         let Some(piece) = self.log_piece.borrow().clone() else { return Ok(false) };
-        patiently(async || self.jobs.put_log(&self.spec.key, self.log_pieces.get(), piece.clone()).await).await?;
+        self.patiently(async || self.jobs.put_log(&self.spec.key, self.log_pieces.get(), piece.clone()).await).await?;
         self.log_piece.take();
         self.log_pieces.update(|pieces| pieces + 1);
         Ok(true)
@@ -273,10 +278,14 @@ fn gzip(text: &[u8]) -> io::Result<Bytes> {
 }
 
 pub(super) async fn patiently<T>(call: impl AsyncFn() -> sluice_store::Result<T>) -> Result<T, Error> {
+    retry_for(OUTAGE_LIMIT, call).await
+}
+
+async fn retry_for<T>(limit: Duration, call: impl AsyncFn() -> sluice_store::Result<T>) -> Result<T, Error> {
     let since = Instant::now();
     (|| call())
         .retry(ExponentialBuilder::new().with_min_delay(POLL).with_max_delay(MAX_BACKOFF).without_max_times())
-        .when(|error| matches!(error, StoreError::Unavailable(_)) && since.elapsed() < OUTAGE_LIMIT)
+        .when(|error| matches!(error, StoreError::Unavailable(_)) && since.elapsed() < limit)
         .notify(|error, _| tracing::warn!("{error}; trying again"))
         .await
         .map_err(explain)

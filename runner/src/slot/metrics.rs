@@ -48,6 +48,7 @@ pub(super) fn render(issuer: &str, status: &SlotStatus) -> String {
         ("open_items", "Items that wait in partial batches", status.open_items as i64),
         ("last_commit_timestamp_seconds", "When the slot last committed, or 0", last_commit),
         ("waiting", "1 while the slot waits for something that passes", status.waiting.is_some().into()),
+        ("cut_off", "1 while a store or Redis does not answer the slot", status.outage.is_some().into()),
         ("stalled", "1 while the slot needs someone to act", status.stalled.is_some().into()),
     ] {
         registry.register(name, help, ConstGauge::new(value));

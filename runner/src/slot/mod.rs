@@ -10,7 +10,7 @@ use std::{
 };
 
 use axum::{Json, Router, extract::State, http::header::CONTENT_TYPE, routing::get};
-use sluice_issuer::Control;
+use sluice_issuer::{Control, Patience};
 use sluice_model::messages::{SECRETS_CHANGED_EXIT, SECRETS_FOLDER, STATUS_PORT, SlotSpec};
 use tokio::net::TcpListener;
 
@@ -25,7 +25,7 @@ use crate::{
 pub async fn run_slot(spec: Option<&Path>, report: &Path, listen: Option<SocketAddr>) -> Result<ExitCode, Error> {
     let secrets = Secrets::read(Path::new(SECRETS_FOLDER));
     memory_guard::start();
-    let control = Control { stop: Stop::listen()?.asked, ..Control::default() };
+    let control = Control { stop: Stop::listen()?.asked, patience: Patience::Endless, ..Control::default() };
     let spec: SlotSpec = read_spec(spec, "SLUICE_SLOT")?;
     let stop = control.stop.clone();
     let slot = Supervisor::new(spec.clone(), control, GiveUp::Never);

@@ -149,10 +149,10 @@ impl<'a> Probe<'a> {
 
     async fn conditional_completion(&self, key: &str) -> Result<Verdict> {
         for _ in 0..COMPLETION_TRIES {
-            let complete = async |upload: Upload, tags: Vec<String>| {
-                self.store.put(key, blank(), Condition::Always).await?;
-                Ok(self.store.complete_upload(&upload, &tags).await)
-            };
+            // Before the upload is begun, since on Garage a write ends the uploads to its key.
+            self.store.put(key, blank(), Condition::Always).await?;
+            let complete =
+                async |upload: Upload, tags: Vec<String>| Ok(self.store.complete_upload(&upload, &tags).await);
             match self.with_upload(key, complete).await? {
                 Ok(()) => {}
                 Err(Error::Changed(_)) => return Ok(Verdict::Met),

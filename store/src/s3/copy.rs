@@ -14,6 +14,15 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'
 
 impl Bucket {
     pub(super) async fn copy_in_parts_of(&self, part_bytes: u64, from: &Entry, to: &str) -> Result<()> {
+        let copied = self.send_copy(part_bytes, from, to).await;
+        // SeaweedFS takes a missing source for a bad request.
+        if matches!(copied, Err(Error::Refused(_))) && self.stat(&from.key).await?.is_none() {
+            return Err(Error::NotFound(self.url_of(&from.key)));
+        }
+        copied
+    }
+
+    async fn send_copy(&self, part_bytes: u64, from: &Entry, to: &str) -> Result<()> {
         let source = utf8_percent_encode(&format!("{}/{}", self.name, self.full(&from.key)), ESCAPED).to_string();
         if from.size <= part_bytes {
             let request = self.client.copy_object().bucket(&self.name).key(self.full(to));

@@ -18,7 +18,7 @@ impl Bucket {
         let refused = |message: &str| Error::Refused(format!("{url}: {message}"));
         let SdkError::ServiceError(reply) = &error else {
             return match causes(&error) {
-                cause if cause.contains("credentials") => refused(&format!(
+                cause if cause.contains("credentials") || cause.contains("SSO token") => refused(&format!(
                     "no keys were found ({cause}); set storage.secretRef or the AWS_* variables, or log in to the profile"
                 )),
                 cause if matches!(error, SdkError::ConstructionFailure(_)) => refused(&cause),

@@ -3,6 +3,7 @@
 mod client;
 mod copy;
 mod errors;
+mod listing;
 mod quirks;
 mod uploads;
 
@@ -13,6 +14,7 @@ use aws_sdk_s3::{Client, operation::head_object::HeadObjectOutput, primitives::D
 use bytes::Bytes;
 use jiff::Timestamp;
 use sluice_model::Storage;
+use tokio::sync::Mutex;
 
 use self::{
     quirks::{Quirks, paced},
@@ -25,6 +27,9 @@ use crate::{
 
 /// The SDK repeats a request that fails, but not one whose body is cut.
 const BODY_ATTEMPTS: u32 = 3;
+
+/// The endpoint, URL and role of each store that has passed a probe, which the slots of one process need not repeat.
+static PASSED: Mutex<Vec<(Option<String>, String, Role)>> = Mutex::const_new(Vec::new());
 
 pub(crate) struct Bucket {
     client: Client,
@@ -148,30 +153,7 @@ impl Probed for Bucket {
     }
 
     async fn list_unsorted(&self, prefix: &str, after: Option<&str>, limit: usize) -> Result<Vec<Entry>> {
-        // MinIO answers 501 to a `start-after` from outside the prefix.
-        let start = match after {
-            Some(after) if after.starts_with(prefix) => Some(self.full(after)),
-            Some(after) if after > prefix => return Ok(Vec::new()),
-            _ => None,
-        };
-        let request = self.client.list_objects_v2().bucket(&self.name).prefix(self.full(prefix)).set_start_after(start);
-        let (mut entries, mut token) = (Vec::new(), None);
-        while entries.len() < limit {
-            let page = request.clone().max_keys((limit - entries.len()).min(1000) as i32).set_continuation_token(token);
-            let page = page.send().await.map_err(|error| self.explain(prefix, error))?;
-            for object in page.contents.unwrap_or_default() {
-                let key = object.key.as_deref().and_then(|key| key.strip_prefix(&self.prefix)).unwrap_or_default();
-                // Consoles make an empty object for a folder.
-                if key > after.unwrap_or_default() && !key.ends_with('/') {
-                    entries.push(self.entry(key, object.size, object.e_tag, object.last_modified)?);
-                }
-            }
-            token = page.next_continuation_token.filter(|_| page.is_truncated == Some(true));
-            if token.is_none() {
-                break;
-            }
-        }
-        Ok(entries)
+        self.list_as_served(prefix, after, limit).await
     }
 }
 
@@ -182,11 +164,7 @@ impl Store for Bucket {
     }
 
     async fn list(&self, prefix: &str, after: Option<&str>, limit: usize) -> Result<Vec<Entry>> {
-        let mut entries = self.list_unsorted(prefix, after, limit).await?;
-        // SeaweedFS can put a folder's keys in the wrong place.
-        entries.sort_by(|a, b| a.key.cmp(&b.key));
-        entries.truncate(limit);
-        Ok(entries)
+        self.list_sorted(prefix, after, limit).await
     }
 
     async fn stat(&self, key: &str) -> Result<Option<Entry>> {
@@ -291,5 +269,14 @@ impl Store for Bucket {
             Role::Output => &[Need::Uploads, Need::ConditionalCompletion],
         };
         Probe::new(self, folder, role).run(needs).await
+    }
+
+    async fn probe(&self, folder: &str, role: Role) -> Result<()> {
+        let subject = (self.endpoint.clone(), self.url_of(""), role);
+        if !PASSED.lock().await.contains(&subject) {
+            self.check(folder, role).await?.require()?;
+            PASSED.lock().await.push(subject);
+        }
+        Ok(())
     }
 }

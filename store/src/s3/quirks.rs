@@ -1,11 +1,20 @@
 //! What particular stores need that AWS does not.
 
 use std::{
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
-use aws_sdk_s3::{config::http::HttpRequest, error::SdkError};
+use aws_sdk_s3::{
+    config::{
+        ConfigBag, Intercept, RuntimeComponents, http::HttpRequest,
+        interceptors::BeforeDeserializationInterceptorContextRef,
+    },
+    error::{BoxError, SdkError},
+};
 use backon::{ConstantBuilder, Retryable};
 
 use super::{Bucket, errors::status};
@@ -18,6 +27,37 @@ pub(super) struct Quirks {
     bare_e_tags: AtomicBool,
     /// Ceph answers 500 to the completion of an upload that is gone.
     pub hides_gone_uploads: AtomicBool,
+    pub server: ServerName,
+}
+
+impl Quirks {
+    /// SeaweedFS lists `a/x` before `a-b`, since it goes by the name `a`.
+    pub fn orders_by_folder(&self) -> bool {
+        self.server.is_seaweedfs.load(Relaxed)
+    }
+}
+
+/// Reads the `Server` header of replies.
+#[derive(Clone, Debug, Default)]
+pub(super) struct ServerName {
+    is_seaweedfs: Arc<AtomicBool>,
+}
+
+impl Intercept for ServerName {
+    fn name(&self) -> &'static str {
+        "ServerName"
+    }
+
+    fn read_after_transmit(
+        &self,
+        context: &BeforeDeserializationInterceptorContextRef<'_>,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        let is_seaweedfs = context.response().headers().get("server").is_some_and(|name| name.contains("SeaweedFS"));
+        self.is_seaweedfs.fetch_or(is_seaweedfs, Relaxed);
+        Ok(())
+    }
 }
 
 /// R2 takes one write a second to a key, and answers 429 to more. Such a write has had no effect.

@@ -1,52 +1,34 @@
 //! What is particular to S3: stores that differ, settings that are wrong, and connections that fail.
 
-use std::{
-    io::{self, Read, Write},
-    net::{Shutdown, SocketAddr, TcpListener, TcpStream},
-    thread,
-};
-
+use futures::{StreamExt, stream};
 use sluice_store::{Condition::Always, Error, Role::State};
-use sluice_testbed::{Port, Proxy, S3};
+use sluice_testbed::{Gateway, Port, Proxy, Reply, S3, keeps_the_store_contract};
 
-use crate::{bucket, contract::keeps_the_contract, keys, open_s3};
-
-#[tokio::test]
-async fn a_store_that_ignores_conditions_is_refused() {
-    let Some(s3) = S3::garage() else { return };
-    let store = bucket(&s3, s3.endpoint(), "p").await;
-    let refusal = store.check("_sluice", State).await.unwrap().require().unwrap_err();
-    assert!(matches!(&refusal, Error::Refused(why) if why.contains("lacks conditional writes")), "{refusal:?}");
-    assert!(keys(&*store, "", None, 9).await.is_empty());
-}
+use crate::{bucket, keys, open_s3};
 
 #[tokio::test]
 async fn a_store_that_rejects_checksum_headers_works() {
     let Some(s3) = S3::minio() else { return };
-    let endpoint = reject_checksums(s3.address());
-    keeps_the_contract(async |name| bucket(&s3, endpoint.clone(), name).await).await;
+    let gateway = Gateway::to(s3.address(), |request| {
+        let defaults = ["x-amz-checksum-crc32", "x-amz-checksum-mode", "x-amz-sdk-checksum-algorithm", "x-amz-trailer"];
+        defaults.iter().find_map(|name| request.header(name)).map(|_| Reply::error(501, "NotImplemented", ""))
+    });
+    keeps_the_store_contract(async |name| bucket(&s3, gateway.endpoint(), name).await).await;
 }
 
-/// Stands in front of `server`, and hangs up on any request that has one of the SDK's default checksum headers.
-fn reject_checksums(server: SocketAddr) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let endpoint = format!("http://{}", listener.local_addr().unwrap());
-    let relay = move |mut client: TcpStream| -> io::Result<()> {
-        let (mut server, mut buffer) = (TcpStream::connect(server)?, vec![0; 1 << 16]);
-        client.set_nodelay(true).and(server.set_nodelay(true))?;
-        let (mut replies, mut back) = (server.try_clone()?, client.try_clone()?);
-        thread::spawn(move || io::copy(&mut replies, &mut back).and(back.shutdown(Shutdown::Both)));
-        while let length @ 1.. = client.read(&mut buffer)? {
-            let has = |header: &str| memchr::memmem::find(&buffer[..length], header.as_bytes()).is_some();
-            if ["x-amz-checksum-", "x-amz-sdk-checksum-", "x-amz-trailer"].into_iter().any(has) {
-                break;
-            }
-            server.write_all(&buffer[..length])?;
-        }
-        server.shutdown(Shutdown::Both)
-    };
-    thread::spawn(move || listener.incoming().flatten().for_each(|client| drop(thread::spawn(move || relay(client)))));
-    endpoint
+#[tokio::test]
+async fn seaweedfs_is_listed_in_byte_order_across_pages_and_folders() {
+    let Some(s3) = S3::seaweedfs() else { return };
+    let store = bucket(&s3, s3.endpoint(), "p").await;
+    let mut all: Vec<_> = (0..1001).map(|number| format!("shop/{number:04}")).collect();
+    all.extend(["shop-eu/a", "shop.json", "shop0/a/b"].map(String::from));
+    all.sort();
+    let puts = stream::iter(&all).map(|key| store.put(key, Default::default(), Always));
+    puts.buffer_unordered(16).for_each(async |put| _ = put.unwrap()).await;
+    for (start, limit) in [(0, 1), (1, 2), (2, 1002), (1002, 5), (0, usize::MAX)] {
+        let after = all[..start].last().map(String::as_str);
+        assert!(keys(&*store, "", after, limit).await.iter().eq(all[start..].iter().take(limit)), "after {after:?}");
+    }
 }
 
 #[tokio::test]

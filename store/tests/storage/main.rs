@@ -1,10 +1,12 @@
 //! Tests of the stores and of job records, on a folder and on real S3 servers.
 #![allow(clippy::unwrap_used)]
 
+mod answers;
 mod bucket;
 mod contract;
 mod folder;
 mod jobs;
+mod probe;
 
 use std::{collections::HashMap, path::Path, sync::Arc};
 

@@ -3,8 +3,11 @@
 mod fixture;
 mod kills;
 mod limits;
+mod outages;
 mod redis;
 mod storage;
+mod store_kills;
+mod stores;
 
 use std::io::{Read, Write};
 

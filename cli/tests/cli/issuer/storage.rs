@@ -27,14 +27,6 @@ fn a_cut_connection_is_read_again_and_a_truncated_file_is_set_aside() {
 }
 
 #[test]
-fn a_store_that_ignores_conditional_writes_is_refused_before_any_input_is_read() {
-    let Some(s3) = S3::garage() else { return };
-    s3.put("p/in/1.jl.gz", &input(0, 4));
-    run(&Sandbox::with_issuer(SPEC), &s3, &s3.url("p"), &[]).exits(1).says("conditional");
-    assert_eq!((s3.list("p/in/").len(), s3.list("p/out/").len()), (1, 0));
-}
-
-#[test]
 fn batches_go_to_a_second_bucket_and_a_missing_one_stalls_with_the_inputs_kept() {
     let Some(s3) = S3::minio() else { return };
     let output =

@@ -1,0 +1,96 @@
+//! SIGKILL for the store while it completes a batch, and every second time for Sluice too. `SLUICE_STORE_KILLS` sets
+//! the number of kills.
+
+use std::{
+    fs::File,
+    process::Stdio,
+    sync::{Mutex, mpsc},
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use sluice_testbed::{Gateway, S3, wait_for};
+
+use super::{first_of_each, input, items_of, sorted_numbers};
+use crate::harness::{Background, Ran, Sandbox};
+
+/// An input gives six batches, in three lanes that are completed at once.
+const SPEC: &str = "input: {files: {folder: in}}
+dedupe: {loadDeliveredIdsDays: 7}
+output: {folder: out, fileSize: 60, parallelOutputs: 3}";
+const ITEMS: usize = 400;
+
+/// The completions of one run through a gateway: when each is sent to the store, and how long each took.
+struct Completions {
+    gateway: Gateway,
+    sent: mpsc::Receiver<()>,
+    took: mpsc::Receiver<Duration>,
+}
+
+impl Completions {
+    fn at(s3: &S3) -> Self {
+        let ((tell_sent, sent), (tell_took, took)) = (mpsc::channel(), mpsc::channel());
+        let tell = Mutex::new((tell_sent, tell_took));
+        let gateway = Gateway::to(s3.address(), move |request| {
+            request.completes().filter(|_| request.path.contains("/out/"))?;
+            let (start, _) = (Instant::now(), tell.lock().unwrap().0.send(()));
+            let reply = request.forward();
+            _ = tell.lock().unwrap().1.send(start.elapsed());
+            Some(reply)
+        });
+        Self { gateway, sent, took }
+    }
+}
+
+/// Gives each kill a fresh issuer, and checks its output. Nothing takes batches away, so `--again` answers any stall.
+fn kill_in_completions(mut s3: S3) {
+    let kills = std::env::var("SLUICE_STORE_KILLS").map_or(2, |kills| kills.parse().expect("a number of kills"));
+    let (sandbox, completions, env) = (Sandbox::with_issuer(SPEC), Completions::at(&s3), s3.env());
+    let (mut rng, mut usual, mut stalls) = (fastrand::Rng::with_seed(1), Duration::ZERO, 0);
+    // Round 0 has no kill. It shows how long a completion takes here.
+    for round in 0..=kills {
+        let (url, endpoint) = (s3.url(&round.to_string()), completions.gateway.endpoint());
+        let command = |args: &[&str]| {
+            let mut command = sandbox.command(args);
+            command.args(["--storage", &url, "--endpoint", &endpoint]).envs(env.clone());
+            command
+        };
+        let sluice = |args: &[&str]| Ran::from(command(args).output().unwrap());
+        s3.put(&format!("{round}/in/1.jl.gz"), &input(0, ITEMS));
+        completions.sent.try_iter().for_each(drop);
+        let log = File::create(sandbox.path("log")).unwrap();
+        let mut run = Background::start(command(&["run", "issuer.yaml"]).stdout(Stdio::null()).stderr(log));
+        if round > 0 {
+            for _ in 0..rng.usize(1..=6) {
+                wait_for("a completion", || completions.sent.recv_timeout(Duration::from_secs(1)).ok());
+            }
+            sleep(usual.mul_f64(rng.f64()));
+            s3.kill();
+            if round % 2 == 0 {
+                run.0.kill().unwrap();
+            }
+            s3.restart();
+        }
+        if run.wait() != Some(0) {
+            let again = sluice(&["run", "issuer.yaml"]);
+            if again.code != Some(0) {
+                again.says("sluice publish shop --again");
+                sluice(&["publish", "sis/shop", "--again"]).exits(0);
+                sluice(&["run", "issuer.yaml"]).exits(0);
+                stalls += 1;
+            }
+        }
+        if round == 0 {
+            usual = completions.took.try_iter().max().unwrap();
+        }
+        let items = s3.list(&format!("{round}/out/")).into_iter().flat_map(|key| items_of(&s3.get(&key)));
+        assert_eq!(sorted_numbers(items), first_of_each(ITEMS), "kill {round}:\n{}", sandbox.read("log"));
+        assert!(s3.list(&format!("{round}/in/")).is_empty());
+    }
+    println!("{kills} kills, {} of them with Sluice: nothing lost or doubled, and {stalls} stalls cleared", kills / 2);
+}
+
+#[test]
+fn kills_of_minio_lose_and_double_nothing() {
+    S3::minio().into_iter().for_each(kill_in_completions);
+}

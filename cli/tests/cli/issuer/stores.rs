@@ -1,0 +1,127 @@
+//! Whole runs on each kind of store, the stores that are refused, and a laptop's profiles.
+
+use std::{
+    process::Command,
+    sync::{Arc, Mutex},
+};
+
+use sluice_testbed::{Gateway, Imitation, Reply, Request, S3};
+
+use super::{first_of_each, input, items_of, sorted_numbers};
+use crate::harness::{Ran, Sandbox};
+
+const SPEC: &str = "input: {files: {folder: in}}\noutput: {folder: out}";
+
+fn sluice(sandbox: &Sandbox, s3: &S3, endpoint: &str, args: &[&str]) -> Ran {
+    sandbox.command(args).args(["--endpoint", endpoint]).envs(s3.env()).output().unwrap().into()
+}
+
+/// Runs an issuer on one input under `prefix`, and sees that all of it is delivered once with no stall.
+fn assert_delivers(s3: &S3, endpoint: &str, prefix: &str) {
+    s3.put(&format!("{prefix}/in/1.jl.gz"), &input(0, 8));
+    sluice(&Sandbox::with_issuer(SPEC), s3, endpoint, &["run", "issuer.yaml", "--storage", &s3.url(prefix)]).exits(0);
+    let items = s3.list(&format!("{prefix}/out/")).into_iter().flat_map(|key| items_of(&s3.get(&key)));
+    assert_eq!(sorted_numbers(items), first_of_each(8), "{prefix}");
+    assert!(s3.list(&format!("{prefix}/in/")).is_empty(), "{prefix}");
+}
+
+fn completes_batch(request: &Request) -> Option<&str> {
+    request.completes().filter(|_| request.path.contains("/out/"))
+}
+
+type Picks = fn(&Request) -> bool;
+
+/// Answers the first request that `picks` with `reply`. The cell is emptied when it has.
+fn once(s3: &S3, picks: Picks, reply: fn(&Request) -> Reply) -> (Gateway, Arc<Mutex<Option<()>>>) {
+    let due = Arc::new(Mutex::new(Some(())));
+    let own = Arc::clone(&due);
+    let answer = move |request: &Request| own.lock().unwrap().take_if(|()| picks(request)).map(|()| reply(request));
+    (Gateway::to(s3.address(), answer), due)
+}
+
+fn lose_reply(request: &Request) -> Reply {
+    request.forward();
+    Reply::default()
+}
+
+#[test]
+fn a_run_delivers_on_the_answers_of_r2_and_ceph() {
+    let Some(s3) = S3::minio() else { return };
+    for store in [Imitation::R2WithRateLimit, Imitation::Ceph] {
+        assert_delivers(&s3, &store.before(&s3).endpoint(), &format!("{store:?}"));
+    }
+}
+
+#[test]
+fn a_bare_404_on_a_completion_or_on_a_removal_loses_and_doubles_nothing() {
+    let Some(s3) = S3::minio() else { return };
+    let requests: [(_, Picks); 2] = [
+        ("completion", |request| completes_batch(request).is_some()),
+        ("removal", |request| request.method == "DELETE" && request.path.contains("/in/")),
+    ];
+    for (name, picks) in requests {
+        let (gateway, due) = once(&s3, picks, |_| Reply::new(404, "404 page not found\n"));
+        assert_delivers(&s3, &gateway.endpoint(), name);
+        assert!(due.lock().unwrap().is_none());
+    }
+}
+
+#[test]
+fn an_upload_that_the_store_will_never_complete_is_replaced() {
+    let Some(s3) = S3::minio() else { return };
+    for (status, code) in [(409, "ConditionalRequestConflict"), (412, "PreconditionFailed"), (400, "InvalidPart")] {
+        let spoiled = Arc::new(Mutex::new(None));
+        let first = Arc::clone(&spoiled);
+        let gateway = Gateway::to(s3.address(), move |request| {
+            let upload = completes_batch(request)?.to_owned();
+            (*first.lock().unwrap().get_or_insert(upload.clone()) == upload).then(|| Reply::error(status, code, ""))
+        });
+        assert_delivers(&s3, &gateway.endpoint(), code);
+        assert!(spoiled.lock().unwrap().is_some());
+    }
+}
+
+#[test]
+fn a_lost_reply_to_a_completion_on_seaweedfs_does_not_stall() {
+    let Some(s3) = S3::seaweedfs() else { return };
+    let (gateway, due) = once(&s3, |request| completes_batch(request).is_some(), lose_reply);
+    assert_delivers(&s3, &gateway.endpoint(), "p");
+    assert!(due.lock().unwrap().is_none());
+}
+
+#[test]
+fn check_storage_says_what_a_store_lacks_for_each_role() {
+    let Some(s3) = S3::minio() else { return };
+    let (sandbox, url, express) = (Sandbox::new(), s3.url("p"), Imitation::S3Express.before(&s3));
+    let check =
+        |endpoint: String, args: &[&str]| sluice(&sandbox, &s3, &endpoint, &[&["check-storage"], args].concat());
+    check(s3.endpoint(), &[&url]).exits(0).says("can serve as storage").says("whenInDoubt");
+    check(express.endpoint(), &[&url]).exits(1).says("lacks ordered listings");
+    check(express.endpoint(), &[&url, "--as-output"]).exits(0).says("can serve as output.storage");
+    check(s3.endpoint(), &["s3://missing/p"]).exits(1).says("the bucket \"missing\" does not exist");
+    check(s3.endpoint(), &["gs://bucket"]).exits(2).says("s3://BUCKET/PREFIX");
+    assert!(s3.list("").is_empty());
+    assert!(!check(s3.endpoint(), &["data"]).exits(0).stdout.contains("whenInDoubt"));
+}
+
+/// `check-storage` for a user whose only AWS settings are this profile.
+fn check_with_profile(s3: &S3, endpoint: &str, profile: &str) -> Ran {
+    let sandbox = Sandbox::new();
+    sandbox.write(".aws/config", format!("[profile work]\nendpoint_url = {endpoint}\n{profile}"));
+    let mut command = Command::new(env!("CARGO_BIN_EXE_sluice"));
+    command.env_clear().env("HOME", sandbox.path(""));
+    command.envs([("AWS_PROFILE", "work"), ("AWS_EC2_METADATA_DISABLED", "true")]);
+    command.args(["check-storage", &s3.url("p"), "--endpoint", endpoint]).output().unwrap().into()
+}
+
+#[test]
+fn requests_are_signed_for_the_profiles_region() {
+    let Some(s3) = S3::minio() else { return };
+    let gateway = Gateway::to(s3.address(), |request| {
+        let is_right = request.header("authorization").is_some_and(|signature| signature.contains("/eu-west-1/s3/"));
+        (!is_right).then(|| Reply::error(400, "AuthorizationHeaderMalformed", "expecting eu-west-1"))
+    });
+    let keys = format!("aws_access_key_id = {}\naws_secret_access_key = {}\n", S3::ACCESS_KEY, S3::SECRET_KEY);
+    check_with_profile(&s3, &gateway.endpoint(), &format!("{keys}region = eu-west-1")).exits(0);
+    check_with_profile(&s3, &gateway.endpoint(), &keys).exits(1).says("another region");
+}
