@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Writes what a release publishes: the archive, the chart package, the wheel and their checksums.
+# Writes what a release publishes: the archive, the chart package, the command's wheel, the SDK's wheel and checksums.
 # usage: dist.sh STATIC_BINARY FOLDER REPOSITORY:TAG
 set -euo pipefail
 binary=$(realpath "$1") out=$(realpath -m "$2")
@@ -29,6 +29,7 @@ sed -i -e "s|^  repository: .*|  repository: \"$repository\"|" -e "s|^  tag: .*|
 
 tar -C "$work" --owner=0 --group=0 --sort=name -czf "$work/out/$name.tar.gz" "$name"
 helm package "$work/charts/sluice" --version "$version" --app-version "$version" --destination "$work/out" >/dev/null
+python scripts/pack-wheel.py "$binary" "$version" "$work/out"
 python -m build --wheel --outdir "$work/out" "$work/python" >/dev/null
 (cd "$work/out" && sha256sum -- * | tee "$out/SHA256SUMS")
 mv "$work"/out/* "$out/"

@@ -11,7 +11,7 @@ step cargo clippy --locked --workspace --all-targets -- -D warnings
 step ruff check .
 step mypy --strict --exclude /tests/ python
 # The peers that the benchmarks import are not among the tools.
-step env MYPYPATH=python mypy --strict --ignore-missing-imports bench
+step env MYPYPATH=python mypy --strict --ignore-missing-imports bench scripts
 step shellcheck --external-sources --check-sourced "${shell[@]}"
 step helm lint --strict --quiet charts/sluice
 step actionlint

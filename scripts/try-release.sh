@@ -9,23 +9,23 @@ export CARGO_TARGET_DIR
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# run_example BINARY
+# run_example BINARY EXAMPLES
 run_example() (
   cd "$(mktemp -d -p "$work")"
-  cp -r "$work"/sluice-*/examples/issuers/. .
+  cp -r "$2/issuers/." .
   "$1" run .
 )
+
+cargo install --quiet --locked --debug --root "$work/installed" --path cli
+run_example "$work/installed/bin/sluice" "$PWD/examples"
 
 image=localhost:5000/released:0123
 make dist PROFILE=dev DIST="$work/dist" IMAGE=$image
 (cd "$work/dist" && sha256sum --check --quiet SHA256SUMS)
 tar -C "$work" -xzf "$work"/dist/sluice-*-linux-*.tar.gz
-run_example "$work"/sluice-*/sluice
+run_example "$work"/sluice-*/sluice "$work"/sluice-*/examples
 helm template "$work"/dist/sluice-*.tgz >"$work/rendered.yaml"
 grep -F "image: \"$image\"" "$work/rendered.yaml"
-pip install --quiet --disable-pip-version-check --no-index --target "$work/wheel" "$work"/dist/*.whl
+pip install --quiet --disable-pip-version-check --no-index --target "$work/wheel" "$work"/dist/sluice_sdk-*.whl
 (cd "$work/wheel" && python -c 'import sluice, squirro.sdk')
-
-git clone --quiet . "$work/clone"
-cargo install --quiet --locked --debug --root "$work/installed" --git "file://$work/clone" sluice-cli
-run_example "$work/installed/bin/sluice"
+scripts/try-wheel.sh "$work"/dist/sluice_cli-*.whl

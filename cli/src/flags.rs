@@ -7,11 +7,14 @@ use sluice_manifests::{Sources, parse_parameter};
 use sluice_model::{RunTime, Storage};
 use sluice_views::{Cluster, Location, Reference, checked_name, slots::Slots};
 
+/// What `sluice init` writes.
+pub const DEFAULT_MANIFEST: &str = "sluice.yaml";
+
 /// The arguments of every command that takes manifests.
 #[derive(clap::Args)]
 pub struct ManifestArgs {
     /// Manifest files, folders of them, or - for standard input
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(value_name = "PATH", default_value = DEFAULT_MANIFEST)]
     paths: Vec<PathBuf>,
     /// Set a Workflow parameter, such as shards=4 or 'sites=[a, b]'
     #[arg(short, long = "param", value_name = "NAME=YAML", value_parser = parse_parameter)]

@@ -56,6 +56,8 @@ class Handler(BaseHTTPRequestHandler):
         body = f"<!doctype html><title>The shop</title>{page or 'No such page'}".encode()
         self.send_response_only(HTTPStatus.OK if page else HTTPStatus.NOT_FOUND)
         self.send_header("Content-Type", "text/html; charset=utf-8")
+        if isinstance(self.server, Server) and self.server.redesigned:
+            body = body.replace(b'class="price"', b'class="amount"')
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
@@ -64,14 +66,17 @@ class Handler(BaseHTTPRequestHandler):
 class Server(ThreadingHTTPServer):
     # Several spiders open their connections at the same moment.
     request_queue_size = 128
+    redesigned = False
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--redesigned", action="store_true", help="a layout in which the spider finds no prices")
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, default=8000, help="0 picks a free one")
     args = parser.parse_args()
     with Server((args.host, args.port), Handler) as server, contextlib.suppress(KeyboardInterrupt):
+        server.redesigned = args.redesigned
         print(f"http://{args.host}:{server.server_port}", flush=True)
         server.serve_forever()
 

@@ -21,8 +21,12 @@ spec:
           - category: garden
           - category: office
           - category: travel
+      # No item of a job that misses one of these is delivered.
+      checks: {minItems: 1, maxDrop: 20%, coverage: {price: 95%}}
       retries: 2
       retryBackoff: 2s
+      # Another try would find the same pages.
+      onFinish: {check_failed: []}
       next: [consume]
 
     # Reads the finished jobs, drops this run's repeats, and spreads the rest over two slots by id.

@@ -5,6 +5,7 @@ mod completions;
 mod control;
 mod graph;
 mod history;
+mod init;
 mod items;
 mod jobs;
 mod lint;
@@ -17,6 +18,7 @@ mod publish;
 mod rejects;
 mod run;
 mod runner;
+mod schema;
 mod status;
 mod submit;
 mod ui;
@@ -28,6 +30,8 @@ use std::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Write a first manifest and a Dockerfile for the Scrapy project in this folder
+    Init(init::Args),
     /// Run manifests on this machine, with no cluster
     Run(run::Args),
     /// Check manifests without running them
@@ -70,6 +74,8 @@ pub enum Command {
     CheckStorage(check_storage::Args),
     /// Serve a read-only dashboard on this machine
     Ui(ui::Args),
+    /// Print the JSON Schema of the manifests, for editors
+    Schema,
     /// Print a shell's completion script
     Completions(completions::Args),
     /// Describe or test a pipelet
@@ -98,6 +104,8 @@ impl Command {
             Self::Status(args) => return status::run(args).await,
             Self::Retry(args) => return control::retry(args).await,
             Self::Accept(args) => return control::accept(args).await,
+            Self::Init(args) => init::run(args).await,
+            Self::Schema => schema::run(),
             Self::List(args) => list::run(args).await,
             Self::Logs(args) => logs::run(args).await,
             Self::Cancel(args) => control::cancel(args).await,

@@ -26,7 +26,7 @@ use crate::{
 pub const FIELD_MANAGER: &str = "sluice";
 
 #[derive(clap::Args)]
-#[command(mut_arg("paths", |paths| paths.required(false).required_unless_present("from")))]
+#[command(mut_arg("paths", |paths| paths.default_value(None).required_unless_present("from")))]
 pub struct Args {
     #[command(flatten)]
     manifests: ManifestArgs,

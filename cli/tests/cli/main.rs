@@ -7,6 +7,7 @@ mod changes;
 mod checks;
 mod dashboard;
 mod examples;
+mod first_minute;
 mod harness;
 mod inspect;
 mod issuer;
