@@ -18,6 +18,7 @@ pub mod expr;
 mod fingerprint;
 mod folder_claim;
 mod input;
+pub mod inspect;
 pub mod json;
 mod layout;
 mod leftovers;

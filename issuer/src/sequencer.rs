@@ -28,6 +28,7 @@ use crate::{
     read::{Fate, Input},
     rejects::{RejectRecord, stage_name},
     state::{Destination, JobName, Lane, Partial, State, Ticket},
+    traceback::headline,
 };
 
 /// A commit is due at this many new seeds.
@@ -151,8 +152,7 @@ impl Sequencer {
                 self.position.streaks.remove(&stage);
                 continue;
             };
-            let example =
-                || format!("{} line {}: {}", input.key, reject.line, reject.reason.lines().last().unwrap_or_default());
+            let example = || format!("{} line {}: {}", input.key, reject.line, headline(&reject.reason));
             self.first_failure
                 .get_or_insert_with(|| format!("{stage}: no item was accepted; the first to fail was {}", example()));
             let streak = self.position.streaks.entry(stage.clone()).or_default();

@@ -72,7 +72,7 @@ pub async fn stores_of(location: &Location, object: &Reference, kinds: &[Kind]) 
     }
 }
 
-fn time_or_age(text: &str) -> Result<Timestamp, String> {
+pub fn time_or_age(text: &str) -> Result<Timestamp, String> {
     match serde_json::from_value::<Duration>(text.into()) {
         Ok(age) => Ok(Timestamp::now() - age.0),
         Err(_) => {

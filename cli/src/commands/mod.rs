@@ -3,6 +3,7 @@
 mod check_storage;
 mod completions;
 mod control;
+mod forget;
 mod graph;
 mod history;
 mod init;
@@ -21,6 +22,7 @@ mod runner;
 mod schema;
 mod status;
 mod submit;
+mod trace;
 mod ui;
 
 use std::{
@@ -63,6 +65,10 @@ pub enum Command {
     History(history::Args),
     /// Print the items of jobs, or of the batches in a folder, as JSON Lines
     Items(items::Args),
+    /// Show where an id was crawled, rejected and delivered, and whether it is remembered
+    Trace(trace::Args),
+    /// Have an issuer forget ids, so that it issues them again
+    Forget(forget::Args),
     /// List what an issuer set aside, or give it back to the issuer
     #[command(subcommand)]
     Rejects(rejects::Command),
@@ -115,6 +121,8 @@ impl Command {
             Self::Jobs(args) => jobs::run(args).await,
             Self::History(args) => history::run(args).await,
             Self::Items(args) => items::run(args).await,
+            Self::Trace(args) => trace::run(args).await,
+            Self::Forget(args) => forget::run(args).await,
             Self::Rejects(command) => rejects::run(command).await,
             Self::Prune(args) => prune::run(args).await,
             Self::Publish(args) => publish::run(args).await,

@@ -191,3 +191,55 @@ class Empty(scrapy.Spider):
         .says("warning: the spider ended with no items, and 1 error");
     assert_eq!(sandbox.saved("workflows/w")["status"]["tasks"][1]["outcome"], "finished");
 }
+
+#[test]
+fn a_failures_message_has_the_exception_and_no_traceback() {
+    let sandbox = Sandbox::new();
+    let spec = "tasks:
+  - {name: script, command: python3 price.py, retries: 0}
+  - name: pipelet
+    retries: 0
+    issuer: {input: {files: {folder: in}}, steps: [{pipelet: {python: step.py}}], itemId: sku, output: {folder: out}}";
+    let raise = r#"raise ValueError("bad price " + "x" * 600 + "\n'n/a'")"#;
+    let step = format!(
+        "from sluice import PipeletV1\nclass Step(PipeletV1):\n    def consume(self, item):\n        {raise}\n"
+    );
+    sandbox.write("price.py", raise).write("step.py", step).write("sluice-data/in/a.jl", "{\"sku\": 1}\n");
+    sandbox.write("m.yaml", manifest("Workflow", "w", spec)).sluice(&["run", "m.yaml"]).exits(1);
+    for task in sandbox.saved("workflows/w")["status"]["tasks"].as_array().unwrap() {
+        let message = task["message"].as_str().unwrap();
+        assert!(message.contains("ValueError: bad price") && !message.contains("Traceback"), "{message}");
+    }
+}
+
+#[test]
+fn a_local_cron_workflow_knows_its_last_success_and_names_files_by_its_run() {
+    let sandbox = Sandbox::new();
+    let spec = r#"schedule: '@daily'
+workflowSpec:
+  tasks:
+    - name: crawl
+      command: sh crawl.sh {{ run.last_success | default('never') }}
+      retries: 0
+      next: [deliver]
+    - name: deliver
+      issuer:
+        input: {jobs: {target: 'spider:crawl', scopeToFlowId: true}}
+        itemId: sku
+        output: {folder: out, format: jl, fileSize: 1, separateBySource: false,
+                 fileName: "prices-{{ run.time | strftime('%Y%m%d') }}.jl"}"#;
+    let crawl = r#"echo "$1" >> since; test -d "$SLUICE_STORAGE_URL/_sluice" -a ! -e broken || exit 1
+printf '{"sku": 1}\n{"sku": 2}\n' >> "$SLUICE_ITEMS_FILE""#;
+    sandbox.write("crawl.sh", crawl).write("m.yaml", manifest("CronWorkflow", "shop", spec));
+    sandbox.sluice(&["run", "m.yaml", "--at", "2026-01-01"]).exits(0);
+    sandbox.write("broken", "").sluice(&["run", "m.yaml", "--at", "2026-01-02"]).exits(1);
+    sandbox.sluice(&["run", "m.yaml", "--at", "2026-01-03"]).exits(1);
+    sandbox.sluice(&["run", "m.yaml", "--at", "tonight"]).exits(2).says("is not a time");
+    assert_eq!(sandbox.read("since"), "never\n2026-01-01T00:00:00Z\n2026-01-01T00:00:00Z\n");
+    let names: Vec<_> =
+        sandbox.files_in("sluice-data/out").iter().map(|path| path.file_name().unwrap().to_owned()).collect();
+    assert_eq!(names, ["prices-20260101-2.jl", "prices-20260101.jl"]);
+
+    let spec = "input: {files: {folder: in}}\noutput: {folder: out, fileName: '{{ source }}{{ run.date }}.jl.gz'}";
+    sandbox.sluice_with_input(&["lint", "-"], &manifest("Issuer", "i", spec)).exits(2).says("only an issuer task has");
+}

@@ -9,6 +9,7 @@ mod dashboard;
 mod examples;
 mod first_minute;
 mod harness;
+mod ids;
 mod inspect;
 mod issuer;
 mod issuer_data;

@@ -14,6 +14,7 @@ mod reference;
 pub mod slots;
 pub mod task_table;
 pub mod topology;
+pub mod trace;
 
 pub use location::{Change, Cluster, Location, decode};
 pub use object::{Object, status_of};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 use sluice_crds::v1alpha1::TaskPhase;
 use sluice_graph::{Graph, Surroundings};
 use sluice_issuer::admin::{RejectFilter, RejectRecord, is_only_rejecter, latest_rejects};
@@ -33,7 +33,8 @@ impl Slots {
         if reference.kind == Some(Kind::CronWorkflow) {
             return Self::of_cron(location, name, task).await;
         }
-        let error = match location.find(reference, &[Kind::Issuer, Kind::Workflow]).await {
+        let error = match find_stateful(location, reference).await {
+            Ok(run) if run.name() != name => return Self::of_cron(location, name, task).await,
             Ok(object) => return Self::of(location, &object, task).await,
             Err(error) if reference.kind.is_some() || task.is_some() || error.is::<Usage>() => {
                 return Err(error);
@@ -52,12 +53,8 @@ impl Slots {
 
     /// As its latest run had them.
     async fn of_cron(location: &Location, name: &str, task: Option<&str>) -> anyhow::Result<Self> {
-        let runs = location.list(Kind::Workflow, Some(&location.namespace)).await?;
-        // A local run saves a CronWorkflow as a Workflow of its name.
-        let is_its_run =
-            |run: &&Object| cron_of(run).or(location.cluster().is_none().then(|| run.name())) == Some(name);
-        let latest = runs.iter().map(Arc::as_ref).filter(is_its_run).max_by_key(|run| run.created());
-        let slots = Self::of(location, latest.with_context(|| format!("scwf/{name} has no run"))?, task).await?;
+        let latest = find_stateful(location, &Reference { kind: Some(Kind::CronWorkflow), name: name.into() }).await?;
+        let slots = Self::of(location, &latest, task).await?;
         Ok(Self { title: format!("scwf/{name} {}", slots.all[0].name), rejects: RejectFilter::default(), ..slots })
     }
 
@@ -139,6 +136,23 @@ impl Slots {
             None => Ok(self.store.clone()),
         }
     }
+}
+
+/// The Issuer or the Workflow that the user means. A CronWorkflow stands for its latest run, whose state all share.
+pub async fn find_stateful(location: &Location, reference: &Reference) -> anyhow::Result<Arc<Object>> {
+    let name = reference.name.as_str();
+    let error = match reference.kind {
+        Some(Kind::CronWorkflow) => anyhow!("{reference} has no run"),
+        kind => match location.find(reference, &[Kind::Issuer, Kind::Workflow]).await {
+            Err(error) if kind.is_none() && !error.is::<Usage>() => error,
+            found => return found,
+        },
+    };
+    let runs = location.list(Kind::Workflow, Some(&location.namespace)).await?;
+    // A local run saves a CronWorkflow as a Workflow of its name.
+    let is_its_run =
+        |run: &Arc<Object>| cron_of(run).or(location.cluster().is_none().then(|| run.name())) == Some(name);
+    runs.into_iter().filter(is_its_run).max_by_key(|run| run.created()).ok_or(error)
 }
 
 fn cron_of(workflow: &Object) -> Option<&str> {

@@ -7,6 +7,7 @@ use std::{
 
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use indexmap::IndexMap;
+use jiff::Timestamp;
 use sluice_model::{Slot, clean_folder, issuer::Format, messages::SlotSpec};
 use sluice_store::{Condition, Entry, Store};
 
@@ -90,6 +91,21 @@ pub async fn all_rejects(
     let (store, slot, filter) = (Arc::clone(store), slot.clone(), filter.clone());
     let records = move |(file, _)| read_rejects(&store, &slot, &filter, file);
     Ok(futures::stream::iter(files.into_iter().rev()).flat_map(records).boxed())
+}
+
+/// The rejects of all its runs that were written at `since` or later, each with that time, oldest first.
+pub async fn rejects_since(
+    store: &Arc<dyn Store>,
+    slot: &SlotSpec,
+    since: Timestamp,
+) -> Result<BoxStream<'static, Result<(Timestamp, RejectRecord)>>> {
+    let files = reject_files(store, slot).await?.into_iter().filter(move |(file, _)| file.modified >= since);
+    let (store, slot) = (Arc::clone(store), slot.clone());
+    let records = move |(file, _): (Entry, _)| {
+        let time = file.modified;
+        read_rejects(&store, &slot, &RejectFilter::default(), file).map_ok(move |record| (time, record))
+    };
+    Ok(futures::stream::iter(files).flat_map(records).boxed())
 }
 
 /// The latest rejects of the issuer that `slot` belongs to, in all its slots, oldest first.

@@ -1,6 +1,6 @@
 //! Gives the closed batches their keys.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use jiff::SignedDuration;
 use sluice_model::clean_folder;
@@ -50,9 +50,14 @@ pub(super) async fn name(cx: &Context, closed: Vec<Batch>, state: &mut State) ->
         let is_unique = key.contains(&format_time(time));
         if !is_unique {
             let mut unrecorded = 0;
-            let number = match &lane.job {
-                Some(job) => state.job_names.entry(job.key.clone()).or_default().entry(key.clone()).or_default(),
-                None => &mut unrecorded,
+            let number = match (&lane.job, &cx.slot.run_context) {
+                (Some(job), _) => state.job_names.entry(job.key.clone()).or_default().entry(key.clone()).or_default(),
+                (None, Some(run)) if output.is_named_by("run") => {
+                    let names = state.run_names.take().filter(|(id, _)| *id == run.id);
+                    let (_, names) = state.run_names.insert(names.unwrap_or_else(|| (run.id.clone(), BTreeMap::new())));
+                    names.entry(key.clone()).or_default()
+                }
+                (None, _) => &mut unrecorded,
             };
             loop {
                 *number += 1;

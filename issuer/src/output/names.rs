@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use minijinja::value::Serde;
 use regex::Regex;
 use sluice_model::{clean_folder, issuer::Output, messages::SlotSpec};
 
@@ -63,6 +64,7 @@ impl Namer<'_> {
                     source => source.unwrap_or_default(),
                     input_slot => input_slot.unwrap_or_default(),
                     flow_id => self.slot.flow_id.as_deref().map(safe_name).unwrap_or_default(),
+                    run => self.slot.run_context.as_ref().map(|run| minijinja::Value::from(Serde(run.variable()))),
                     time,
                     job,
                 };

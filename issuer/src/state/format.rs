@@ -101,6 +101,9 @@ pub(crate) struct State {
     pub last_name_time: Timestamp,
     /// How often each name has been used for each unfinished job's batches.
     pub job_names: BTreeMap<String, BTreeMap<String, u32>>,
+    /// The id of the last run that named a batch after itself, and how often it has used each such name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_names: Option<(String, BTreeMap<String, u32>)>,
     /// The output settings under which the open batches were filled.
     pub shape: String,
     pub open: Vec<OpenBatch>,

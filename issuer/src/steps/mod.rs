@@ -53,7 +53,7 @@ impl Steps {
     }
 
     /// Of `storage`, only the way to reach S3 is used, for a pipelet's files.
-    async fn of(spec: &Pipeline, storage: &Storage, scratch: &Path) -> Result<Self, Error> {
+    pub(crate) async fn of(spec: &Pipeline, storage: &Storage, scratch: &Path) -> Result<Self, Error> {
         let mut links = Vec::new();
         if let Some(text) = &spec.explode_input_items {
             links.push(Link::Explode(Explode(compile("explodeInputItems", text)?)));

@@ -45,7 +45,7 @@ pub struct Output {
     pub csv: Option<CsvOutput>,
     /// The fields that the issuer writes into each item; `[]` for a customer's file. Default: `[id, input_source, source]`.
     pub stamp: Vec<Stamp>,
-    /// A template for a batch's name, over `slot`, `source`, `time`, `input_slot`, `flow_id` and `job` (`key`, `spider`, `args`). It may hold `/`. Default: `[SLOT_][SOURCE_]TIME[_INPUTSLOT].FORMAT`.
+    /// A template for a batch's name, over `slot`, `source`, `time`, `input_slot`, `flow_id`, a task's `run` and `job` (`key`, `spider`, `args`). It may hold `/`. Default: `[SLOT_][SOURCE_]TIME[_INPUTSLOT].FORMAT`.
     pub file_name: Option<String>,
     /// Flush the partial batches at the end of each input.
     pub flush_on_each_input: bool,
@@ -152,13 +152,19 @@ pub enum Stamp {
 }
 
 pub(super) fn file_name_variables(text: &str) -> Result<HashSet<String>, Invalid> {
-    template("fileName", text, &["slot", "source", "time", "input_slot", "flow_id", "job"])
+    template("fileName", text, &["slot", "source", "time", "input_slot", "flow_id", "job", "run"])
 }
 
 impl Output {
     /// Whether batches are named after their job, and so never hold the items of two.
     pub fn is_named_by_job(&self) -> bool {
-        self.file_name.as_deref().is_some_and(|text| file_name_variables(text).is_ok_and(|used| used.contains("job")))
+        self.is_named_by("job")
+    }
+
+    pub fn is_named_by(&self, variable: &str) -> bool {
+        self.file_name
+            .as_deref()
+            .is_some_and(|text| file_name_variables(text).is_ok_and(|used| used.contains(variable)))
     }
 
     pub(super) fn validate(&self, input: &Input) -> Checked {
@@ -173,7 +179,11 @@ impl Output {
         let Some(text) = &self.file_name else { return Ok(()) };
         let used = file_name_variables(text)?;
         let uses = |name| used.contains(name);
-        require(uses("time") || uses("job"), "fileName", "every batch would get one name; add {{ time }}")?;
+        require(
+            uses("time") || uses("job") || uses("run"),
+            "fileName",
+            "every batch would get one name; add {{ time }}",
+        )?;
         require(!uses("job") || input.jobs().is_some(), "fileName", "uses job, which only input.jobs has; use time")?;
         require(uses("slot") || self.parallel_outputs == 1, "fileName", "does not tell slots apart; add {{ slot }}")?;
         let one_source = input.jobs().is_some_and(|jobs| jobs.set_item_source != Some(false));

@@ -26,6 +26,9 @@ impl PipelineSpec {
     /// `input.files.issuer` names, if that exists. Faults are named from inside the spec, as `input.files`.
     pub fn slots(&self, run: &IssuerRun, upstream: Option<&PipelineSpec>) -> Result<Vec<SlotSpec>, Invalid> {
         let mut spec = self.validate()?;
+        if run.flow_id.is_none() && spec.output.as_ref().is_some_and(|output| output.is_named_by("run")) {
+            return Err(Invalid::new("output.fileName", "uses run, which only an issuer task has; use time"));
+        }
         let storage = self.storage.as_ref().unwrap_or(&run.default_storage);
         spec.close_on_no_inputs |= run.flow_id.is_some();
         if run.flow_id.is_none() {
