@@ -15,7 +15,8 @@ hash helm 2>/dev/null || scripts/install-tools.sh conda
 
 read -r _ version < <("$binary" --version)
 name=sluice-$version-linux-$(uname -m)
-architecture=$(uname -m | sed -e s/x86_64/amd64/ -e s/aarch64/arm64/)
+# A release publishes one image for both, and says so with `any`.
+architecture=${IMAGE_ARCHITECTURE:-$(uname -m | sed -e s/x86_64/amd64/ -e s/aarch64/arm64/)}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 

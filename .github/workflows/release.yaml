@@ -24,10 +24,13 @@ jobs:
         with:
           persist-credentials: false
       - uses: azure/setup-helm@v4
+      - name: Install what ISA-L is built with
+        if: matrix.arch == 'amd64'
+        run: sudo apt-get update && sudo apt-get install --yes nasm autoconf automake libtool
       - name: Build
         run: |
           version=${GITHUB_REF_NAME#v}
-          make image dist IMAGE="ghcr.io/${GITHUB_REPOSITORY,,}:$version"
+          IMAGE_ARCHITECTURE=any make image dist IMAGE="ghcr.io/${GITHUB_REPOSITORY,,}:$version"
           test "$(target/static/sluice --version)" = "sluice $version"
       - name: Try the wheel on its own architecture
         run: scripts/try-wheel.sh dist/sluice_cli-*.whl

@@ -19,6 +19,14 @@ pub fn workflow_warnings(spec: &WorkflowSpec) -> Vec<Invalid> {
         rendered.extend(templates(task).into_iter().map(|(field, _)| format!(".tasks[{index}].{field}")));
         let field = format!("tasks[{index}].issuer.input.jobs.target");
         warnings.extend(unmatched_target(task, spec).map(|message| Invalid::new(field, message)));
+        let jobs = task.issuer.as_ref().and_then(|issuer| issuer.input.jobs.as_ref());
+        if jobs.is_some_and(|jobs| !jobs.scope_to_flow_id)
+            && task.checks.as_ref().is_some_and(|checks| !checks.warn_only)
+        {
+            let message =
+                "is off, so when a run's items fail these checks, the next run reads them again; set it to true";
+            warnings.push(Invalid::new(format!("tasks[{index}].issuer.input.jobs.scopeToFlowId"), message));
+        }
     }
     warnings.extend(unrendered(&json!(spec), &rendered));
     warnings.extend(crate::changes::persist_warnings(spec));

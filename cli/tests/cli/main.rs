@@ -23,4 +23,5 @@ mod released;
 mod resume;
 mod run;
 mod runner;
+mod task_checks;
 mod task_input;

@@ -9,6 +9,7 @@ mod frontier;
 mod limits;
 mod listed;
 mod logs;
+mod nights;
 mod node_loss;
 mod notifications;
 mod operator_restarts;

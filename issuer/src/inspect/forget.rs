@@ -59,48 +59,34 @@ impl Forgetting {
     }
 }
 
-/// What becomes of one snapshot: the one that takes its place, and the listed ids that it had.
-type Rewritten = (Option<Snapshot>, Vec<usize>);
-
 /// With `dry_run`, only counts.
 pub async fn forget(store: &Arc<dyn Store>, slot: &SlotSpec, what: &Forgetting, dry_run: bool) -> Result<Forgotten> {
     let window = window_of(slot, what)?;
     check_layout(store, slot).await?;
     let (deadline, key) = (Instant::now() + PATIENCE, Paths::new(slot).head());
-    // By epoch and file, so that another try reads only what the slot has added since.
-    let mut done = HashMap::<(u64, String), Rewritten>::new();
-    'again: while Instant::now() < deadline {
+    let mut rewriter = Rewriter { store, slot, what, window, dry_run, done: HashMap::new() };
+    while Instant::now() < deadline {
         let Some((head, data, version)) = read_head(store, slot).await? else { return Ok(Forgotten::default()) };
-        if !dry_run && !is_ready(store, slot, &head).await? {
+        let is_ready = dry_run || is_ready(store, slot, &head).await?;
+        let rewritten =
+            if is_ready { rewriter.rewrite_all(head.epoch, &head.state.lasting().ids).await? } else { None };
+        let Some((lasting, forgotten)) = rewritten else {
             sleep(PAUSE).await;
             continue;
-        }
-        let (mut forgotten, mut kept) = (Forgotten::default(), Vec::new());
-        for snapshot in &head.state.ids {
-            let counts = is_in_force(snapshot, window);
-            if what.since.is_some_and(|since| snapshot.day >= since) {
-                forgotten.by_day += if counts { snapshot.count } else { 0 };
-                continue;
-            }
-            let name = (head.epoch, snapshot.file.clone());
-            if !done.contains_key(&name) {
-                let epoch = (!dry_run).then_some(head.epoch + 1);
-                let Some(rewritten) = rewrite(store, slot, snapshot, what, epoch).await? else {
-                    sleep(PAUSE).await;
-                    continue 'again;
-                };
-                done.insert(name.clone(), rewritten);
-            }
-            kept.extend(done[&name].0.clone());
-            forgotten.listed.extend(done[&name].1.iter().filter(|_| counts));
-        }
+        };
         if dry_run || forgotten == Forgotten::default() {
             return Ok(forgotten);
         }
         // Edited as JSON, so that the head keeps its version for a slot of an earlier release.
         let mut new: Value = serde_json::from_slice(&data).map_err(|error| Error::Stalled(error.to_string()))?;
-        (new["epoch"], new["serial"], new["state"]["ids"]) =
-            (json!(head.epoch + 1), json!(head.serial + 1), json!(kept));
+        (new["epoch"], new["serial"]) = (json!(head.epoch + 1), json!(head.serial + 1));
+        if head.state.held.is_some() {
+            // The ids must stay forgotten whether the run that is held back is published or discarded.
+            let Some((with_run, _)) = rewriter.rewrite_all(head.epoch, &head.state.ids).await? else { continue };
+            (new["state"]["ids"], new["state"]["held"]["before"]["ids"]) = (json!(with_run), json!(lasting));
+        } else {
+            new["state"]["ids"] = json!(lasting);
+        }
         match store.put(&key, new.to_string().into(), Condition::Is(version)).await {
             Ok(_) => return Ok(forgotten),
             Err(StoreError::Changed(_)) => {}
@@ -160,33 +146,64 @@ async fn is_running(store: &Arc<dyn Store>, slot: &SlotSpec, head: &Head) -> Res
     })
 }
 
-/// Stores the snapshot without the listed ids, under `epoch` if there is one. None if the snapshot is gone.
-async fn rewrite(
-    store: &Arc<dyn Store>,
-    slot: &SlotSpec,
-    snapshot: &Snapshot,
-    what: &Forgetting,
-    epoch: Option<u64>,
-) -> Result<Option<Rewritten>> {
-    let unchanged = Some((Some(snapshot.clone()), Vec::new()));
-    if what.ids.is_empty() {
-        return Ok(unchanged);
-    }
-    let Some(data) = read_ids(store, slot, snapshot).await? else { return Ok(None) };
-    let (mut left, mut found) = (Vec::new(), Vec::new());
-    for id in data.as_chunks::<16>().0 {
-        match what.ids.get(&Fingerprint(*id)) {
-            Some(place) => found.push(*place),
-            None => left.extend_from_slice(id),
+/// What becomes of one snapshot: the one that takes its place, and the listed ids that it had.
+type Rewritten = (Option<Snapshot>, Vec<usize>);
+
+struct Rewriter<'a> {
+    store: &'a Arc<dyn Store>,
+    slot: &'a SlotSpec,
+    what: &'a Forgetting,
+    window: u16,
+    dry_run: bool,
+    /// By epoch and file, so that another try reads only what the slot has added since.
+    done: HashMap<(u64, String), Rewritten>,
+}
+
+impl Rewriter<'_> {
+    /// The snapshots that take the place of those in a head of this epoch. None if the slot has replaced one.
+    async fn rewrite_all(&mut self, epoch: u64, snapshots: &[Snapshot]) -> Result<Option<(Vec<Snapshot>, Forgotten)>> {
+        let (mut kept, mut forgotten) = (Vec::new(), Forgotten::default());
+        for snapshot in snapshots {
+            let counts = is_in_force(snapshot, self.window);
+            if self.what.since.is_some_and(|since| snapshot.day >= since) {
+                forgotten.by_day += if counts { snapshot.count } else { 0 };
+                continue;
+            }
+            let name = (epoch, snapshot.file.clone());
+            if !self.done.contains_key(&name) {
+                let Some(rewritten) = self.rewrite(epoch + 1, snapshot).await? else { return Ok(None) };
+                self.done.insert(name.clone(), rewritten);
+            }
+            let (successor, listed) = &self.done[&name];
+            kept.extend(successor.clone());
+            forgotten.listed.extend(listed.iter().filter(|_| counts));
         }
+        Ok(Some((kept, forgotten)))
     }
-    if found.is_empty() {
-        return Ok(unchanged);
+
+    /// Stores the snapshot without the listed ids, under `epoch`. None if the snapshot is gone.
+    async fn rewrite(&self, epoch: u64, snapshot: &Snapshot) -> Result<Option<Rewritten>> {
+        let unchanged = Some((Some(snapshot.clone()), Vec::new()));
+        if self.what.ids.is_empty() {
+            return Ok(unchanged);
+        }
+        let Some(data) = read_ids(self.store, self.slot, snapshot).await? else { return Ok(None) };
+        let (mut left, mut found) = (Vec::new(), Vec::new());
+        for id in data.as_chunks::<16>().0 {
+            match self.what.ids.get(&Fingerprint(*id)) {
+                Some(place) => found.push(*place),
+                None => left.extend_from_slice(id),
+            }
+        }
+        if found.is_empty() {
+            return Ok(unchanged);
+        }
+        if self.dry_run || left.is_empty() {
+            return Ok(Some((None, found)));
+        }
+        // A slot that claims this epoch first counts its own files from 0, and sweeps this one at a later start.
+        let (file, count) = (format!("{epoch:08}-f{:016x}.ids", fastrand::u64(..)), left.len() as u64 / 16);
+        self.store.put(&Paths::new(self.slot).file(&file), left.into(), Condition::Always).await?;
+        Ok(Some((Some(Snapshot { file, count, day: snapshot.day }), found)))
     }
-    let Some(epoch) = epoch.filter(|_| !left.is_empty()) else { return Ok(Some((None, found))) };
-    // A slot that claims this epoch first counts its own files from 0, and sweeps this one at a later start.
-    let file = format!("{epoch:08}-f{:016x}.ids", fastrand::u64(..));
-    let count = left.len() as u64 / 16;
-    store.put(&Paths::new(slot).file(&file), left.into(), Condition::Always).await?;
-    Ok(Some((Some(Snapshot { file, count, day: snapshot.day }), found)))
 }

@@ -54,7 +54,7 @@ pub async fn remembered(store: &Arc<dyn Store>, slot: &SlotSpec, id: &str) -> Re
     'look: for _ in 0..TRIES {
         let Some((head, ..)) = read_head(store, slot).await? else { return Ok(None) };
         let mut days = Vec::new();
-        for snapshot in head.state.ids.iter().filter(|snapshot| is_in_force(snapshot, window)) {
+        for snapshot in head.state.lasting().ids.iter().filter(|snapshot| is_in_force(snapshot, window)) {
             let Some(data) = read_ids(store, slot, snapshot).await? else { continue 'look };
             let sorted = data.as_chunks::<16>().0;
             days.extend(wanted.iter().any(|id| sorted.binary_search(&id.0).is_ok()).then_some(snapshot.day));

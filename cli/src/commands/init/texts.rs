@@ -59,6 +59,7 @@ fn tasks(spider: &str, name: &str) -> String {
         output:
           folder: "delivered/{name}/{{{{ run.date }}}}/{{{{ flow_id }}}}"
           format: jl
+          manifest: _manifest.json  # appears last, and lists the files of a whole run
           stamp: []  # adds no field to the items
 "#
     )

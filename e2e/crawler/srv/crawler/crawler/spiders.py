@@ -33,6 +33,19 @@ class DocsSpider(Spider):
                 yield Request(url)
 
 
+class ShopSpider(Spider):
+    """Reads the one page of a shop's products."""
+
+    name = "shop"
+
+    async def start(self) -> AsyncIterator[Request]:
+        yield Request(f"{os.environ['SITE']}/products")
+
+    def parse(self, response: Response) -> Iterator[Any]:
+        for row in response.css("li"):
+            yield {"sku": row.attrib["id"], "name": row.css("b::text").get(), "price": row.css("i::text").get()}
+
+
 class FrontierSpider(RedisSpider):
     """Follows no link itself: it fetches only what it is seeded with."""
 
