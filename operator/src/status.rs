@@ -18,7 +18,7 @@ use crate::{Context, Error, controller::Kind, error::describe, stored::Unparsed}
 const MAX_NOTE_BYTES: usize = 1024;
 
 /// Reasons that are bad news before the object counts as stalled.
-const WARNING_REASONS: [&str; 1] = [crate::workflow::CANNOT_START];
+const WARNING_REASONS: [&str; 2] = [crate::workflow::CANNOT_START, "CutOff"];
 
 impl Context {
     /// Replaces the status of `object`, unless it is unchanged, and gives the object's resource version after that.

@@ -273,3 +273,24 @@ fn totals_keep_the_counts_of_a_removed_slot_and_an_eviction_leaves_an_event() {
     assert!(namespace.wait_for_event("Warning", "PodLost").contains("EvictionByEvictionAPI"));
     namespace.patch("pods", name_of(&pod), &json!({"metadata": {"finalizers": null}}));
 }
+
+#[test]
+fn an_issuer_is_not_ready_while_it_is_cut_off_or_cannot_be_asked() {
+    let Some(namespace) = Namespace::new("cut-off") else { return };
+    let _operator = namespace.operator();
+    create(&namespace, "dedupe", json!({}));
+    let status = serve(&namespace, &pods(&namespace, "dedupe", 1)[0], json!({}));
+    namespace.wait_for_condition("sis", "dedupe", "Ready", "True");
+    *status.lock().unwrap() = json!({"waiting": "no such host"});
+    assert_eq!(
+        condition(&wait_for_message(&namespace, "dedupe", "Running", "no such host"), "Ready")["status"],
+        "False"
+    );
+    let outage = json!({"of": "storage", "since": "2020-01-01T00:00:00Z"});
+    *status.lock().unwrap() = json!({"waiting": "connection refused", "outage": outage});
+    assert_eq!(condition(&wait_for_message(&namespace, "dedupe", "Stalled", "refused"), "Ready")["reason"], "CutOff");
+    *status.lock().unwrap() = json!({});
+    namespace.wait_for_condition("sis", "dedupe", "Ready", "True");
+    *status.lock().unwrap() = json!("a mesh's refusal");
+    wait_for_message(&namespace, "dedupe", "Pending", "does not answer");
+}

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluice_model::{Counts, SlotStatus, Storage};
 
 use crate::v1alpha1::{Issuer, Notifications, Standing};
+
+/// An outage that has lasted this long needs someone to look.
+const OUTAGE_PATIENCE: SignedDuration = SignedDuration::from_mins(5);
 
 /// What the slots have committed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -62,6 +65,7 @@ impl IssuerStatus {
             slots.iter().find_map(|slot| note(slot).as_ref().map(|note| slot.describe(note)))
         };
         let drained = !slots.is_empty() && slots.iter().all(|slot| slot.drained);
+        let cut_off_since = slots.iter().filter_map(|slot| Some(slot.outage.as_ref()?.since.0)).min();
         let ends = issuer.spec.close_on_no_inputs || drained;
         let (phase, standing, reason, message) = match (activity, first(|slot| &slot.stalled)) {
             (IssuerActivity::Refused(reason, message), _) => (IssuerPhase::Stalled, Standing::Stalled, reason, message),
@@ -70,13 +74,25 @@ impl IssuerStatus {
                 (IssuerPhase::Suspended, Standing::Ready, "Suspended", "set suspend: false to go on".into())
             }
             (_, Some(message)) => (IssuerPhase::Stalled, Standing::Stalled, "SlotStalled", message),
+            _ if let Some(since) = cut_off_since => {
+                let slot = slots.iter().find(|slot| slot.outage.is_some());
+                let cause = slot.and_then(|slot| Some(slot.describe(slot.waiting.as_ref()?))).unwrap_or_default();
+                if now.duration_since(since) < OUTAGE_PATIENCE {
+                    (IssuerPhase::Running, Standing::Reconciling, "CutOff", cause)
+                } else {
+                    (IssuerPhase::Stalled, Standing::Stalled, "CutOff", cause)
+                }
+            }
+            (IssuerActivity::Steady, None) if let Some(cause) = first(|slot| &slot.waiting) => {
+                (IssuerPhase::Running, Standing::Reconciling, "Waiting", cause)
+            }
             (IssuerActivity::Changing(message), None) => {
                 (IssuerPhase::Pending, Standing::Reconciling, "Pending", message)
             }
             (IssuerActivity::Steady, None) => {
                 let standing = if ends { Standing::Reconciling } else { Standing::Ready };
-                let running = || format!("{} running", if slots.len() == 1 { "1 slot is" } else { "all slots are" });
-                (IssuerPhase::Running, standing, "Running", first(|slot| &slot.waiting).unwrap_or_else(running))
+                let running = format!("{} running", if slots.len() == 1 { "1 slot is" } else { "all slots are" });
+                (IssuerPhase::Running, standing, "Running", running)
             }
         };
         let observed_generation = issuer.metadata.generation.unwrap_or_default();
