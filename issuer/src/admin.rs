@@ -20,7 +20,7 @@ use crate::{
 };
 pub use crate::{
     commit::answers::{batches_in_doubt, settle_batches, settle_publish},
-    input::is_input,
+    file_names::is_input,
     rejects::RejectRecord,
 };
 

@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use md5::{Digest, Md5};
 
-use crate::{block::Seed, state::FileTicket};
+use crate::block::Seed;
 
 /// The MD5 of an id's text, which also picks its slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,21 +16,12 @@ impl Fingerprint {
     }
 
     /// What is not an id starts with a byte that no UTF-8 has, so it can share the ids' history.
-    fn tagged(tag: u8, first: &str, second: &str) -> Self {
+    pub fn tagged(tag: u8, first: &str, second: &str) -> Self {
         Self::of(&[&[tag], first.as_bytes(), &[0xff], second.as_bytes()].concat())
     }
 
     pub fn of_seed(seed: &Seed) -> Self {
         Self::tagged(0xfe, &seed.key, &seed.text)
-    }
-
-    pub fn of_file(file: &FileTicket) -> Self {
-        Self::tagged(0xfd, &file.key, &file.version.0)
-    }
-
-    /// Marks a file whose ids, found by these expressions, are in the history.
-    pub fn of_loaded(file: &FileTicket, ids: &[String]) -> Self {
-        Self::tagged(0xfb, &file.key, &format!("{}\n{}", file.version.0, ids.join("\n")))
     }
 
     pub fn of_job(key: &str) -> Self {

@@ -15,8 +15,10 @@ mod dedupe;
 mod engine;
 mod error;
 pub mod expr;
+mod file_names;
 mod fingerprint;
 mod folder_claim;
+mod id_record;
 mod input;
 pub mod inspect;
 pub mod json;
@@ -36,6 +38,7 @@ mod seeds;
 mod sequencer;
 #[cfg(test)]
 mod simulation;
+mod spreadsheet;
 mod state;
 pub mod steps;
 mod template;

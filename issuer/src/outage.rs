@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
-use sluice_model::{Outage, Service, Time};
+use sluice_model::{Outage, RedisConnection, Service, Time};
 use sluice_store::Error as StoreError;
 use tokio::time::Instant;
 
-use crate::context::Context;
+use crate::{context::Context, redis::Connection};
 
 const BRIEF: Duration = Duration::from_secs(60);
 
@@ -49,6 +49,18 @@ impl Drop for Shown<'_> {
 }
 
 impl Context {
+    /// Runs a call that is safe to repeat, riding out a restart or a failover. Its keys must share a hash slot.
+    pub(crate) async fn ask_redis<T, F>(
+        &self,
+        settings: &RedisConnection,
+        call: impl Fn(Connection) -> F,
+    ) -> Result<T, crate::Error>
+    where
+        F: Future<Output = redis::RedisResult<T>>,
+    {
+        Ok(self.retry_at(|_| Service::Redis, || self.redis.ask(settings, &call)).await?)
+    }
+
     /// Tries a call to a store until it gets an answer. The call must be safe to repeat.
     pub async fn retry<T, F>(&self, call: impl FnMut() -> F) -> Result<T, StoreError>
     where

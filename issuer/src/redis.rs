@@ -9,11 +9,11 @@ use ::redis::{
     cluster::ClusterClient,
     cluster_async::ClusterConnection,
 };
-use sluice_model::{RedisConnection, Service, issuer::Pipeline};
+use sluice_model::{RedisConnection, issuer::Pipeline};
 use sluice_store::Error as StoreError;
 use tokio::sync::Mutex;
 
-use crate::{Error, context::Context, error::Result};
+use crate::{Error, error::Result};
 
 /// Refusals that pass: the server is full, cannot save, is busy, or is in a failover, or a key is moving.
 const PASSING: &[&str] = &[
@@ -58,6 +58,15 @@ enum Nodes {
 }
 
 impl Servers {
+    /// One try of a call.
+    pub async fn ask<T, F>(&self, settings: &RedisConnection, call: impl Fn(Connection) -> F) -> Result<T, StoreError>
+    where
+        F: Future<Output = RedisResult<T>>,
+    {
+        let server = self.0.iter().find(|server| server.settings == *settings);
+        server.expect("every server in the spec has a connection").ask(call).await
+    }
+
     pub fn new(spec: &Pipeline) -> Result<Self> {
         let input = spec.input.redis().into_iter().map(|redis| redis.connection());
         let mut servers: Vec<Server> = Vec::new();
@@ -199,18 +208,6 @@ impl ConnectionLike for Connection {
             Nodes::One(node) => node.get_db(),
             Nodes::Cluster(nodes) => nodes.get_db(),
         }
-    }
-}
-
-impl Context {
-    /// Runs a call that is safe to repeat, riding out a restart or a failover. Its keys must share a hash slot.
-    pub(crate) async fn ask_redis<T, F>(&self, settings: &RedisConnection, call: impl Fn(Connection) -> F) -> Result<T>
-    where
-        F: Future<Output = RedisResult<T>>,
-    {
-        let server = self.redis.0.iter().find(|server| server.settings == *settings);
-        let server = server.expect("every server in the spec has a connection");
-        Ok(self.retry_at(|_| Service::Redis, || server.ask(&call)).await?)
     }
 }
 

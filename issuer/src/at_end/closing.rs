@@ -10,7 +10,7 @@ use sluice_model::{
 };
 use sluice_store::Jobs;
 
-use super::{for_slot, manifest, slots_of};
+use super::{comparison::is_compared, for_slot, manifest, slots_of};
 use crate::{
     changes,
     context::{Context, REQUESTS},
@@ -52,7 +52,7 @@ pub(super) async fn close(cx: &Arc<Context>, stored: StoredHold) -> Result<Close
     let states: Vec<_> = states.into_iter().flatten().collect();
     let is_complete = changes::why_incomplete(&cx.slot, &states).is_none();
     if cx.slot.spec.changes.is_some() {
-        let uncompared = slots.into_iter().zip(&states).filter(|(_, state)| !changes::is_compared(state, is_complete));
+        let uncompared = slots.into_iter().zip(&states).filter(|(_, state)| !is_compared(state, is_complete));
         let slots: Vec<_> = uncompared.map(|(slot, _)| slot).collect();
         if !slots.is_empty() {
             return Ok(Closed::Uncompared { slots, is_complete });

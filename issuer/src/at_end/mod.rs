@@ -10,6 +10,7 @@
 //! With one slot, its part is also the closing part. With several, that is one more part, which has no slot.
 
 mod closing;
+mod comparison;
 mod delivery;
 mod manifest;
 mod turn;
@@ -21,7 +22,7 @@ use sluice_model::{Counts, Slot, checks::Findings, messages::SlotSpec};
 pub(crate) use self::turn::clear_the_way;
 use self::{closing::Closed, turn::Turn};
 use crate::{
-    Closing, Ending, Error, changes,
+    Closing, Ending, Error,
     context::Context,
     engine,
     error::Result,
@@ -65,7 +66,7 @@ async fn run_part(cx: &Arc<Context>) -> Result<Ending> {
                 Closed::Undrained(slots) => to_drain = slots,
                 Closed::Uncompared { slots, is_complete } => {
                     for slot in slots {
-                        let compared = changes::compare(for_slot(cx, slot), is_complete);
+                        let compared = comparison::compare(for_slot(cx, slot), is_complete);
                         if stop.run_until_cancelled(compared).await.transpose()?.is_none() {
                             return Ok(Ending::default());
                         }

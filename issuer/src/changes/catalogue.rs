@@ -4,11 +4,11 @@ use std::{collections::HashMap, hash::BuildHasherDefault, io, ops::RangeInclusiv
 
 use bytes::Bytes;
 
-use super::record::{Kind, Record, packer, unpack};
 use crate::{
     Error,
     error::Result,
     fingerprint::{Fingerprint, Unhashed},
+    id_record::{Kind, Record, packer, unpack},
     state::{Partition, RecordsFile},
 };
 

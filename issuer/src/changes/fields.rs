@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// A task's `fields` and `ignore`. A name with dots is that of a field, where an item has one, and else a path.
-pub(super) struct Compared {
+pub(crate) struct Compared {
     /// Empty where every field is compared.
     fields: Vec<Field>,
     ignore: Vec<String>,
@@ -26,7 +26,7 @@ struct Field {
 
 /// What a changed item gains, as JSON.
 #[derive(Debug)]
-pub(super) struct Difference {
+pub(crate) struct Difference {
     pub previous: Vec<u8>,
     pub changed_fields: Vec<u8>,
 }

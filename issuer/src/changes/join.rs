@@ -11,7 +11,6 @@ use sluice_model::{
 use super::{
     catalogue::{ById, Rewrite, Table, Unpacked},
     fields::{Compared, Difference},
-    record::{Kind, Record},
     run_files::Frame,
     scanned,
 };
@@ -19,12 +18,13 @@ use crate::{
     Coverage, Error,
     block::{InputInfo, Ledger, Origin, Reject},
     error::Result,
+    id_record::{Kind, Record},
     json::{self, Item},
     output::{Routed, Router, Stamps},
 };
 
 /// What all the ranges of a run share.
-pub(super) struct Join {
+pub(crate) struct Join {
     pub changes: Changes,
     pub checks: Option<Checks>,
     pub compared: Compared,
@@ -34,7 +34,7 @@ pub(super) struct Join {
     pub is_complete: bool,
 }
 
-pub(super) struct Range {
+pub(crate) struct Range {
     pub keys: RangeInclusive<u64>,
     /// Whether it is only a share of its partition.
     pub splits: bool,
@@ -43,7 +43,7 @@ pub(super) struct Range {
 
 /// What a range adds to the run.
 #[derive(Default)]
-pub(super) struct Found {
+pub(crate) struct Found {
     pub rows: Routed,
     pub rejects: Vec<(InputInfo, Reject)>,
     /// But for `issued`, which are the rows, and `duplicates`, some of which the run's files have left out.

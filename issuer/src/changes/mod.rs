@@ -3,24 +3,25 @@
 //! | Step | What happens |
 //! |---|---|
 //! | `intake` | While a slot reads, its commits store its items in `run_files`, sorted by fingerprint, and fill no batch |
-//! | `comparison` | When every slot is drained, the closing part knows whether the run is `complete`. It goes through each slot's `catalogue` range by range, and commits the batches and the next catalogue as held work |
+//! | `at_end::comparison` | When every slot is drained, the closing part knows whether the run is `complete`. It goes through each slot's `catalogue` range by range, and commits the batches and the next catalogue as held work |
 //! | `join` | One range, on a CPU thread: `fields` tells whether an item has changed |
 //! | `findings` | `maxGone` and the warnings, before the run is decided |
 
 mod catalogue;
-mod comparison;
 mod fields;
 mod findings;
 mod intake;
 mod join;
-mod record;
 mod run_files;
 mod values;
 
 pub(crate) use self::{
-    comparison::{compare, is_compared},
+    catalogue::{Unpacked, ranges},
+    fields::Compared,
     findings::{judge, why_incomplete},
-    intake::{Intake, Records, Taken, has_its_id},
+    intake::{Intake, Taken},
+    join::{Found, Join, Range},
+    run_files::RunFiles,
 };
 use crate::{
     error::Result,
@@ -35,7 +36,7 @@ fn scanned<'a>(text: &'a [u8], members: &'a mut Vec<Member>) -> Item<'a> {
     Item { text, members }
 }
 
-async fn fetch(files: &SlotFiles, file: &RecordsFile) -> Result<catalogue::Fetched> {
+pub(crate) async fn fetch(files: &SlotFiles, file: &RecordsFile) -> Result<catalogue::Fetched> {
     let (cx, key) = (&files.cx, files.paths.file(&file.file));
     let url = cx.store.url(&key);
     match cx.retry(|| cx.store.get(&key)).await? {

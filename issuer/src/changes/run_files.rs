@@ -15,13 +15,11 @@ use std::{
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::{
-    catalogue::damaged,
-    record::{Record, packer, unpack},
-};
+use super::catalogue::damaged;
 use crate::{
     cpu,
     error::Result,
+    id_record::{Record, packer, unpack},
     state::{RecordsFile, SlotFiles},
 };
 
@@ -63,7 +61,7 @@ pub(super) fn sort(texts: &[Vec<u8>]) -> io::Result<Vec<u8>> {
 }
 
 /// A frame in the scratch file. The first partition that needs it unpacks it, and the last one frees it.
-pub(super) struct Frame {
+pub(crate) struct Frame {
     keys: RangeInclusive<u64>,
     pub bytes: u32,
     start: u64,
@@ -88,7 +86,7 @@ impl Frame {
 }
 
 /// The frames of each of a run's files that have yet to be compared.
-pub(super) struct RunFiles {
+pub(crate) struct RunFiles {
     files: Vec<VecDeque<Arc<Frame>>>,
     /// The size of all their records.
     pub bytes: u64,

@@ -14,7 +14,7 @@ pub(super) const NULL: &[u8] = b"null";
 
 /// The parts of a value that are compared. In an array it applies to each element.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Scope {
+pub(crate) struct Scope {
     /// Whether the value itself is compared, with the members that are not `named`.
     rest: bool,
     named: Vec<(String, Scope)>,
@@ -96,7 +96,7 @@ impl Scope {
 }
 
 /// What two objects have under one name.
-pub(super) struct Pair<'a> {
+pub(crate) struct Pair<'a> {
     /// With its quotes.
     pub key: &'a [u8],
     pub old: &'a [u8],

@@ -10,7 +10,8 @@ use crate::{
     Error,
     context::Context,
     error::Result,
-    output::{Namer, format_time},
+    file_names::format_time,
+    output::Namer,
     state::{Destination, State},
 };
 

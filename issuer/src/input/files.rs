@@ -13,9 +13,9 @@ use crate::{
     block::InputInfo,
     context::Context,
     error::Result,
+    file_names::{find_time, is_input},
     fingerprint::Fingerprint,
     folder_claim::ReadByOthers,
-    output::find_time,
     read::Input,
     state::{FileTicket, Life, Paths, Ticket, Watch},
 };
@@ -44,12 +44,6 @@ pub(super) struct Files {
     /// A batch that the last pass left because its writer has not acknowledged it, with how that writer is.
     unacknowledged: Option<(String, Life)>,
     writers: Watch,
-}
-
-/// Whether a path, relative to its folder, is one that is read.
-pub fn is_input(path: &str) -> bool {
-    !path.to_lowercase().ends_with(".tmp")
-        && path.split('/').all(|name| !name.is_empty() && !name.starts_with(['.', '_']))
 }
 
 pub(crate) fn input_folder(files: &FilesInput) -> String {

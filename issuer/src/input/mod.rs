@@ -14,7 +14,6 @@ use std::{collections::HashSet, sync::Arc};
 pub(crate) use acknowledge::{Consumed, note_consumed, remove};
 use files::Files;
 pub(crate) use files::input_folder;
-pub use files::is_input;
 use futures::{
     StreamExt,
     stream::{self, BoxStream},

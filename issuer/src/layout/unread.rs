@@ -6,8 +6,8 @@ use crate::{
     Error,
     context::Context,
     error::Result,
-    input::{input_folder, is_input},
-    output::find_time,
+    file_names::{find_time, is_input},
+    input::input_folder,
     routing::READ_WITHOUT_SLOTS,
 };
 

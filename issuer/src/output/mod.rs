@@ -8,6 +8,7 @@ mod encoder;
 mod json;
 mod names;
 mod parquet;
+mod records;
 mod route;
 mod spool;
 
@@ -15,9 +16,9 @@ pub(crate) use batches::{Batches, Cut, shape};
 pub(crate) use columns::AbsentColumns;
 pub(crate) use compress::encode_piece;
 pub(crate) use encoder::{Encoder, batch_file, encoder_of};
-pub(crate) use names::{Namer, find_time, format_time, safe_name};
+pub(crate) use names::Namer;
+pub(crate) use records::Records;
 pub(crate) use route::{Routed, Router, Stamps, fingerprint, route};
 pub(crate) use spool::{Piece, Spool};
 
-pub(crate) use self::csv::without_formula_guard;
 pub use self::parquet::TypeGuess;

@@ -1,35 +1,18 @@
 //! The names of batches.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::collections::BTreeMap;
 
-use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use jiff::Timestamp;
 use minijinja::value::Serde;
-use regex::Regex;
 use sluice_model::{clean_folder, issuer::Output, messages::SlotSpec};
 
-use crate::{Error, error::Result, state::Lane, template};
-
-/// What a value may add to a name. File systems allow 255 bytes in all.
-const MAX_VALUE_BYTES: usize = 100;
-
-pub(crate) fn format_time(time: Timestamp) -> String {
-    time.strftime("%Y%m%dT%H%M%S%.6f").to_string()
-}
-
-/// The last time in a path, and where it starts.
-pub(crate) fn find_time(path: &str) -> Option<(usize, Timestamp)> {
-    static TIME: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]{8}T[0-9]{6}").expect("a valid pattern"));
-    let found = TIME.find_iter(path).last()?;
-    let time = DateTime::strptime("%Y%m%dT%H%M%S", found.as_str()).ok()?;
-    Some((found.start(), TimeZone::UTC.to_timestamp(time).ok()?))
-}
-
-/// A crawled value as part of a file's name: never a path, and never a name that readers leave alone.
-pub(crate) fn safe_name(value: &str) -> String {
-    let keep = |c: char| if c.is_alphanumeric() || matches!(c, '-' | '.') { c } else { '_' };
-    let name: String = value.chars().map(keep).skip_while(|c| matches!(c, '.' | '_')).collect();
-    if name.is_empty() { "unnamed".into() } else { name[..name.floor_char_boundary(MAX_VALUE_BYTES)].into() }
-}
+use crate::{
+    Error,
+    error::Result,
+    file_names::{format_time, is_input, safe_name},
+    state::Lane,
+    template,
+};
 
 pub(crate) struct Namer<'a> {
     pub slot: &'a SlotSpec,
@@ -88,7 +71,7 @@ impl Namer<'_> {
 fn visible(path: &str) -> Result<String> {
     let names = path.trim().split('/').map(|name| name.trim_start_matches(['.', '_'])).filter(|name| !name.is_empty());
     match names.collect::<Vec<_>>().join("/") {
-        path if crate::input::is_input(&path) => Ok(path),
+        path if is_input(&path) => Ok(path),
         path => {
             Err(Error::Stalled(format!("output.fileName: gave {path:?}, which no reader takes; correct the template")))
         }

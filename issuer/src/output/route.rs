@@ -7,11 +7,13 @@ use futures::stream::BoxStream;
 use indexmap::IndexSet;
 use sluice_model::issuer::{Output, Pipeline, Stamp};
 
-use super::{AbsentColumns, Encoder, encoder_of};
+use super::{
+    AbsentColumns, Encoder, encoder_of,
+    records::{Records, has_its_id},
+};
 use crate::{
     Error,
     block::{Block, Blocks, InputInfo, Ledger, Mark, Origin, Reject, Stage},
-    changes::{Records, has_its_id},
     cpu,
     error::Result,
     expr::Expr,

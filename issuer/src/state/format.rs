@@ -12,7 +12,7 @@ use sluice_model::{
 use sluice_store::{Entry, Version};
 
 use super::{Held, JobsCursor, Partition, Phase, Publishing, TaskStart};
-use crate::{Error, error::Result, window::Day};
+use crate::{Error, error::Result, fingerprint::Fingerprint, window::Day};
 
 /// It covers the head, the files that the head refers to, the layout and a decision.
 pub(crate) const FORMAT_VERSION: u32 = 2;
@@ -213,6 +213,17 @@ pub(crate) struct FileTicket {
     pub key: String,
     pub size: u64,
     pub version: Version,
+}
+
+impl Fingerprint {
+    pub fn of_file(file: &FileTicket) -> Self {
+        Self::tagged(0xfd, &file.key, &file.version.0)
+    }
+
+    /// Marks a file whose ids, found by these expressions, are in the history.
+    pub fn of_loaded(file: &FileTicket, ids: &[String]) -> Self {
+        Self::tagged(0xfb, &file.key, &format!("{}\n{}", file.version.0, ids.join("\n")))
+    }
 }
 
 impl From<Entry> for FileTicket {

@@ -102,7 +102,7 @@ impl Header {
                 return Cow::Owned(String::from_utf8_lossy(inside).replace("\"\"", "\"").into_bytes());
             }
         }
-        Cow::Borrowed(crate::output::without_formula_guard(cell))
+        Cow::Borrowed(crate::spreadsheet::without_formula_guard(cell))
     }
 }
 

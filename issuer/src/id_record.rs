@@ -84,14 +84,14 @@ pub(crate) fn key(fingerprint: Fingerprint) -> u64 {
 }
 
 /// Makes zstd frames that have their size and a checksum, so that damage is noticed.
-pub(super) fn packer(level: i32) -> io::Result<zstd::bulk::Compressor<'static>> {
+pub(crate) fn packer(level: i32) -> io::Result<zstd::bulk::Compressor<'static>> {
     let mut packer = zstd::bulk::Compressor::new(level)?;
     packer.include_checksum(true)?;
     Ok(packer)
 }
 
 /// None unless `frame` is whole, and holds this many bytes.
-pub(super) fn unpack(frame: &[u8], bytes: u64) -> Option<Vec<u8>> {
+pub(crate) fn unpack(frame: &[u8], bytes: u64) -> Option<Vec<u8>> {
     let stated = zstd::zstd_safe::get_frame_content_size(frame).ok()??;
     (stated == bytes).then(|| zstd::bulk::decompress(frame, bytes as usize).ok())?
 }

@@ -9,14 +9,8 @@ use std::{
 use futures::{StreamExt, TryStreamExt, future::OptionFuture, stream};
 use sluice_model::{Counts, issuer::Changes};
 
-use super::{
-    catalogue::{Unpacked, ranges},
-    fetch,
-    fields::Compared,
-    join::{Found, Join, Range},
-    run_files::RunFiles,
-};
 use crate::{
+    changes::{Compared, Found, Join, Range, RunFiles, Unpacked, fetch, ranges},
     commit::Committer,
     context::Context,
     cpu,
