@@ -603,10 +603,96 @@ spec:
                           items:
                             type: string
                           type: array
+                        input:
+                          description: "For a spider or a command: a file's items, or an earlier task's, shared among the parts."
+                          nullable: true
+                          properties:
+                            csv:
+                              description: "With `path`: how a CSV is read."
+                              nullable: true
+                              properties:
+                                delimiter:
+                                  description: "One character. Default: a comma, a semicolon, a tab or `|`, as the first rows show."
+                                  nullable: true
+                                  type: string
+                                encoding:
+                                  description: "Of files with no byte-order mark, such as `windows-1252` or `shift_jis`. Default: `utf-8`."
+                                  nullable: true
+                                  type: string
+                                skipRows:
+                                  description: "Lines above the header, blank ones included. Default: 0."
+                                  format: int64
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
+                              type: object
+                            format:
+                              description: "With `path`: `json`, `csv` or `parquet`. Default: by content, else CSV for names that end in `.csv` or `.tsv`."
+                              enum:
+                              - json
+                              - csv
+                              - parquet
+                              - null
+                              nullable: true
+                              type: string
+                            parts:
+                              description: "Item i goes to part i modulo this. Default: 1."
+                              format: int64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            path:
+                              description: A file or a folder, relative to `storage.url`. It is a template. Nothing is consumed.
+                              nullable: true
+                              type: string
+                            perPart:
+                              description: "With `task`, in place of `parts`: each part gets this many consecutive items, in as many parts as that takes."
+                              format: int64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            task:
+                              description: "In place of `path`: the spider or command task whose items of this run are read. It is waited for."
+                              nullable: true
+                              type: string
+                          type: object
                         issuer:
                           description: An Issuer spec that runs until its input is drained. Its input slots are the task's parts.
                           nullable: true
                           properties:
+                            changes:
+                              description: "In an issuer task: issue what is new, changed and gone since the earlier runs."
+                              nullable: true
+                              properties:
+                                emit:
+                                  description: "Which of `new`, `changed`, `gone` and `unchanged` are issued. Default: `[new, changed, gone]`."
+                                  items:
+                                    enum:
+                                    - new
+                                    - changed
+                                    - gone
+                                    - unchanged
+                                    type: string
+                                  type: array
+                                fields:
+                                  description: "The names or dotted paths whose values are compared. Default: every field but the stamps."
+                                  items:
+                                    type: string
+                                  type: array
+                                goneAfterRuns:
+                                  description: "An id is gone after this many complete runs without it. Default: 2."
+                                  format: int64
+                                  minimum: 0
+                                  type: integer
+                                ignore:
+                                  description: Names or dotted paths that are never compared.
+                                  items:
+                                    type: string
+                                  type: array
+                                maxGone:
+                                  description: "The largest share of the known ids that may go in one run. More is `check_failed`. Default: 50%."
+                                  type: string
+                              type: object
                             closeOnNoInputs:
                               description: Flush and end when the input is drained. Always true for an issuer task.
                               type: boolean
@@ -618,8 +704,36 @@ spec:
                                   items:
                                     description: Batch files whose ids are duplicates.
                                     properties:
+                                      csv:
+                                        description: How the CSV files are written.
+                                        nullable: true
+                                        properties:
+                                          delimiter:
+                                            description: "One character. Default: a comma, a semicolon, a tab or `|`, as the first rows show."
+                                            nullable: true
+                                            type: string
+                                          encoding:
+                                            description: "Of files with no byte-order mark, such as `windows-1252` or `shift_jis`. Default: `utf-8`."
+                                            nullable: true
+                                            type: string
+                                          skipRows:
+                                            description: "Lines above the header, blank ones included. Default: 0."
+                                            format: int64
+                                            minimum: 0
+                                            nullable: true
+                                            type: integer
+                                        type: object
                                       folder:
-                                        description: The folder, relative to `storage.url`.
+                                        description: The folder, relative to its storage.
+                                        type: string
+                                      format:
+                                        description: "`json`, `csv` or `parquet`. Default: by content, else `csv` for `.csv` and `.tsv`."
+                                        enum:
+                                        - json
+                                        - csv
+                                        - parquet
+                                        - null
+                                        nullable: true
                                         type: string
                                       idFields:
                                         description: "Fields that hold the id; the first that an item has is used. Default: `[id]`."
@@ -633,6 +747,34 @@ spec:
                                       prefix:
                                         description: Read only names that start with this.
                                         type: string
+                                      storage:
+                                        description: "Another bucket or account, such as the one that is delivered to. Default: the issuer's `storage`."
+                                        nullable: true
+                                        properties:
+                                          endpoint:
+                                            description: The address of an S3-compatible store, such as `http://minio:9000`. Leave it out for AWS.
+                                            nullable: true
+                                            type: string
+                                          region:
+                                            description: "The bucket's region. Default: `AWS_REGION`, else `us-east-1`."
+                                            nullable: true
+                                            type: string
+                                          secretRef:
+                                            description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. Without it the AWS SDK's usual chain applies.
+                                            nullable: true
+                                            properties:
+                                              name:
+                                                description: The Secret's name.
+                                                type: string
+                                            required:
+                                            - name
+                                            type: object
+                                          url:
+                                            description: "`s3://bucket/prefix`, or a folder in a local run. Every folder in the spec is relative to it."
+                                            type: string
+                                        required:
+                                        - url
+                                        type: object
                                     required:
                                     - folder
                                     type: object
@@ -741,11 +883,39 @@ spec:
                               description: What to read.
                               properties:
                                 files:
-                                  description: "Batch files in a folder: JSON Lines or one JSON array; plain, gzip or zstd."
+                                  description: "Files in a folder: JSON, CSV or Parquet; plain, gzip or zstd."
                                   nullable: true
                                   properties:
+                                    csv:
+                                      description: How the CSV files are written.
+                                      nullable: true
+                                      properties:
+                                        delimiter:
+                                          description: "One character. Default: a comma, a semicolon, a tab or `|`, as the first rows show."
+                                          nullable: true
+                                          type: string
+                                        encoding:
+                                          description: "Of files with no byte-order mark, such as `windows-1252` or `shift_jis`. Default: `utf-8`."
+                                          nullable: true
+                                          type: string
+                                        skipRows:
+                                          description: "Lines above the header, blank ones included. Default: 0."
+                                          format: int64
+                                          minimum: 0
+                                          nullable: true
+                                          type: integer
+                                      type: object
                                     folder:
                                       description: The folder, relative to `storage.url`.
+                                      nullable: true
+                                      type: string
+                                    format:
+                                      description: "`json`, `csv` or `parquet`. With it, a run that could read nothing fails, and its files stay. Default: by content, else `csv` for `.csv` and `.tsv`."
+                                      enum:
+                                      - json
+                                      - csv
+                                      - parquet
+                                      - null
                                       nullable: true
                                       type: string
                                     issuer:
@@ -1047,13 +1217,25 @@ spec:
                               nullable: true
                               properties:
                                 columns:
-                                  description: "For CSV: the fields to write, in order."
+                                  description: "For CSV and Parquet: the fields to write, in order. Each is a name or a dotted path."
                                   items:
                                     type: string
                                   nullable: true
                                   type: array
+                                csv:
+                                  description: "For CSV: the delimiter and the byte-order mark."
+                                  nullable: true
+                                  properties:
+                                    bom:
+                                      description: Start each file with a byte-order mark, without which Excel misreads accents.
+                                      type: boolean
+                                    delimiter:
+                                      description: "One character, such as `;` or a tab. Default: a comma."
+                                      nullable: true
+                                      type: string
+                                  type: object
                                 fileName:
-                                  description: "A template for a batch's name, over `slot`, `source`, `time`, `input_slot`, `flow_id` and `job` (`key`, `spider`, `args`). It may hold `/`. Default: `[SLOT_][SOURCE_]TIME[_INPUTSLOT].FORMAT`."
+                                  description: "A template for a batch's name, over `slot`, `source`, `time`, `input_slot`, `flow_id`, a task's `run` and `job` (`key`, `spider`, `args`). It may hold `/`. Default: `[SLOT_][SOURCE_]TIME[_INPUTSLOT].FORMAT`."
                                   nullable: true
                                   type: string
                                 fileSize:
@@ -1074,7 +1256,7 @@ spec:
                                   description: The folder, relative to the output's storage. Required.
                                   type: string
                                 format:
-                                  description: "`jl.gz`, `jl`, `jl.zst`, `json`, `csv` or `csv.gz`. Default: `jl.gz`."
+                                  description: "`jl.gz`, `jl`, `jl.zst`, `json`, `csv`, `csv.gz` or `parquet`. Default: `jl.gz`."
                                   enum:
                                   - jl.gz
                                   - jl
@@ -1082,6 +1264,16 @@ spec:
                                   - json
                                   - csv
                                   - csv.gz
+                                  - parquet
+                                  type: string
+                                headers:
+                                  additionalProperties:
+                                    type: string
+                                  description: "By column: its name in the file. Default: the column itself."
+                                  type: object
+                                manifest:
+                                  description: A template for the path, relative to `folder`, of a file that lists the run's batches and appears after them.
+                                  nullable: true
                                   type: string
                                 maxWait:
                                   description: Flush any partial batch at this age.
@@ -1095,6 +1287,14 @@ spec:
                                   x-kubernetes-validations:
                                   - rule: self >= 1 && self <= 1024
                                     messageExpression: "'is %d; choose a number from 1 to 1024'.format([self])"
+                                publish:
+                                  description: "`asReady`, or in an issuer task `atEnd`: nothing takes effect until every part has drained and the checks have passed. Default: `asReady`, unless `checks`, `changes`, `manifest` or `writeEmpty` is set."
+                                  enum:
+                                  - asReady
+                                  - atEnd
+                                  - null
+                                  nullable: true
+                                  type: string
                                 routeBy:
                                   description: "A JMESPath expression for the value that picks an item's slot. Default: `id`, the value of `itemId`."
                                   type: string
@@ -1145,8 +1345,13 @@ spec:
                                   required:
                                   - url
                                   type: object
+                                types:
+                                  additionalProperties:
+                                    type: string
+                                  description: "For Parquet, by column: `string`, `bool`, `int64`, `double`, `decimal(P,S)`, `date`, `timestamp`, `json` or `list<T>`. An item that does not fit is set aside. Default: `string`."
+                                  type: object
                                 whenInDoubt:
-                                  description: "What to do when nothing proves whether a batch appeared: `stall` until `sluice publish` says, `resend` it under the same name, which may double it, or `skip` it, which may lose it. Default: `stall`."
+                                  description: "What to do when nothing proves whether a batch appeared: `stall` until `sluice publish` says, `resend` it under the same name, which may double it, or `skip` it, which may lose it. Default: `stall`, or `resend` with a manifest."
                                   enum:
                                   - stall
                                   - resend
@@ -1154,6 +1359,9 @@ spec:
                                   - null
                                   nullable: true
                                   type: string
+                                writeEmpty:
+                                  description: Write one empty batch for a run with no items.
+                                  type: boolean
                               type: object
                               x-kubernetes-validations:
                               - rule: has(self.folder)
@@ -1162,11 +1370,11 @@ spec:
                               - rule: "!has(self.slot) || !has(self.parallelOutputs) || self.parallelOutputs == 1"
                                 message: parallelOutputs is set too; choose one fixed slot or several
                                 fieldPath: .slot
-                              - rule: "!(has(self.format) && self.format.startsWith('csv')) || has(self.columns) && size(self.columns) > 0"
-                                message: is missing; list the fields that the CSV has
+                              - rule: "!(has(self.format) && self.format in ['csv', 'csv.gz', 'parquet']) || has(self.columns) && size(self.columns) > 0"
+                                message: is missing; list the fields that the file has
                                 fieldPath: .columns
-                              - rule: has(self.format) && self.format.startsWith('csv') || !has(self.columns)
-                                message: "only CSV has columns; set format: csv, or drop this"
+                              - rule: has(self.format) && self.format in ['csv', 'csv.gz', 'parquet'] || !has(self.columns)
+                                message: only CSV and Parquet have columns; set format, or drop this
                                 fieldPath: .columns
                             pod:
                               description: A partial pod template (`metadata` and `spec`), merged over each generated pod.
@@ -1227,6 +1435,14 @@ spec:
                                     description: "Send a seed to a key once, remembered as ids are, so that pages which link to each other end. Default: true."
                                     nullable: true
                                     type: boolean
+                                  from:
+                                    description: "What `select` sees: each `record` as it was read, or each `item` after the steps. Default: record."
+                                    enum:
+                                    - record
+                                    - item
+                                    - null
+                                    nullable: true
+                                    type: string
                                   redis:
                                     description: Where the seeds are pushed, at least once each.
                                     properties:
@@ -1291,7 +1507,7 @@ spec:
                             steps:
                               description: What is done to each item, in order, before its id is taken.
                               items:
-                                description: Exactly one of `filter`, `set`, `remove`, `pipelet` and `merge`.
+                                description: Exactly one of `filter`, `set`, `remove`, `validate`, `pipelet` and `merge`.
                                 properties:
                                   filter:
                                     description: A JMESPath expression. Items for which it is true are kept.
@@ -1406,28 +1622,56 @@ spec:
                                     description: Fields to write, each with a JMESPath expression over the item as it was before this step.
                                     nullable: true
                                     type: object
+                                  validate:
+                                    description: A JSON Schema. Items that break it are set aside.
+                                    nullable: true
+                                    properties:
+                                      file:
+                                        description: The path of a JSON file in the image that holds the schema.
+                                        nullable: true
+                                        type: string
+                                      schema:
+                                        description: The schema itself. Its draft is 2020-12, unless `$schema` names another.
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - rule: has(self.schema) || has(self.file)
+                                      message: is empty; set one of schema, file
+                                    - rule: "!has(self.schema) || !has(self.file)"
+                                      message: has schema and file; keep one of them
                                 type: object
                                 x-kubernetes-validations:
-                                - rule: has(self.filter) || has(self.set) || has(self.remove) || has(self.pipelet) || has(self.merge)
-                                  message: is empty; set one of filter, set, remove, pipelet, merge
+                                - rule: has(self.filter) || has(self.set) || has(self.remove) || has(self.validate) || has(self.pipelet) || has(self.merge)
+                                  message: is empty; set one of filter, set, remove, validate, pipelet, merge
                                 - rule: "!has(self.filter) || !has(self.set)"
                                   message: has filter and set; keep one of them
                                 - rule: "!has(self.filter) || !has(self.remove)"
                                   message: has filter and remove; keep one of them
+                                - rule: "!has(self.filter) || !has(self.validate)"
+                                  message: has filter and validate; keep one of them
                                 - rule: "!has(self.filter) || !has(self.pipelet)"
                                   message: has filter and pipelet; keep one of them
                                 - rule: "!has(self.filter) || !has(self.merge)"
                                   message: has filter and merge; keep one of them
                                 - rule: "!has(self.set) || !has(self.remove)"
                                   message: has set and remove; keep one of them
+                                - rule: "!has(self.set) || !has(self.validate)"
+                                  message: has set and validate; keep one of them
                                 - rule: "!has(self.set) || !has(self.pipelet)"
                                   message: has set and pipelet; keep one of them
                                 - rule: "!has(self.set) || !has(self.merge)"
                                   message: has set and merge; keep one of them
+                                - rule: "!has(self.remove) || !has(self.validate)"
+                                  message: has remove and validate; keep one of them
                                 - rule: "!has(self.remove) || !has(self.pipelet)"
                                   message: has remove and pipelet; keep one of them
                                 - rule: "!has(self.remove) || !has(self.merge)"
                                   message: has remove and merge; keep one of them
+                                - rule: "!has(self.validate) || !has(self.pipelet)"
+                                  message: has validate and pipelet; keep one of them
+                                - rule: "!has(self.validate) || !has(self.merge)"
+                                  message: has validate and merge; keep one of them
                                 - rule: "!has(self.pipelet) || !has(self.merge)"
                                   message: has pipelet and merge; keep one of them
                               type: array
@@ -1503,6 +1747,11 @@ spec:
                           x-kubernetes-validations:
                           - rule: self >= 1 && self <= 4294967295
                             messageExpression: "'is %d; choose a number from 1 to 4294967295'.format([self])"
+                        persist:
+                          description: Folders under the working folder, such as `.scrapy`. A job starts with what the last run that succeeded left in them. A local run leaves them alone.
+                          items:
+                            type: string
+                          type: array
                         pod:
                           description: A partial pod template, merged over the Workflow's.
                           type: object
@@ -1571,6 +1820,9 @@ spec:
                               description: Spider arguments (`-a`). Values are templates.
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                            argsFromInput:
+                              description: "With `input.perPart: 1`: the item's fields are spider arguments, which `args` overrides."
+                              type: boolean
                             canonicalName:
                               description: "The name that related spiders share. Default: the spider's `canonical_name` attribute, else its name."
                               nullable: true
@@ -1585,6 +1837,21 @@ spec:
                               description: Turns on scrapy-redis's scheduler and dupefilter, with keys of this run's own.
                               nullable: true
                               properties:
+                                idleBackoff:
+                                  description: How often an idle replica looks for work.
+                                  nullable: true
+                                  properties:
+                                    factor:
+                                      description: "Each wait is this many times the last. Default: 2."
+                                      format: double
+                                      type: number
+                                    max:
+                                      description: "The longest wait. It is cut to a quarter of `idleTimeout`. Default: 1s."
+                                      type: string
+                                    min:
+                                      description: "The first wait. Default: 100ms."
+                                      type: string
+                                  type: object
                                 idleTimeout:
                                   description: "The task ends when every replica has been idle for this long. Default: 30s."
                                   nullable: true
@@ -1650,6 +1917,10 @@ spec:
                               description: Scrapy settings (`-s`). Values are templates.
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                            startUrl:
+                              description: "With `input`: a JMESPath expression that gives each item's URL. These are the start requests, each with its item in `meta[\"input\"]`."
+                              nullable: true
+                              type: string
                           required:
                           - name
                           type: object
@@ -1689,6 +1960,10 @@ spec:
                           type: array
                         waitTime:
                           description: "A delay from the moment the task is activated. Default: 0s."
+                          type: string
+                        workingDir:
+                          description: "The folder in which the spider or the command runs, for a project in a subfolder. Default: the image's, or where `sluice run` was started."
+                          nullable: true
                           type: string
                       required:
                       - name
@@ -2043,6 +2318,39 @@ spec:
           spec:
             description: Reads finished jobs, batch files or a Redis list, and writes each item exactly once to batches.
             properties:
+              changes:
+                description: "In an issuer task: issue what is new, changed and gone since the earlier runs."
+                nullable: true
+                properties:
+                  emit:
+                    description: "Which of `new`, `changed`, `gone` and `unchanged` are issued. Default: `[new, changed, gone]`."
+                    items:
+                      enum:
+                      - new
+                      - changed
+                      - gone
+                      - unchanged
+                      type: string
+                    type: array
+                  fields:
+                    description: "The names or dotted paths whose values are compared. Default: every field but the stamps."
+                    items:
+                      type: string
+                    type: array
+                  goneAfterRuns:
+                    description: "An id is gone after this many complete runs without it. Default: 2."
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  ignore:
+                    description: Names or dotted paths that are never compared.
+                    items:
+                      type: string
+                    type: array
+                  maxGone:
+                    description: "The largest share of the known ids that may go in one run. More is `check_failed`. Default: 50%."
+                    type: string
+                type: object
               closeOnNoInputs:
                 description: Flush and end when the input is drained. Always true for an issuer task.
                 type: boolean
@@ -2054,8 +2362,36 @@ spec:
                     items:
                       description: Batch files whose ids are duplicates.
                       properties:
+                        csv:
+                          description: How the CSV files are written.
+                          nullable: true
+                          properties:
+                            delimiter:
+                              description: "One character. Default: a comma, a semicolon, a tab or `|`, as the first rows show."
+                              nullable: true
+                              type: string
+                            encoding:
+                              description: "Of files with no byte-order mark, such as `windows-1252` or `shift_jis`. Default: `utf-8`."
+                              nullable: true
+                              type: string
+                            skipRows:
+                              description: "Lines above the header, blank ones included. Default: 0."
+                              format: int64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                          type: object
                         folder:
-                          description: The folder, relative to `storage.url`.
+                          description: The folder, relative to its storage.
+                          type: string
+                        format:
+                          description: "`json`, `csv` or `parquet`. Default: by content, else `csv` for `.csv` and `.tsv`."
+                          enum:
+                          - json
+                          - csv
+                          - parquet
+                          - null
+                          nullable: true
                           type: string
                         idFields:
                           description: "Fields that hold the id; the first that an item has is used. Default: `[id]`."
@@ -2069,6 +2405,34 @@ spec:
                         prefix:
                           description: Read only names that start with this.
                           type: string
+                        storage:
+                          description: "Another bucket or account, such as the one that is delivered to. Default: the issuer's `storage`."
+                          nullable: true
+                          properties:
+                            endpoint:
+                              description: The address of an S3-compatible store, such as `http://minio:9000`. Leave it out for AWS.
+                              nullable: true
+                              type: string
+                            region:
+                              description: "The bucket's region. Default: `AWS_REGION`, else `us-east-1`."
+                              nullable: true
+                              type: string
+                            secretRef:
+                              description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. Without it the AWS SDK's usual chain applies.
+                              nullable: true
+                              properties:
+                                name:
+                                  description: The Secret's name.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            url:
+                              description: "`s3://bucket/prefix`, or a folder in a local run. Every folder in the spec is relative to it."
+                              type: string
+                          required:
+                          - url
+                          type: object
                       required:
                       - folder
                       type: object
@@ -2177,11 +2541,39 @@ spec:
                 description: What to read.
                 properties:
                   files:
-                    description: "Batch files in a folder: JSON Lines or one JSON array; plain, gzip or zstd."
+                    description: "Files in a folder: JSON, CSV or Parquet; plain, gzip or zstd."
                     nullable: true
                     properties:
+                      csv:
+                        description: How the CSV files are written.
+                        nullable: true
+                        properties:
+                          delimiter:
+                            description: "One character. Default: a comma, a semicolon, a tab or `|`, as the first rows show."
+                            nullable: true
+                            type: string
+                          encoding:
+                            description: "Of files with no byte-order mark, such as `windows-1252` or `shift_jis`. Default: `utf-8`."
+                            nullable: true
+                            type: string
+                          skipRows:
+                            description: "Lines above the header, blank ones included. Default: 0."
+                            format: int64
+                            minimum: 0
+                            nullable: true
+                            type: integer
+                        type: object
                       folder:
                         description: The folder, relative to `storage.url`.
+                        nullable: true
+                        type: string
+                      format:
+                        description: "`json`, `csv` or `parquet`. With it, a run that could read nothing fails, and its files stay. Default: by content, else `csv` for `.csv` and `.tsv`."
+                        enum:
+                        - json
+                        - csv
+                        - parquet
+                        - null
                         nullable: true
                         type: string
                       issuer:
@@ -2483,13 +2875,25 @@ spec:
                 nullable: true
                 properties:
                   columns:
-                    description: "For CSV: the fields to write, in order."
+                    description: "For CSV and Parquet: the fields to write, in order. Each is a name or a dotted path."
                     items:
                       type: string
                     nullable: true
                     type: array
+                  csv:
+                    description: "For CSV: the delimiter and the byte-order mark."
+                    nullable: true
+                    properties:
+                      bom:
+                        description: Start each file with a byte-order mark, without which Excel misreads accents.
+                        type: boolean
+                      delimiter:
+                        description: "One character, such as `;` or a tab. Default: a comma."
+                        nullable: true
+                        type: string
+                    type: object
                   fileName:
-                    description: "A template for a batch's name, over `slot`, `source`, `time`, `input_slot`, `flow_id` and `job` (`key`, `spider`, `args`). It may hold `/`. Default: `[SLOT_][SOURCE_]TIME[_INPUTSLOT].FORMAT`."
+                    description: "A template for a batch's name, over `slot`, `source`, `time`, `input_slot`, `flow_id`, a task's `run` and `job` (`key`, `spider`, `args`). It may hold `/`. Default: `[SLOT_][SOURCE_]TIME[_INPUTSLOT].FORMAT`."
                     nullable: true
                     type: string
                   fileSize:
@@ -2510,7 +2914,7 @@ spec:
                     description: The folder, relative to the output's storage. Required.
                     type: string
                   format:
-                    description: "`jl.gz`, `jl`, `jl.zst`, `json`, `csv` or `csv.gz`. Default: `jl.gz`."
+                    description: "`jl.gz`, `jl`, `jl.zst`, `json`, `csv`, `csv.gz` or `parquet`. Default: `jl.gz`."
                     enum:
                     - jl.gz
                     - jl
@@ -2518,6 +2922,16 @@ spec:
                     - json
                     - csv
                     - csv.gz
+                    - parquet
+                    type: string
+                  headers:
+                    additionalProperties:
+                      type: string
+                    description: "By column: its name in the file. Default: the column itself."
+                    type: object
+                  manifest:
+                    description: A template for the path, relative to `folder`, of a file that lists the run's batches and appears after them.
+                    nullable: true
                     type: string
                   maxWait:
                     description: Flush any partial batch at this age.
@@ -2531,6 +2945,14 @@ spec:
                     x-kubernetes-validations:
                     - rule: self >= 1 && self <= 1024
                       messageExpression: "'is %d; choose a number from 1 to 1024'.format([self])"
+                  publish:
+                    description: "`asReady`, or in an issuer task `atEnd`: nothing takes effect until every part has drained and the checks have passed. Default: `asReady`, unless `checks`, `changes`, `manifest` or `writeEmpty` is set."
+                    enum:
+                    - asReady
+                    - atEnd
+                    - null
+                    nullable: true
+                    type: string
                   routeBy:
                     description: "A JMESPath expression for the value that picks an item's slot. Default: `id`, the value of `itemId`."
                     type: string
@@ -2581,8 +3003,13 @@ spec:
                     required:
                     - url
                     type: object
+                  types:
+                    additionalProperties:
+                      type: string
+                    description: "For Parquet, by column: `string`, `bool`, `int64`, `double`, `decimal(P,S)`, `date`, `timestamp`, `json` or `list<T>`. An item that does not fit is set aside. Default: `string`."
+                    type: object
                   whenInDoubt:
-                    description: "What to do when nothing proves whether a batch appeared: `stall` until `sluice publish` says, `resend` it under the same name, which may double it, or `skip` it, which may lose it. Default: `stall`."
+                    description: "What to do when nothing proves whether a batch appeared: `stall` until `sluice publish` says, `resend` it under the same name, which may double it, or `skip` it, which may lose it. Default: `stall`, or `resend` with a manifest."
                     enum:
                     - stall
                     - resend
@@ -2590,6 +3017,9 @@ spec:
                     - null
                     nullable: true
                     type: string
+                  writeEmpty:
+                    description: Write one empty batch for a run with no items.
+                    type: boolean
                 type: object
                 x-kubernetes-validations:
                 - rule: has(self.folder)
@@ -2598,11 +3028,11 @@ spec:
                 - rule: "!has(self.slot) || !has(self.parallelOutputs) || self.parallelOutputs == 1"
                   message: parallelOutputs is set too; choose one fixed slot or several
                   fieldPath: .slot
-                - rule: "!(has(self.format) && self.format.startsWith('csv')) || has(self.columns) && size(self.columns) > 0"
-                  message: is missing; list the fields that the CSV has
+                - rule: "!(has(self.format) && self.format in ['csv', 'csv.gz', 'parquet']) || has(self.columns) && size(self.columns) > 0"
+                  message: is missing; list the fields that the file has
                   fieldPath: .columns
-                - rule: has(self.format) && self.format.startsWith('csv') || !has(self.columns)
-                  message: "only CSV has columns; set format: csv, or drop this"
+                - rule: has(self.format) && self.format in ['csv', 'csv.gz', 'parquet'] || !has(self.columns)
+                  message: only CSV and Parquet have columns; set format, or drop this
                   fieldPath: .columns
               pod:
                 description: A partial pod template (`metadata` and `spec`), merged over each generated pod.
@@ -2663,6 +3093,14 @@ spec:
                       description: "Send a seed to a key once, remembered as ids are, so that pages which link to each other end. Default: true."
                       nullable: true
                       type: boolean
+                    from:
+                      description: "What `select` sees: each `record` as it was read, or each `item` after the steps. Default: record."
+                      enum:
+                      - record
+                      - item
+                      - null
+                      nullable: true
+                      type: string
                     redis:
                       description: Where the seeds are pushed, at least once each.
                       properties:
@@ -2727,7 +3165,7 @@ spec:
               steps:
                 description: What is done to each item, in order, before its id is taken.
                 items:
-                  description: Exactly one of `filter`, `set`, `remove`, `pipelet` and `merge`.
+                  description: Exactly one of `filter`, `set`, `remove`, `validate`, `pipelet` and `merge`.
                   properties:
                     filter:
                       description: A JMESPath expression. Items for which it is true are kept.
@@ -2842,28 +3280,56 @@ spec:
                       description: Fields to write, each with a JMESPath expression over the item as it was before this step.
                       nullable: true
                       type: object
+                    validate:
+                      description: A JSON Schema. Items that break it are set aside.
+                      nullable: true
+                      properties:
+                        file:
+                          description: The path of a JSON file in the image that holds the schema.
+                          nullable: true
+                          type: string
+                        schema:
+                          description: The schema itself. Its draft is 2020-12, unless `$schema` names another.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                      x-kubernetes-validations:
+                      - rule: has(self.schema) || has(self.file)
+                        message: is empty; set one of schema, file
+                      - rule: "!has(self.schema) || !has(self.file)"
+                        message: has schema and file; keep one of them
                   type: object
                   x-kubernetes-validations:
-                  - rule: has(self.filter) || has(self.set) || has(self.remove) || has(self.pipelet) || has(self.merge)
-                    message: is empty; set one of filter, set, remove, pipelet, merge
+                  - rule: has(self.filter) || has(self.set) || has(self.remove) || has(self.validate) || has(self.pipelet) || has(self.merge)
+                    message: is empty; set one of filter, set, remove, validate, pipelet, merge
                   - rule: "!has(self.filter) || !has(self.set)"
                     message: has filter and set; keep one of them
                   - rule: "!has(self.filter) || !has(self.remove)"
                     message: has filter and remove; keep one of them
+                  - rule: "!has(self.filter) || !has(self.validate)"
+                    message: has filter and validate; keep one of them
                   - rule: "!has(self.filter) || !has(self.pipelet)"
                     message: has filter and pipelet; keep one of them
                   - rule: "!has(self.filter) || !has(self.merge)"
                     message: has filter and merge; keep one of them
                   - rule: "!has(self.set) || !has(self.remove)"
                     message: has set and remove; keep one of them
+                  - rule: "!has(self.set) || !has(self.validate)"
+                    message: has set and validate; keep one of them
                   - rule: "!has(self.set) || !has(self.pipelet)"
                     message: has set and pipelet; keep one of them
                   - rule: "!has(self.set) || !has(self.merge)"
                     message: has set and merge; keep one of them
+                  - rule: "!has(self.remove) || !has(self.validate)"
+                    message: has remove and validate; keep one of them
                   - rule: "!has(self.remove) || !has(self.pipelet)"
                     message: has remove and pipelet; keep one of them
                   - rule: "!has(self.remove) || !has(self.merge)"
                     message: has remove and merge; keep one of them
+                  - rule: "!has(self.validate) || !has(self.pipelet)"
+                    message: has validate and pipelet; keep one of them
+                  - rule: "!has(self.validate) || !has(self.merge)"
+                    message: has validate and merge; keep one of them
                   - rule: "!has(self.pipelet) || !has(self.merge)"
                     message: has pipelet and merge; keep one of them
                 type: array
@@ -2959,6 +3425,11 @@ spec:
                     format: int64
                     minimum: 0
                     type: integer
+                  changed:
+                    description: "With `changes`: items that differ from the remembered one."
+                    format: int64
+                    minimum: 0
+                    type: integer
                   created:
                     description: Items beyond the first that an explode or a pipelet made of one.
                     format: int64
@@ -2970,7 +3441,12 @@ spec:
                     minimum: 0
                     type: integer
                   filtered:
-                    description: Items that a filter or a pipelet dropped, and records that exploded to none.
+                    description: Items that a filter, a pipelet or `changes.emit` dropped, and records that exploded to none.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  gone:
+                    description: "With `changes`: remembered items that were declared gone. They count as `created` too."
                     format: int64
                     minimum: 0
                     type: integer
@@ -2986,6 +3462,11 @@ spec:
                     type: integer
                   merged:
                     description: Items that were merged into another.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  new:
+                    description: "With `changes`: items whose id was not remembered."
                     format: int64
                     minimum: 0
                     type: integer
@@ -3006,6 +3487,11 @@ spec:
                     type: integer
                   seeds:
                     description: Seeds sent to a frontier.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  unchanged:
+                    description: "With `changes`: items that equal the remembered one."
                     format: int64
                     minimum: 0
                     type: integer
@@ -3136,6 +3622,11 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                    changed:
+                      description: "With `changes`: items that differ from the remembered one."
+                      format: int64
+                      minimum: 0
+                      type: integer
                     created:
                       description: Items beyond the first that an explode or a pipelet made of one.
                       format: int64
@@ -3147,7 +3638,12 @@ spec:
                       minimum: 0
                       type: integer
                     filtered:
-                      description: Items that a filter or a pipelet dropped, and records that exploded to none.
+                      description: Items that a filter, a pipelet or `changes.emit` dropped, and records that exploded to none.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    gone:
+                      description: "With `changes`: remembered items that were declared gone. They count as `created` too."
                       format: int64
                       minimum: 0
                       type: integer
@@ -3163,6 +3659,11 @@ spec:
                       type: integer
                     merged:
                       description: Items that were merged into another.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    new:
+                      description: "With `changes`: items whose id was not remembered."
                       format: int64
                       minimum: 0
                       type: integer
@@ -3183,6 +3684,11 @@ spec:
                       type: integer
                     seeds:
                       description: Seeds sent to a frontier.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    unchanged:
+                      description: "With `changes`: items that equal the remembered one."
                       format: int64
                       minimum: 0
                       type: integer
@@ -3212,6 +3718,11 @@ spec:
                           format: int64
                           minimum: 0
                           type: integer
+                        changed:
+                          description: "With `changes`: items that differ from the remembered one."
+                          format: int64
+                          minimum: 0
+                          type: integer
                         created:
                           description: Items beyond the first that an explode or a pipelet made of one.
                           format: int64
@@ -3223,7 +3734,12 @@ spec:
                           minimum: 0
                           type: integer
                         filtered:
-                          description: Items that a filter or a pipelet dropped, and records that exploded to none.
+                          description: Items that a filter, a pipelet or `changes.emit` dropped, and records that exploded to none.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        gone:
+                          description: "With `changes`: remembered items that were declared gone. They count as `created` too."
                           format: int64
                           minimum: 0
                           type: integer
@@ -3239,6 +3755,11 @@ spec:
                           type: integer
                         merged:
                           description: Items that were merged into another.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        new:
+                          description: "With `changes`: items whose id was not remembered."
                           format: int64
                           minimum: 0
                           type: integer
@@ -3259,6 +3780,11 @@ spec:
                           type: integer
                         seeds:
                           description: Seeds sent to a frontier.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        unchanged:
+                          description: "With `changes`: items that equal the remembered one."
                           format: int64
                           minimum: 0
                           type: integer
@@ -3289,6 +3815,25 @@ spec:
                       format: int64
                       minimum: 0
                       type: integer
+                    outage:
+                      description: Set while the slot is cut off from a store or from Redis. `waiting` has the cause.
+                      nullable: true
+                      properties:
+                        of:
+                          description: "`storage`, `outputStorage` or `redis`."
+                          enum:
+                          - storage
+                          - outputStorage
+                          - redis
+                          type: string
+                        since:
+                          description: When the call that is still being tried first failed.
+                          format: date-time
+                          type: string
+                      required:
+                      - of
+                      - since
+                      type: object
                     slot:
                       description: The input slot. It is empty for an issuer with one pod and no slot.
                       type: string
@@ -3894,10 +4439,96 @@ spec:
                       items:
                         type: string
                       type: array
+                    input:
+                      description: "For a spider or a command: a file's items, or an earlier task's, shared among the parts."
+                      nullable: true
+                      properties:
+                        csv:
+                          description: "With `path`: how a CSV is read."
+                          nullable: true
+                          properties:
+                            delimiter:
+                              description: "One character. Default: a comma, a semicolon, a tab or `|`, as the first rows show."
+                              nullable: true
+                              type: string
+                            encoding:
+                              description: "Of files with no byte-order mark, such as `windows-1252` or `shift_jis`. Default: `utf-8`."
+                              nullable: true
+                              type: string
+                            skipRows:
+                              description: "Lines above the header, blank ones included. Default: 0."
+                              format: int64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                          type: object
+                        format:
+                          description: "With `path`: `json`, `csv` or `parquet`. Default: by content, else CSV for names that end in `.csv` or `.tsv`."
+                          enum:
+                          - json
+                          - csv
+                          - parquet
+                          - null
+                          nullable: true
+                          type: string
+                        parts:
+                          description: "Item i goes to part i modulo this. Default: 1."
+                          format: int64
+                          minimum: 0
+                          nullable: true
+                          type: integer
+                        path:
+                          description: A file or a folder, relative to `storage.url`. It is a template. Nothing is consumed.
+                          nullable: true
+                          type: string
+                        perPart:
+                          description: "With `task`, in place of `parts`: each part gets this many consecutive items, in as many parts as that takes."
+                          format: int64
+                          minimum: 0
+                          nullable: true
+                          type: integer
+                        task:
+                          description: "In place of `path`: the spider or command task whose items of this run are read. It is waited for."
+                          nullable: true
+                          type: string
+                      type: object
                     issuer:
                       description: An Issuer spec that runs until its input is drained. Its input slots are the task's parts.
                       nullable: true
                       properties:
+                        changes:
+                          description: "In an issuer task: issue what is new, changed and gone since the earlier runs."
+                          nullable: true
+                          properties:
+                            emit:
+                              description: "Which of `new`, `changed`, `gone` and `unchanged` are issued. Default: `[new, changed, gone]`."
+                              items:
+                                enum:
+                                - new
+                                - changed
+                                - gone
+                                - unchanged
+                                type: string
+                              type: array
+                            fields:
+                              description: "The names or dotted paths whose values are compared. Default: every field but the stamps."
+                              items:
+                                type: string
+                              type: array
+                            goneAfterRuns:
+                              description: "An id is gone after this many complete runs without it. Default: 2."
+                              format: int64
+                              minimum: 0
+                              type: integer
+                            ignore:
+                              description: Names or dotted paths that are never compared.
+                              items:
+                                type: string
+                              type: array
+                            maxGone:
+                              description: "The largest share of the known ids that may go in one run. More is `check_failed`. Default: 50%."
+                              type: string
+                          type: object
                         closeOnNoInputs:
                           description: Flush and end when the input is drained. Always true for an issuer task.
                           type: boolean
@@ -3909,8 +4540,36 @@ spec:
                               items:
                                 description: Batch files whose ids are duplicates.
                                 properties:
+                                  csv:
+                                    description: How the CSV files are written.
+                                    nullable: true
+                                    properties:
+                                      delimiter:
+                                        description: "One character. Default: a comma, a semicolon, a tab or `|`, as the first rows show."
+                                        nullable: true
+                                        type: string
+                                      encoding:
+                                        description: "Of files with no byte-order mark, such as `windows-1252` or `shift_jis`. Default: `utf-8`."
+                                        nullable: true
+                                        type: string
+                                      skipRows:
+                                        description: "Lines above the header, blank ones included. Default: 0."
+                                        format: int64
+                                        minimum: 0
+                                        nullable: true
+                                        type: integer
+                                    type: object
                                   folder:
-                                    description: The folder, relative to `storage.url`.
+                                    description: The folder, relative to its storage.
+                                    type: string
+                                  format:
+                                    description: "`json`, `csv` or `parquet`. Default: by content, else `csv` for `.csv` and `.tsv`."
+                                    enum:
+                                    - json
+                                    - csv
+                                    - parquet
+                                    - null
+                                    nullable: true
                                     type: string
                                   idFields:
                                     description: "Fields that hold the id; the first that an item has is used. Default: `[id]`."
@@ -3924,6 +4583,34 @@ spec:
                                   prefix:
                                     description: Read only names that start with this.
                                     type: string
+                                  storage:
+                                    description: "Another bucket or account, such as the one that is delivered to. Default: the issuer's `storage`."
+                                    nullable: true
+                                    properties:
+                                      endpoint:
+                                        description: The address of an S3-compatible store, such as `http://minio:9000`. Leave it out for AWS.
+                                        nullable: true
+                                        type: string
+                                      region:
+                                        description: "The bucket's region. Default: `AWS_REGION`, else `us-east-1`."
+                                        nullable: true
+                                        type: string
+                                      secretRef:
+                                        description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. Without it the AWS SDK's usual chain applies.
+                                        nullable: true
+                                        properties:
+                                          name:
+                                            description: The Secret's name.
+                                            type: string
+                                        required:
+                                        - name
+                                        type: object
+                                      url:
+                                        description: "`s3://bucket/prefix`, or a folder in a local run. Every folder in the spec is relative to it."
+                                        type: string
+                                    required:
+                                    - url
+                                    type: object
                                 required:
                                 - folder
                                 type: object
@@ -4032,11 +4719,39 @@ spec:
                           description: What to read.
                           properties:
                             files:
-                              description: "Batch files in a folder: JSON Lines or one JSON array; plain, gzip or zstd."
+                              description: "Files in a folder: JSON, CSV or Parquet; plain, gzip or zstd."
                               nullable: true
                               properties:
+                                csv:
+                                  description: How the CSV files are written.
+                                  nullable: true
+                                  properties:
+                                    delimiter:
+                                      description: "One character. Default: a comma, a semicolon, a tab or `|`, as the first rows show."
+                                      nullable: true
+                                      type: string
+                                    encoding:
+                                      description: "Of files with no byte-order mark, such as `windows-1252` or `shift_jis`. Default: `utf-8`."
+                                      nullable: true
+                                      type: string
+                                    skipRows:
+                                      description: "Lines above the header, blank ones included. Default: 0."
+                                      format: int64
+                                      minimum: 0
+                                      nullable: true
+                                      type: integer
+                                  type: object
                                 folder:
                                   description: The folder, relative to `storage.url`.
+                                  nullable: true
+                                  type: string
+                                format:
+                                  description: "`json`, `csv` or `parquet`. With it, a run that could read nothing fails, and its files stay. Default: by content, else `csv` for `.csv` and `.tsv`."
+                                  enum:
+                                  - json
+                                  - csv
+                                  - parquet
+                                  - null
                                   nullable: true
                                   type: string
                                 issuer:
@@ -4338,13 +5053,25 @@ spec:
                           nullable: true
                           properties:
                             columns:
-                              description: "For CSV: the fields to write, in order."
+                              description: "For CSV and Parquet: the fields to write, in order. Each is a name or a dotted path."
                               items:
                                 type: string
                               nullable: true
                               type: array
+                            csv:
+                              description: "For CSV: the delimiter and the byte-order mark."
+                              nullable: true
+                              properties:
+                                bom:
+                                  description: Start each file with a byte-order mark, without which Excel misreads accents.
+                                  type: boolean
+                                delimiter:
+                                  description: "One character, such as `;` or a tab. Default: a comma."
+                                  nullable: true
+                                  type: string
+                              type: object
                             fileName:
-                              description: "A template for a batch's name, over `slot`, `source`, `time`, `input_slot`, `flow_id` and `job` (`key`, `spider`, `args`). It may hold `/`. Default: `[SLOT_][SOURCE_]TIME[_INPUTSLOT].FORMAT`."
+                              description: "A template for a batch's name, over `slot`, `source`, `time`, `input_slot`, `flow_id`, a task's `run` and `job` (`key`, `spider`, `args`). It may hold `/`. Default: `[SLOT_][SOURCE_]TIME[_INPUTSLOT].FORMAT`."
                               nullable: true
                               type: string
                             fileSize:
@@ -4365,7 +5092,7 @@ spec:
                               description: The folder, relative to the output's storage. Required.
                               type: string
                             format:
-                              description: "`jl.gz`, `jl`, `jl.zst`, `json`, `csv` or `csv.gz`. Default: `jl.gz`."
+                              description: "`jl.gz`, `jl`, `jl.zst`, `json`, `csv`, `csv.gz` or `parquet`. Default: `jl.gz`."
                               enum:
                               - jl.gz
                               - jl
@@ -4373,6 +5100,16 @@ spec:
                               - json
                               - csv
                               - csv.gz
+                              - parquet
+                              type: string
+                            headers:
+                              additionalProperties:
+                                type: string
+                              description: "By column: its name in the file. Default: the column itself."
+                              type: object
+                            manifest:
+                              description: A template for the path, relative to `folder`, of a file that lists the run's batches and appears after them.
+                              nullable: true
                               type: string
                             maxWait:
                               description: Flush any partial batch at this age.
@@ -4386,6 +5123,14 @@ spec:
                               x-kubernetes-validations:
                               - rule: self >= 1 && self <= 1024
                                 messageExpression: "'is %d; choose a number from 1 to 1024'.format([self])"
+                            publish:
+                              description: "`asReady`, or in an issuer task `atEnd`: nothing takes effect until every part has drained and the checks have passed. Default: `asReady`, unless `checks`, `changes`, `manifest` or `writeEmpty` is set."
+                              enum:
+                              - asReady
+                              - atEnd
+                              - null
+                              nullable: true
+                              type: string
                             routeBy:
                               description: "A JMESPath expression for the value that picks an item's slot. Default: `id`, the value of `itemId`."
                               type: string
@@ -4436,8 +5181,13 @@ spec:
                               required:
                               - url
                               type: object
+                            types:
+                              additionalProperties:
+                                type: string
+                              description: "For Parquet, by column: `string`, `bool`, `int64`, `double`, `decimal(P,S)`, `date`, `timestamp`, `json` or `list<T>`. An item that does not fit is set aside. Default: `string`."
+                              type: object
                             whenInDoubt:
-                              description: "What to do when nothing proves whether a batch appeared: `stall` until `sluice publish` says, `resend` it under the same name, which may double it, or `skip` it, which may lose it. Default: `stall`."
+                              description: "What to do when nothing proves whether a batch appeared: `stall` until `sluice publish` says, `resend` it under the same name, which may double it, or `skip` it, which may lose it. Default: `stall`, or `resend` with a manifest."
                               enum:
                               - stall
                               - resend
@@ -4445,6 +5195,9 @@ spec:
                               - null
                               nullable: true
                               type: string
+                            writeEmpty:
+                              description: Write one empty batch for a run with no items.
+                              type: boolean
                           type: object
                           x-kubernetes-validations:
                           - rule: has(self.folder)
@@ -4453,11 +5206,11 @@ spec:
                           - rule: "!has(self.slot) || !has(self.parallelOutputs) || self.parallelOutputs == 1"
                             message: parallelOutputs is set too; choose one fixed slot or several
                             fieldPath: .slot
-                          - rule: "!(has(self.format) && self.format.startsWith('csv')) || has(self.columns) && size(self.columns) > 0"
-                            message: is missing; list the fields that the CSV has
+                          - rule: "!(has(self.format) && self.format in ['csv', 'csv.gz', 'parquet']) || has(self.columns) && size(self.columns) > 0"
+                            message: is missing; list the fields that the file has
                             fieldPath: .columns
-                          - rule: has(self.format) && self.format.startsWith('csv') || !has(self.columns)
-                            message: "only CSV has columns; set format: csv, or drop this"
+                          - rule: has(self.format) && self.format in ['csv', 'csv.gz', 'parquet'] || !has(self.columns)
+                            message: only CSV and Parquet have columns; set format, or drop this
                             fieldPath: .columns
                         pod:
                           description: A partial pod template (`metadata` and `spec`), merged over each generated pod.
@@ -4518,6 +5271,14 @@ spec:
                                 description: "Send a seed to a key once, remembered as ids are, so that pages which link to each other end. Default: true."
                                 nullable: true
                                 type: boolean
+                              from:
+                                description: "What `select` sees: each `record` as it was read, or each `item` after the steps. Default: record."
+                                enum:
+                                - record
+                                - item
+                                - null
+                                nullable: true
+                                type: string
                               redis:
                                 description: Where the seeds are pushed, at least once each.
                                 properties:
@@ -4582,7 +5343,7 @@ spec:
                         steps:
                           description: What is done to each item, in order, before its id is taken.
                           items:
-                            description: Exactly one of `filter`, `set`, `remove`, `pipelet` and `merge`.
+                            description: Exactly one of `filter`, `set`, `remove`, `validate`, `pipelet` and `merge`.
                             properties:
                               filter:
                                 description: A JMESPath expression. Items for which it is true are kept.
@@ -4697,28 +5458,56 @@ spec:
                                 description: Fields to write, each with a JMESPath expression over the item as it was before this step.
                                 nullable: true
                                 type: object
+                              validate:
+                                description: A JSON Schema. Items that break it are set aside.
+                                nullable: true
+                                properties:
+                                  file:
+                                    description: The path of a JSON file in the image that holds the schema.
+                                    nullable: true
+                                    type: string
+                                  schema:
+                                    description: The schema itself. Its draft is 2020-12, unless `$schema` names another.
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                                x-kubernetes-validations:
+                                - rule: has(self.schema) || has(self.file)
+                                  message: is empty; set one of schema, file
+                                - rule: "!has(self.schema) || !has(self.file)"
+                                  message: has schema and file; keep one of them
                             type: object
                             x-kubernetes-validations:
-                            - rule: has(self.filter) || has(self.set) || has(self.remove) || has(self.pipelet) || has(self.merge)
-                              message: is empty; set one of filter, set, remove, pipelet, merge
+                            - rule: has(self.filter) || has(self.set) || has(self.remove) || has(self.validate) || has(self.pipelet) || has(self.merge)
+                              message: is empty; set one of filter, set, remove, validate, pipelet, merge
                             - rule: "!has(self.filter) || !has(self.set)"
                               message: has filter and set; keep one of them
                             - rule: "!has(self.filter) || !has(self.remove)"
                               message: has filter and remove; keep one of them
+                            - rule: "!has(self.filter) || !has(self.validate)"
+                              message: has filter and validate; keep one of them
                             - rule: "!has(self.filter) || !has(self.pipelet)"
                               message: has filter and pipelet; keep one of them
                             - rule: "!has(self.filter) || !has(self.merge)"
                               message: has filter and merge; keep one of them
                             - rule: "!has(self.set) || !has(self.remove)"
                               message: has set and remove; keep one of them
+                            - rule: "!has(self.set) || !has(self.validate)"
+                              message: has set and validate; keep one of them
                             - rule: "!has(self.set) || !has(self.pipelet)"
                               message: has set and pipelet; keep one of them
                             - rule: "!has(self.set) || !has(self.merge)"
                               message: has set and merge; keep one of them
+                            - rule: "!has(self.remove) || !has(self.validate)"
+                              message: has remove and validate; keep one of them
                             - rule: "!has(self.remove) || !has(self.pipelet)"
                               message: has remove and pipelet; keep one of them
                             - rule: "!has(self.remove) || !has(self.merge)"
                               message: has remove and merge; keep one of them
+                            - rule: "!has(self.validate) || !has(self.pipelet)"
+                              message: has validate and pipelet; keep one of them
+                            - rule: "!has(self.validate) || !has(self.merge)"
+                              message: has validate and merge; keep one of them
                             - rule: "!has(self.pipelet) || !has(self.merge)"
                               message: has pipelet and merge; keep one of them
                           type: array
@@ -4794,6 +5583,11 @@ spec:
                       x-kubernetes-validations:
                       - rule: self >= 1 && self <= 4294967295
                         messageExpression: "'is %d; choose a number from 1 to 4294967295'.format([self])"
+                    persist:
+                      description: Folders under the working folder, such as `.scrapy`. A job starts with what the last run that succeeded left in them. A local run leaves them alone.
+                      items:
+                        type: string
+                      type: array
                     pod:
                       description: A partial pod template, merged over the Workflow's.
                       type: object
@@ -4862,6 +5656,9 @@ spec:
                           description: Spider arguments (`-a`). Values are templates.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        argsFromInput:
+                          description: "With `input.perPart: 1`: the item's fields are spider arguments, which `args` overrides."
+                          type: boolean
                         canonicalName:
                           description: "The name that related spiders share. Default: the spider's `canonical_name` attribute, else its name."
                           nullable: true
@@ -4876,6 +5673,21 @@ spec:
                           description: Turns on scrapy-redis's scheduler and dupefilter, with keys of this run's own.
                           nullable: true
                           properties:
+                            idleBackoff:
+                              description: How often an idle replica looks for work.
+                              nullable: true
+                              properties:
+                                factor:
+                                  description: "Each wait is this many times the last. Default: 2."
+                                  format: double
+                                  type: number
+                                max:
+                                  description: "The longest wait. It is cut to a quarter of `idleTimeout`. Default: 1s."
+                                  type: string
+                                min:
+                                  description: "The first wait. Default: 100ms."
+                                  type: string
+                              type: object
                             idleTimeout:
                               description: "The task ends when every replica has been idle for this long. Default: 30s."
                               nullable: true
@@ -4941,6 +5753,10 @@ spec:
                           description: Scrapy settings (`-s`). Values are templates.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+                        startUrl:
+                          description: "With `input`: a JMESPath expression that gives each item's URL. These are the start requests, each with its item in `meta[\"input\"]`."
+                          nullable: true
+                          type: string
                       required:
                       - name
                       type: object
@@ -4980,6 +5796,10 @@ spec:
                       type: array
                     waitTime:
                       description: "A delay from the moment the task is activated. Default: 0s."
+                      type: string
+                    workingDir:
+                      description: "The folder in which the spider or the command runs, for a project in a subfolder. Default: the image's, or where `sluice run` was started."
+                      nullable: true
                       type: string
                   required:
                   - name
@@ -5104,6 +5924,11 @@ spec:
                           format: int64
                           minimum: 0
                           type: integer
+                        changed:
+                          description: "With `changes`: items that differ from the remembered one."
+                          format: int64
+                          minimum: 0
+                          type: integer
                         created:
                           description: Items beyond the first that an explode or a pipelet made of one.
                           format: int64
@@ -5115,7 +5940,12 @@ spec:
                           minimum: 0
                           type: integer
                         filtered:
-                          description: Items that a filter or a pipelet dropped, and records that exploded to none.
+                          description: Items that a filter, a pipelet or `changes.emit` dropped, and records that exploded to none.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        gone:
+                          description: "With `changes`: remembered items that were declared gone. They count as `created` too."
                           format: int64
                           minimum: 0
                           type: integer
@@ -5131,6 +5961,11 @@ spec:
                           type: integer
                         merged:
                           description: Items that were merged into another.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        new:
+                          description: "With `changes`: items whose id was not remembered."
                           format: int64
                           minimum: 0
                           type: integer
@@ -5151,6 +5986,11 @@ spec:
                           type: integer
                         seeds:
                           description: Seeds sent to a frontier.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        unchanged:
+                          description: "With `changes`: items that equal the remembered one."
                           format: int64
                           minimum: 0
                           type: integer
@@ -5423,6 +6263,11 @@ spec:
                             format: int64
                             minimum: 0
                             type: integer
+                          changed:
+                            description: "With `changes`: items that differ from the remembered one."
+                            format: int64
+                            minimum: 0
+                            type: integer
                           created:
                             description: Items beyond the first that an explode or a pipelet made of one.
                             format: int64
@@ -5434,7 +6279,12 @@ spec:
                             minimum: 0
                             type: integer
                           filtered:
-                            description: Items that a filter or a pipelet dropped, and records that exploded to none.
+                            description: Items that a filter, a pipelet or `changes.emit` dropped, and records that exploded to none.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          gone:
+                            description: "With `changes`: remembered items that were declared gone. They count as `created` too."
                             format: int64
                             minimum: 0
                             type: integer
@@ -5450,6 +6300,11 @@ spec:
                             type: integer
                           merged:
                             description: Items that were merged into another.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          new:
+                            description: "With `changes`: items whose id was not remembered."
                             format: int64
                             minimum: 0
                             type: integer
@@ -5473,6 +6328,11 @@ spec:
                             format: int64
                             minimum: 0
                             type: integer
+                          unchanged:
+                            description: "With `changes`: items that equal the remembered one."
+                            format: int64
+                            minimum: 0
+                            type: integer
                           vanishedInputs:
                             description: Inputs that were deleted or overwritten between being listed and being read.
                             format: int64
@@ -5481,6 +6341,9 @@ spec:
                         type: object
                       description: The share of `counts` of each part that has not yet succeeded, by its number.
                       type: object
+                    unpublished:
+                      description: "The counts are of work that `publish: atEnd` holds back: none of it has been delivered."
+                      type: boolean
                     uses:
                       additionalProperties:
                         format: int64
@@ -5734,6 +6597,11 @@ spec:
                           format: int64
                           minimum: 0
                           type: integer
+                        changed:
+                          description: "With `changes`: items that differ from the remembered one."
+                          format: int64
+                          minimum: 0
+                          type: integer
                         created:
                           description: Items beyond the first that an explode or a pipelet made of one.
                           format: int64
@@ -5745,7 +6613,12 @@ spec:
                           minimum: 0
                           type: integer
                         filtered:
-                          description: Items that a filter or a pipelet dropped, and records that exploded to none.
+                          description: Items that a filter, a pipelet or `changes.emit` dropped, and records that exploded to none.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        gone:
+                          description: "With `changes`: remembered items that were declared gone. They count as `created` too."
                           format: int64
                           minimum: 0
                           type: integer
@@ -5761,6 +6634,11 @@ spec:
                           type: integer
                         merged:
                           description: Items that were merged into another.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        new:
+                          description: "With `changes`: items whose id was not remembered."
                           format: int64
                           minimum: 0
                           type: integer
@@ -5781,6 +6659,11 @@ spec:
                           type: integer
                         seeds:
                           description: Seeds sent to a frontier.
+                          format: int64
+                          minimum: 0
+                          type: integer
+                        unchanged:
+                          description: "With `changes`: items that equal the remembered one."
                           format: int64
                           minimum: 0
                           type: integer
@@ -6053,6 +6936,11 @@ spec:
                             format: int64
                             minimum: 0
                             type: integer
+                          changed:
+                            description: "With `changes`: items that differ from the remembered one."
+                            format: int64
+                            minimum: 0
+                            type: integer
                           created:
                             description: Items beyond the first that an explode or a pipelet made of one.
                             format: int64
@@ -6064,7 +6952,12 @@ spec:
                             minimum: 0
                             type: integer
                           filtered:
-                            description: Items that a filter or a pipelet dropped, and records that exploded to none.
+                            description: Items that a filter, a pipelet or `changes.emit` dropped, and records that exploded to none.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          gone:
+                            description: "With `changes`: remembered items that were declared gone. They count as `created` too."
                             format: int64
                             minimum: 0
                             type: integer
@@ -6080,6 +6973,11 @@ spec:
                             type: integer
                           merged:
                             description: Items that were merged into another.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          new:
+                            description: "With `changes`: items whose id was not remembered."
                             format: int64
                             minimum: 0
                             type: integer
@@ -6103,6 +7001,11 @@ spec:
                             format: int64
                             minimum: 0
                             type: integer
+                          unchanged:
+                            description: "With `changes`: items that equal the remembered one."
+                            format: int64
+                            minimum: 0
+                            type: integer
                           vanishedInputs:
                             description: Inputs that were deleted or overwritten between being listed and being read.
                             format: int64
@@ -6111,6 +7014,9 @@ spec:
                         type: object
                       description: The share of `counts` of each part that has not yet succeeded, by its number.
                       type: object
+                    unpublished:
+                      description: "The counts are of work that `publish: atEnd` holds back: none of it has been delivered."
+                      type: boolean
                     uses:
                       additionalProperties:
                         format: int64

@@ -570,10 +570,96 @@ spec:
                           items:
                             type: string
                           type: array
+                        input:
+                          description: "For a spider or a command: a file's items, or an earlier task's, shared among the parts."
+                          nullable: true
+                          properties:
+                            csv:
+                              description: "With `path`: how a CSV is read."
+                              nullable: true
+                              properties:
+                                delimiter:
+                                  description: "One character. Default: a comma, a semicolon, a tab or `|`, as the first rows show."
+                                  nullable: true
+                                  type: string
+                                encoding:
+                                  description: "Of files with no byte-order mark, such as `windows-1252` or `shift_jis`. Default: `utf-8`."
+                                  nullable: true
+                                  type: string
+                                skipRows:
+                                  description: "Lines above the header, blank ones included. Default: 0."
+                                  format: int64
+                                  minimum: 0
+                                  nullable: true
+                                  type: integer
+                              type: object
+                            format:
+                              description: "With `path`: `json`, `csv` or `parquet`. Default: by content, else CSV for names that end in `.csv` or `.tsv`."
+                              enum:
+                              - json
+                              - csv
+                              - parquet
+                              - null
+                              nullable: true
+                              type: string
+                            parts:
+                              description: "Item i goes to part i modulo this. Default: 1."
+                              format: int64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            path:
+                              description: A file or a folder, relative to `storage.url`. It is a template. Nothing is consumed.
+                              nullable: true
+                              type: string
+                            perPart:
+                              description: "With `task`, in place of `parts`: each part gets this many consecutive items, in as many parts as that takes."
+                              format: int64
+                              minimum: 0
+                              nullable: true
+                              type: integer
+                            task:
+                              description: "In place of `path`: the spider or command task whose items of this run are read. It is waited for."
+                              nullable: true
+                              type: string
+                          type: object
                         issuer:
                           description: An Issuer spec that runs until its input is drained. Its input slots are the task's parts.
                           nullable: true
                           properties:
+                            changes:
+                              description: "In an issuer task: issue what is new, changed and gone since the earlier runs."
+                              nullable: true
+                              properties:
+                                emit:
+                                  description: "Which of `new`, `changed`, `gone` and `unchanged` are issued. Default: `[new, changed, gone]`."
+                                  items:
+                                    enum:
+                                    - new
+                                    - changed
+                                    - gone
+                                    - unchanged
+                                    type: string
+                                  type: array
+                                fields:
+                                  description: "The names or dotted paths whose values are compared. Default: every field but the stamps."
+                                  items:
+                                    type: string
+                                  type: array
+                                goneAfterRuns:
+                                  description: "An id is gone after this many complete runs without it. Default: 2."
+                                  format: int64
+                                  minimum: 0
+                                  type: integer
+                                ignore:
+                                  description: Names or dotted paths that are never compared.
+                                  items:
+                                    type: string
+                                  type: array
+                                maxGone:
+                                  description: "The largest share of the known ids that may go in one run. More is `check_failed`. Default: 50%."
+                                  type: string
+                              type: object
                             closeOnNoInputs:
                               description: Flush and end when the input is drained. Always true for an issuer task.
                               type: boolean
@@ -585,8 +671,36 @@ spec:
                                   items:
                                     description: Batch files whose ids are duplicates.
                                     properties:
+                                      csv:
+                                        description: How the CSV files are written.
+                                        nullable: true
+                                        properties:
+                                          delimiter:
+                                            description: "One character. Default: a comma, a semicolon, a tab or `|`, as the first rows show."
+                                            nullable: true
+                                            type: string
+                                          encoding:
+                                            description: "Of files with no byte-order mark, such as `windows-1252` or `shift_jis`. Default: `utf-8`."
+                                            nullable: true
+                                            type: string
+                                          skipRows:
+                                            description: "Lines above the header, blank ones included. Default: 0."
+                                            format: int64
+                                            minimum: 0
+                                            nullable: true
+                                            type: integer
+                                        type: object
                                       folder:
-                                        description: The folder, relative to `storage.url`.
+                                        description: The folder, relative to its storage.
+                                        type: string
+                                      format:
+                                        description: "`json`, `csv` or `parquet`. Default: by content, else `csv` for `.csv` and `.tsv`."
+                                        enum:
+                                        - json
+                                        - csv
+                                        - parquet
+                                        - null
+                                        nullable: true
                                         type: string
                                       idFields:
                                         description: "Fields that hold the id; the first that an item has is used. Default: `[id]`."
@@ -600,6 +714,34 @@ spec:
                                       prefix:
                                         description: Read only names that start with this.
                                         type: string
+                                      storage:
+                                        description: "Another bucket or account, such as the one that is delivered to. Default: the issuer's `storage`."
+                                        nullable: true
+                                        properties:
+                                          endpoint:
+                                            description: The address of an S3-compatible store, such as `http://minio:9000`. Leave it out for AWS.
+                                            nullable: true
+                                            type: string
+                                          region:
+                                            description: "The bucket's region. Default: `AWS_REGION`, else `us-east-1`."
+                                            nullable: true
+                                            type: string
+                                          secretRef:
+                                            description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. Without it the AWS SDK's usual chain applies.
+                                            nullable: true
+                                            properties:
+                                              name:
+                                                description: The Secret's name.
+                                                type: string
+                                            required:
+                                            - name
+                                            type: object
+                                          url:
+                                            description: "`s3://bucket/prefix`, or a folder in a local run. Every folder in the spec is relative to it."
+                                            type: string
+                                        required:
+                                        - url
+                                        type: object
                                     required:
                                     - folder
                                     type: object
@@ -708,11 +850,39 @@ spec:
                               description: What to read.
                               properties:
                                 files:
-                                  description: "Batch files in a folder: JSON Lines or one JSON array; plain, gzip or zstd."
+                                  description: "Files in a folder: JSON, CSV or Parquet; plain, gzip or zstd."
                                   nullable: true
                                   properties:
+                                    csv:
+                                      description: How the CSV files are written.
+                                      nullable: true
+                                      properties:
+                                        delimiter:
+                                          description: "One character. Default: a comma, a semicolon, a tab or `|`, as the first rows show."
+                                          nullable: true
+                                          type: string
+                                        encoding:
+                                          description: "Of files with no byte-order mark, such as `windows-1252` or `shift_jis`. Default: `utf-8`."
+                                          nullable: true
+                                          type: string
+                                        skipRows:
+                                          description: "Lines above the header, blank ones included. Default: 0."
+                                          format: int64
+                                          minimum: 0
+                                          nullable: true
+                                          type: integer
+                                      type: object
                                     folder:
                                       description: The folder, relative to `storage.url`.
+                                      nullable: true
+                                      type: string
+                                    format:
+                                      description: "`json`, `csv` or `parquet`. With it, a run that could read nothing fails, and its files stay. Default: by content, else `csv` for `.csv` and `.tsv`."
+                                      enum:
+                                      - json
+                                      - csv
+                                      - parquet
+                                      - null
                                       nullable: true
                                       type: string
                                     issuer:
@@ -1014,13 +1184,25 @@ spec:
                               nullable: true
                               properties:
                                 columns:
-                                  description: "For CSV: the fields to write, in order."
+                                  description: "For CSV and Parquet: the fields to write, in order. Each is a name or a dotted path."
                                   items:
                                     type: string
                                   nullable: true
                                   type: array
+                                csv:
+                                  description: "For CSV: the delimiter and the byte-order mark."
+                                  nullable: true
+                                  properties:
+                                    bom:
+                                      description: Start each file with a byte-order mark, without which Excel misreads accents.
+                                      type: boolean
+                                    delimiter:
+                                      description: "One character, such as `;` or a tab. Default: a comma."
+                                      nullable: true
+                                      type: string
+                                  type: object
                                 fileName:
-                                  description: "A template for a batch's name, over `slot`, `source`, `time`, `input_slot`, `flow_id` and `job` (`key`, `spider`, `args`). It may hold `/`. Default: `[SLOT_][SOURCE_]TIME[_INPUTSLOT].FORMAT`."
+                                  description: "A template for a batch's name, over `slot`, `source`, `time`, `input_slot`, `flow_id`, a task's `run` and `job` (`key`, `spider`, `args`). It may hold `/`. Default: `[SLOT_][SOURCE_]TIME[_INPUTSLOT].FORMAT`."
                                   nullable: true
                                   type: string
                                 fileSize:
@@ -1041,7 +1223,7 @@ spec:
                                   description: The folder, relative to the output's storage. Required.
                                   type: string
                                 format:
-                                  description: "`jl.gz`, `jl`, `jl.zst`, `json`, `csv` or `csv.gz`. Default: `jl.gz`."
+                                  description: "`jl.gz`, `jl`, `jl.zst`, `json`, `csv`, `csv.gz` or `parquet`. Default: `jl.gz`."
                                   enum:
                                   - jl.gz
                                   - jl
@@ -1049,6 +1231,16 @@ spec:
                                   - json
                                   - csv
                                   - csv.gz
+                                  - parquet
+                                  type: string
+                                headers:
+                                  additionalProperties:
+                                    type: string
+                                  description: "By column: its name in the file. Default: the column itself."
+                                  type: object
+                                manifest:
+                                  description: A template for the path, relative to `folder`, of a file that lists the run's batches and appears after them.
+                                  nullable: true
                                   type: string
                                 maxWait:
                                   description: Flush any partial batch at this age.
@@ -1062,6 +1254,14 @@ spec:
                                   x-kubernetes-validations:
                                   - rule: self >= 1 && self <= 1024
                                     messageExpression: "'is %d; choose a number from 1 to 1024'.format([self])"
+                                publish:
+                                  description: "`asReady`, or in an issuer task `atEnd`: nothing takes effect until every part has drained and the checks have passed. Default: `asReady`, unless `checks`, `changes`, `manifest` or `writeEmpty` is set."
+                                  enum:
+                                  - asReady
+                                  - atEnd
+                                  - null
+                                  nullable: true
+                                  type: string
                                 routeBy:
                                   description: "A JMESPath expression for the value that picks an item's slot. Default: `id`, the value of `itemId`."
                                   type: string
@@ -1112,8 +1312,13 @@ spec:
                                   required:
                                   - url
                                   type: object
+                                types:
+                                  additionalProperties:
+                                    type: string
+                                  description: "For Parquet, by column: `string`, `bool`, `int64`, `double`, `decimal(P,S)`, `date`, `timestamp`, `json` or `list<T>`. An item that does not fit is set aside. Default: `string`."
+                                  type: object
                                 whenInDoubt:
-                                  description: "What to do when nothing proves whether a batch appeared: `stall` until `sluice publish` says, `resend` it under the same name, which may double it, or `skip` it, which may lose it. Default: `stall`."
+                                  description: "What to do when nothing proves whether a batch appeared: `stall` until `sluice publish` says, `resend` it under the same name, which may double it, or `skip` it, which may lose it. Default: `stall`, or `resend` with a manifest."
                                   enum:
                                   - stall
                                   - resend
@@ -1121,6 +1326,9 @@ spec:
                                   - null
                                   nullable: true
                                   type: string
+                                writeEmpty:
+                                  description: Write one empty batch for a run with no items.
+                                  type: boolean
                               type: object
                               x-kubernetes-validations:
                               - rule: has(self.folder)
@@ -1129,11 +1337,11 @@ spec:
                               - rule: "!has(self.slot) || !has(self.parallelOutputs) || self.parallelOutputs == 1"
                                 message: parallelOutputs is set too; choose one fixed slot or several
                                 fieldPath: .slot
-                              - rule: "!(has(self.format) && self.format.startsWith('csv')) || has(self.columns) && size(self.columns) > 0"
-                                message: is missing; list the fields that the CSV has
+                              - rule: "!(has(self.format) && self.format in ['csv', 'csv.gz', 'parquet']) || has(self.columns) && size(self.columns) > 0"
+                                message: is missing; list the fields that the file has
                                 fieldPath: .columns
-                              - rule: has(self.format) && self.format.startsWith('csv') || !has(self.columns)
-                                message: "only CSV has columns; set format: csv, or drop this"
+                              - rule: has(self.format) && self.format in ['csv', 'csv.gz', 'parquet'] || !has(self.columns)
+                                message: only CSV and Parquet have columns; set format, or drop this
                                 fieldPath: .columns
                             pod:
                               description: A partial pod template (`metadata` and `spec`), merged over each generated pod.
@@ -1194,6 +1402,14 @@ spec:
                                     description: "Send a seed to a key once, remembered as ids are, so that pages which link to each other end. Default: true."
                                     nullable: true
                                     type: boolean
+                                  from:
+                                    description: "What `select` sees: each `record` as it was read, or each `item` after the steps. Default: record."
+                                    enum:
+                                    - record
+                                    - item
+                                    - null
+                                    nullable: true
+                                    type: string
                                   redis:
                                     description: Where the seeds are pushed, at least once each.
                                     properties:
@@ -1258,7 +1474,7 @@ spec:
                             steps:
                               description: What is done to each item, in order, before its id is taken.
                               items:
-                                description: Exactly one of `filter`, `set`, `remove`, `pipelet` and `merge`.
+                                description: Exactly one of `filter`, `set`, `remove`, `validate`, `pipelet` and `merge`.
                                 properties:
                                   filter:
                                     description: A JMESPath expression. Items for which it is true are kept.
@@ -1373,28 +1589,56 @@ spec:
                                     description: Fields to write, each with a JMESPath expression over the item as it was before this step.
                                     nullable: true
                                     type: object
+                                  validate:
+                                    description: A JSON Schema. Items that break it are set aside.
+                                    nullable: true
+                                    properties:
+                                      file:
+                                        description: The path of a JSON file in the image that holds the schema.
+                                        nullable: true
+                                        type: string
+                                      schema:
+                                        description: The schema itself. Its draft is 2020-12, unless `$schema` names another.
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - rule: has(self.schema) || has(self.file)
+                                      message: is empty; set one of schema, file
+                                    - rule: "!has(self.schema) || !has(self.file)"
+                                      message: has schema and file; keep one of them
                                 type: object
                                 x-kubernetes-validations:
-                                - rule: has(self.filter) || has(self.set) || has(self.remove) || has(self.pipelet) || has(self.merge)
-                                  message: is empty; set one of filter, set, remove, pipelet, merge
+                                - rule: has(self.filter) || has(self.set) || has(self.remove) || has(self.validate) || has(self.pipelet) || has(self.merge)
+                                  message: is empty; set one of filter, set, remove, validate, pipelet, merge
                                 - rule: "!has(self.filter) || !has(self.set)"
                                   message: has filter and set; keep one of them
                                 - rule: "!has(self.filter) || !has(self.remove)"
                                   message: has filter and remove; keep one of them
+                                - rule: "!has(self.filter) || !has(self.validate)"
+                                  message: has filter and validate; keep one of them
                                 - rule: "!has(self.filter) || !has(self.pipelet)"
                                   message: has filter and pipelet; keep one of them
                                 - rule: "!has(self.filter) || !has(self.merge)"
                                   message: has filter and merge; keep one of them
                                 - rule: "!has(self.set) || !has(self.remove)"
                                   message: has set and remove; keep one of them
+                                - rule: "!has(self.set) || !has(self.validate)"
+                                  message: has set and validate; keep one of them
                                 - rule: "!has(self.set) || !has(self.pipelet)"
                                   message: has set and pipelet; keep one of them
                                 - rule: "!has(self.set) || !has(self.merge)"
                                   message: has set and merge; keep one of them
+                                - rule: "!has(self.remove) || !has(self.validate)"
+                                  message: has remove and validate; keep one of them
                                 - rule: "!has(self.remove) || !has(self.pipelet)"
                                   message: has remove and pipelet; keep one of them
                                 - rule: "!has(self.remove) || !has(self.merge)"
                                   message: has remove and merge; keep one of them
+                                - rule: "!has(self.validate) || !has(self.pipelet)"
+                                  message: has validate and pipelet; keep one of them
+                                - rule: "!has(self.validate) || !has(self.merge)"
+                                  message: has validate and merge; keep one of them
                                 - rule: "!has(self.pipelet) || !has(self.merge)"
                                   message: has pipelet and merge; keep one of them
                               type: array
@@ -1470,6 +1714,11 @@ spec:
                           x-kubernetes-validations:
                           - rule: self >= 1 && self <= 4294967295
                             messageExpression: "'is %d; choose a number from 1 to 4294967295'.format([self])"
+                        persist:
+                          description: Folders under the working folder, such as `.scrapy`. A job starts with what the last run that succeeded left in them. A local run leaves them alone.
+                          items:
+                            type: string
+                          type: array
                         pod:
                           description: A partial pod template, merged over the Workflow's.
                           type: object
@@ -1538,6 +1787,9 @@ spec:
                               description: Spider arguments (`-a`). Values are templates.
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                            argsFromInput:
+                              description: "With `input.perPart: 1`: the item's fields are spider arguments, which `args` overrides."
+                              type: boolean
                             canonicalName:
                               description: "The name that related spiders share. Default: the spider's `canonical_name` attribute, else its name."
                               nullable: true
@@ -1552,6 +1804,21 @@ spec:
                               description: Turns on scrapy-redis's scheduler and dupefilter, with keys of this run's own.
                               nullable: true
                               properties:
+                                idleBackoff:
+                                  description: How often an idle replica looks for work.
+                                  nullable: true
+                                  properties:
+                                    factor:
+                                      description: "Each wait is this many times the last. Default: 2."
+                                      format: double
+                                      type: number
+                                    max:
+                                      description: "The longest wait. It is cut to a quarter of `idleTimeout`. Default: 1s."
+                                      type: string
+                                    min:
+                                      description: "The first wait. Default: 100ms."
+                                      type: string
+                                  type: object
                                 idleTimeout:
                                   description: "The task ends when every replica has been idle for this long. Default: 30s."
                                   nullable: true
@@ -1617,6 +1884,10 @@ spec:
                               description: Scrapy settings (`-s`). Values are templates.
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                            startUrl:
+                              description: "With `input`: a JMESPath expression that gives each item's URL. These are the start requests, each with its item in `meta[\"input\"]`."
+                              nullable: true
+                              type: string
                           required:
                           - name
                           type: object
@@ -1656,6 +1927,10 @@ spec:
                           type: array
                         waitTime:
                           description: "A delay from the moment the task is activated. Default: 0s."
+                          type: string
+                        workingDir:
+                          description: "The folder in which the spider or the command runs, for a project in a subfolder. Default: the image's, or where `sluice run` was started."
+                          nullable: true
                           type: string
                       required:
                       - name
