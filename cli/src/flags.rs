@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use serde_json::Value;
+use sluice_dashboard::Flags;
 use sluice_manifests::{Sources, parse_parameter};
 use sluice_model::{RunTime, Storage};
 use sluice_views::{Cluster, Location, Reference, checked_name, slots::Slots};
@@ -67,6 +68,19 @@ pub struct LocationArgs {
 }
 
 impl LocationArgs {
+    /// As they were given, for the commands that the dashboard shows.
+    pub fn flags(&self) -> Flags {
+        let words =
+            |flag: &str, value: Option<String>| value.map(|value| vec![flag.to_owned(), value]).unwrap_or_default();
+        let kubeconfig = self.cluster.kubeconfig.as_ref().map(|path| path.display().to_string());
+        let place = [
+            words("--storage", self.storage.clone()),
+            words("--kubeconfig", kubeconfig),
+            words("--context", self.cluster.context.clone()),
+        ];
+        Flags { place: place.concat(), endpoint: words("--endpoint", self.endpoint.clone()) }
+    }
+
     pub async fn open(&self) -> anyhow::Result<Location> {
         let endpoint = self.endpoint.clone();
         match self.storage.clone() {

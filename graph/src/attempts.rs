@@ -4,7 +4,9 @@ use std::mem;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use sluice_crds::v1alpha1::{Attempt, FailedChecks, History, PartResult, Parts, Queued, Task, TaskStatus};
+use sluice_crds::v1alpha1::{
+    Attempt, FailedChecks, History, PartResult, Parts, Queued, StoppedAttempts, Task, TaskStatus,
+};
 use sluice_model::{Counts, Duration, Object, Outcome, messages::Report};
 
 use crate::{
@@ -23,6 +25,9 @@ const MAX_OUTPUTS_BYTES: usize = 512 << 10;
 
 /// The warnings that a task's status keeps. Each job's record has all of its own.
 const MAX_WARNINGS: usize = 5;
+
+/// A task's status keeps the reasons of this many stopped attempts, in this many groups. Older ones are forgotten.
+const MAX_STOPPED: (u32, usize) = (2000, 32);
 
 /// Past this many groups, parts share the end of their backoff and may wait this fraction longer.
 const BACKOFF_GROUPS: u32 = 16;
@@ -81,7 +86,8 @@ impl Step<'_> {
             message: message.map(shorten),
             outputs: Object::new(),
         };
-        let stopped = self.stop_reason(&self.tasks[index]).is_some();
+        let stop_reason = self.stop_reason(&self.tasks[index]);
+        let stopped = stop_reason.is_some();
         let task = &mut self.tasks[index];
         if let Change::Ended(report) = change {
             task.items = task.items.saturating_add(report.items);
@@ -103,7 +109,10 @@ impl Step<'_> {
                     ended(Outcome::FAILED, Some("the run's outputs come to more than 512 KiB; pass data in files"))
                 }
             }
-            _ if attempt.overdue => ended(Outcome::TIMEOUT, task.message.as_deref()),
+            _ if attempt.overdue => {
+                note_stop(task, attempt, Outcome::new(Outcome::TIMEOUT));
+                ended(Outcome::TIMEOUT, task.message.as_deref())
+            }
             Change::OutOfMemory if !stopped => {
                 ended(Outcome::OUT_OF_MEMORY, Some("it ran out of memory; raise resources.limits.memory"))
             }
@@ -114,6 +123,7 @@ impl Step<'_> {
                     if !stopped {
                         task.message = Some(shorten(&format!("part {} was lost: {reason}", attempt.part)));
                     }
+                    note_stop(task, attempt, stop_reason.unwrap_or_else(|| Outcome::new(Outcome::LOST)));
                     let history = History { lost: attempt.history.lost + 1, ..attempt.history };
                     return enqueue(task, &one(attempt.part), history, None);
                 }
@@ -182,6 +192,20 @@ fn note_success(task: &mut TaskStatus, rules: &Task, part: u32, report: &Report)
         if task.warnings.len() < MAX_WARNINGS && !task.warnings.contains(&warning) {
             task.warnings.push(warning);
         }
+    }
+}
+
+fn note_stop(task: &mut TaskStatus, stopped: &Attempt, outcome: Outcome) {
+    let (attempt, all) = (stopped.history.attempt(), &mut task.stopped);
+    match all.iter_mut().find(|group| group.attempt == attempt && group.outcome == outcome) {
+        Some(group) => group.parts.insert(stopped.part),
+        None => all.push(StoppedAttempts { parts: one(stopped.part), attempt, outcome }),
+    }
+    if all.iter().map(|group| group.parts.len()).sum::<u32>() > MAX_STOPPED.0 {
+        all[0].parts.pop_first();
+    }
+    if all.len() > MAX_STOPPED.1 || all[0].parts.is_empty() {
+        all.remove(0);
     }
 }
 

@@ -13,6 +13,7 @@
 
 mod attempts;
 mod changes;
+mod endings;
 mod filters;
 mod graph;
 mod jinja;
@@ -41,6 +42,7 @@ mod template;
 mod topology;
 mod warnings;
 
+pub use endings::{followed_route, is_failure};
 pub use graph::{Graph, Surroundings};
 pub use keys::{job_key, running_keys};
 pub use plan::{Change, Event, Job, Plan};

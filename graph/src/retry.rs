@@ -167,10 +167,10 @@ impl Step<'_> {
     }
 }
 
-/// Forgets all but the attempt numbers, which name the jobs.
+/// Forgets all but the attempt numbers, which name the jobs, and why any of those was stopped.
 fn start_over(task: &mut TaskStatus, pass: u32) {
-    let TaskStatus { name, highest_attempt, .. } = mem::take(task);
-    *task = TaskStatus { name, highest_attempt, pass, ..TaskStatus::default() };
+    let TaskStatus { name, highest_attempt, stopped, .. } = mem::take(task);
+    *task = TaskStatus { name, highest_attempt, stopped, pass, ..TaskStatus::default() };
 }
 
 /// Queues an attempt that takes over the items of each of these parts' last one.

@@ -63,6 +63,10 @@ impl<'a> Step<'a> {
 
     fn advance(&mut self, events: &Events<'_>) {
         if let Some(fault) = self.graph.fault.as_ref().filter(|_| !self.graph.spec.cancel) {
+            // The last run's result must not pass for that of a fresh one that cannot start.
+            if self.status.finished.is_some() && self.is_replaced() {
+                self.begin();
+            }
             if self.status.finished.is_none() {
                 self.stall = Some(fault.to_string());
             }

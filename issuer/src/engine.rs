@@ -30,7 +30,7 @@ use crate::{
     seeds,
     sequencer::Sequencer,
     state::{Lease, Ticket},
-    steps::Steps,
+    steps::{Steps, pipelet::store_descriptions},
     window::Window,
 };
 
@@ -46,6 +46,12 @@ const QUIET_IN_BACKLOG: Duration = Duration::from_secs(60);
 pub(crate) async fn run(cx: Arc<Context>) -> Result<Ending> {
     let stopped = Ending::default();
     let Some(claimed) = cx.control.stop.run_until_cancelled(claim(&cx)).await else { return Ok(stopped) };
+    // A slot that cannot start still has what it committed before.
+    if matches!(claimed, Err(Error::Stalled(_)))
+        && let Ok(stored) = crate::stored_status(&*cx.store, &cx.slot).await
+    {
+        cx.control.status.send_replace(stored);
+    }
     let (lease, steps) = claimed?;
     let serve = async {
         match cx.control.stop.run_until_cancelled(Engine::start(&cx, &lease, steps)).await {
@@ -59,6 +65,7 @@ pub(crate) async fn run(cx: Arc<Context>) -> Result<Ending> {
 async fn claim(cx: &Arc<Context>) -> Result<(Arc<Lease>, Steps)> {
     let steps = Steps::start(&cx.slot, &cx.scratch).await?;
     check_layout(cx).await?;
+    store_descriptions(&*cx.store, &cx.slot, steps.descriptions()).await;
     Ok((Arc::new(Lease::claim(cx).await?), steps))
 }
 
@@ -257,7 +264,7 @@ impl Engine {
 
     fn show_backlog(&self) {
         let progress = *self.feed.progress.borrow();
-        let backlog = progress.waiting + progress.fed - self.settled;
+        let backlog = progress.unfound + progress.waiting + progress.fed - self.settled;
         self.cx.control.status.send_if_modified(|status| std::mem::replace(&mut status.backlog, backlog) != backlog);
     }
 

@@ -41,6 +41,7 @@ mod simulation;
 mod spreadsheet;
 mod state;
 pub mod steps;
+mod stored_status;
 mod template;
 pub mod traceback;
 mod window;
@@ -54,6 +55,7 @@ pub use outage::Patience;
 pub use output::TypeGuess;
 pub use retention::{Pruned, Pruning};
 use sluice_model::{Counts, SlotStatus, checks::Findings, messages::SlotSpec};
+pub use stored_status::stored_status;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 

@@ -18,6 +18,8 @@ impl Outcome {
     pub const TIMEOUT: &str = "timeout";
     pub const CANCELLED: &str = "cancelled";
     pub const STALLED: &str = "cancelled (stalled)";
+    /// Never a job's own outcome: it is what is said of one that was evicted or killed, and starts again for free.
+    pub const LOST: &str = "lost";
     /// A failure only in a task that has checks.
     pub const CHECK_FAILED: &str = "check_failed";
     /// A task with `changes`, in a run that is earlier than one which has published. A failure only in such a task.

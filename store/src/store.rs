@@ -123,6 +123,11 @@ pub trait Store: Debug + Send + Sync {
         None
     }
 
+    /// Whether a live process has this lock, found out without writing. None where the store has no locks.
+    async fn is_locked(&self, _key: &str) -> Result<Option<bool>> {
+        Ok(None)
+    }
+
     /// Tries what the guarantee needs of a store in this role, with objects in `folder` that it removes again.
     async fn check(&self, folder: &str, role: Role) -> Result<Report>;
 

@@ -10,6 +10,7 @@
 //! `make test` ends by listing what was skipped in this way. With `CI=true` the test fails instead.
 //! Everything here but the stores' contract blocks, uses no async runtime, and panics when it cannot do its job.
 
+mod browser;
 mod gateway;
 mod imitations;
 mod proxy;
@@ -22,6 +23,7 @@ mod store_contract;
 mod tools;
 mod wait;
 
+pub use browser::*;
 pub use gateway::*;
 pub use imitations::*;
 pub use proxy::*;

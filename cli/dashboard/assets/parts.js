@@ -11,27 +11,33 @@ function ranges(text = "") {
     .map(([first, last = first]) => [first, last]);
 }
 
+export const countOf = (text) => ranges(text).reduce((sum, [first, last]) => sum + last - first + 1, 0);
+export const includes = (text, part) => ranges(text).some(([first, last]) => first <= part && part <= last);
+
 /** The phase of each part. */
 export function partPhases(task) {
   const phases = new Array(task.parts ?? 0).fill("Succeeded");
-  const fill = (text, phase) => ranges(text).forEach(([first, last]) => phases.fill(phase, first, last + 1));
-  task.queued?.forEach((queued) => fill(queued.parts, queued.notBefore ? "Waiting" : "Pending"));
-  fill(task.failed, "Failed");
-  task.running?.forEach((attempt) => (phases[attempt.part] = "Running"));
+  for (const { parts, phase } of task.groups) {
+    for (const [first, last] of ranges(parts)) phases.fill(phase, first, last + 1);
+  }
   return phases;
 }
 
 /** The part that someone who opens the task most likely wants to see. */
 export function likeliestPart(task) {
-  return ranges(task.failed)[0]?.[0] ?? task.running?.[0]?.part ?? 0;
+  return ranges(task.groups.find((group) => group.phase !== "Pending")?.parts)[0]?.[0] ?? 0;
+}
+
+/** How many parts stand how, as `{phase, label, count}`. */
+export function tally(task) {
+  const others = task.groups.map((group) => ({ ...group, count: countOf(group.parts) }));
+  return [{ phase: "Succeeded", label: "succeeded", count: task.succeeded }, ...others].filter(({ count }) => count);
 }
 
 export function partsBar(task) {
-  const failed = ranges(task.failed).reduce((sum, [first, last]) => sum + last - first + 1, 0);
-  const shares = { Succeeded: task.succeeded, Failed: failed, Running: task.running?.length };
-  const share = ([phase, count]) =>
-    count > 0 && el("i", { "data-phase": phase, style: { width: `${(100 * count) / task.parts}%` } });
-  return el("div", { class: "bar" }, Object.entries(shares).map(share));
+  const share = ({ phase, count }) =>
+    phase !== "Pending" && el("i", { "data-phase": phase, style: { width: `${(100 * count) / task.parts}%` } });
+  return el("div", { class: "bar" }, tally(task).map(share));
 }
 
 export function partsMap(phases, chosen) {

@@ -1,6 +1,7 @@
 // The list of Workflows, Issuers and schedules.
 
 import { el } from "./dom.js";
+import { shownPhase } from "./issuers.js";
 import { link } from "./route.js";
 import { elapsed, mark, plural } from "./widgets.js";
 
@@ -8,7 +9,7 @@ const MOST_SHOWN = 500;
 
 function entry({ href, phase, name, detail, aside, current }) {
   return el(
-    href ? "a" : "div",
+    "a",
     { class: "entry", href, "aria-current": current && "true", title: name },
     mark(phase),
     el("span", { class: "name" }, name),
@@ -43,16 +44,24 @@ export function sidebar(overview, at, filter) {
       href: link({ namespace: workflow.namespace, workflow: workflow.name }),
       current: here(workflow, at.workflow),
       aside: workflow.progress,
-      detail: [where(workflow), workflow.phase, workflow.started && `${elapsed(workflow.started)} ago`],
+      detail: [
+        where(workflow),
+        workflow.phase,
+        workflow.warns && "warnings",
+        workflow.started && `${elapsed(workflow.started)} ago`,
+      ],
     })),
     ...section("Issuers", overview.issuers.filter(matches), (issuer) => ({
       ...issuer,
       href: link({ namespace: issuer.namespace, issuer: issuer.name }),
       current: here(issuer, at.issuer),
-      detail: [where(issuer), issuer.phase, `${plural(issuer.counts.issued, "item")} issued`],
+      phase: shownPhase(issuer),
+      detail: [where(issuer), shownPhase(issuer), `${plural(issuer.counts.issued, "item")} issued`],
     })),
     ...section("Schedules", overview.cronWorkflows.filter(matches), (cron) => ({
       ...cron,
+      href: link({ namespace: cron.namespace, schedule: cron.name }),
+      current: here(cron, at.schedule),
       detail: [where(cron), cron.schedule, cron.phase === "Stalled" ? cron.message : cron.phase],
     })),
   ];

@@ -8,17 +8,44 @@ export const number = (value) => (value ?? 0).toLocaleString("en");
 export const compact = (value) => (value < 10_000 ? number(Math.round(value)) : compactFormat.format(value));
 export const plural = (count, noun) => `${compact(count)} ${noun}${count === 1 ? "" : "s"}`;
 
+
+/** Only all is 100%, and only none is 0%. */
+export function percent(share) {
+  return `${share > 0 && share < 1 ? Math.min(99, Math.max(1, Math.round(100 * share))) : Math.round(100 * share)}%`;
+}
+
+export const capital = (text) => text[0].toUpperCase() + text.slice(1);
+
+export function bytes(count) {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, count)) / 10));
+  return `${(count / 1024 ** power).toFixed(power ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+let stoppedAt = null;
+const now = () => stoppedAt ?? Date.now();
+
+/** While the page is stale, nothing on it may seem to run. Null lets them go on. */
+export function stopClocks(time) {
+  stoppedAt = time;
+}
+
 /** The time from `start` until `end`, or until now. */
 export function elapsed(start, end) {
   if (!start) return "";
-  const seconds = Math.max(0, Math.round(((end ? Date.parse(end) : Date.now()) - Date.parse(start)) / 1000));
+  const seconds = Math.max(0, Math.round(((end ? Date.parse(end) : now()) - Date.parse(start)) / 1000));
   const [minutes, hours, days] = [60, 3600, 86_400].map((unit) => Math.floor(seconds / unit));
   if (days) return `${days}d ${hours % 24}h`;
   if (hours) return `${hours}h ${minutes % 60}m`;
   return minutes ? `${minutes}m ${seconds % 60}s` : `${seconds}s`;
 }
 
-export const ago = (time) => (time ? el("time", { datetime: time, title: time }, `${elapsed(time)} ago`) : "–");
+export function ago(time) {
+  if (!time) return "–";
+  // Clocks differ a little, and what has just happened must not seem to lie ahead.
+  const isAhead = Date.parse(time) > now() + 2000;
+  const text = isAhead ? `in ${elapsed(new Date(now()).toISOString(), time)}` : `${elapsed(time)} ago`;
+  return el("time", { datetime: time, title: time }, text);
+}
 
 const MARKS = {
   Succeeded: "M4.5 8.3l2.4 2.4 4.6-5",
@@ -27,6 +54,7 @@ const MARKS = {
   Stalled: "M8 4.3v4.4m0 2.8v.1",
   Blocked: "M4.8 8h6.4",
   Cancelled: "M5.8 5.8h4.4v4.4H5.8z",
+  Stopped: "M5.8 5.8h4.4v4.4H5.8z",
   Suspended: "M6.3 5.3v5.4m3.4-5.4v5.4",
   Skipped: "M5 5.5L7.5 8 5 10.5m3.8-5L11.3 8l-2.5 2.5",
 };
@@ -69,19 +97,17 @@ export function table(headings, rows) {
   return el("div", { class: "scroll" }, el("table", {}, el("thead", {}, el("tr", {}, head)), el("tbody", {}, body)));
 }
 
-/** The end of a log. `key` tells it from other logs, so that each opens at its last line. */
-export function logView(log, key) {
-  if (!log) return null;
-  if (log.error) return notice(log.error, "Stalled");
-  const text = log.text || "Nothing has been logged.";
-  return el("div", { class: "log", "data-key": key, tabindex: 0, "aria-label": "Log" }, el("pre", {}, text));
+export const hint = (...text) => el("p", { class: "hint" }, text);
+
+export const withMark = (phase, ...text) => el("span", { class: "with-mark" }, mark(phase), text);
+
+/** An answer of `detail`, drawn by `draw` once there is one. An error stands above what was last known. */
+export function loaded({ data, error }, draw) {
+  const loading = !error && el("p", { class: "loading hint" }, "Loading…");
+  return [notice(error, "Stalled"), data === undefined ? loading : draw(data)];
 }
 
-export function rejectsView(rejects) {
-  if (rejects?.error) return notice(rejects.error, "Stalled");
-  if (!rejects?.length) return null;
-  const rows = rejects.map(({ input, line, reason, text }) => ({
-    cells: [input, line ? number(line) : "–", reason, el("code", {}, text)],
-  }));
-  return el("div", { class: "rejects" }, el("h3", {}, "Rejects"), table(["Input", "Line#", "Reason", "Text"], rows));
+/** A card of the page. `key` tells it from the same card of another selection. */
+export function section(id, key, heading, ...content) {
+  return el("section", { id, "data-key": key }, el("header", {}, heading), content);
 }

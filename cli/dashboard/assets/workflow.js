@@ -1,72 +1,108 @@
-// A Workflow as a graph of its tasks.
+// A Workflow as a graph of its tasks, and as a list when it has many.
 
+import { workflowCommands } from "./commands.js";
+import { figureOf } from "./counts.js";
 import { el } from "./dom.js";
 import { graph } from "./graph.js";
+import { historySection } from "./history.js";
+import { search, valueOf } from "./inputs.js";
 import { partsBar } from "./parts.js";
-import { link } from "./route.js";
-import { ago, badge, compact, elapsed, facts, mark, notice, plural, waiting } from "./widgets.js";
+import { link, pin, subjectOf } from "./route.js";
+import { taskSections } from "./task.js";
+import { ago, badge, compact, elapsed, facts, hint, mark, notice, plural, section, waiting } from "./widgets.js";
+
+/** Past this many tasks, a list that can be searched comes before the graph. */
+const MOST_DRAWN = 12;
+const URGENCY = ["Failed", "Stopped", "Cancelled", "Running", "Waiting"];
 
 function progress(task) {
   if (task.phase === "Waiting") return waiting(task) ?? "Waiting";
-  if (!task.attempts) return task.phase;
+  if (!task.attempts || task.phase === "Stopped") return task.phase;
   const usual = task.phase === "Succeeded" && task.outcome === "finished";
+  const issued = figureOf(task.figures, "issued");
   const figures = [
     !usual && task.outcome,
-    task.parts > 1 && `${compact(task.succeeded ?? 0)}/${compact(task.parts)} parts`,
-    task.counts ? `${compact(task.counts.issued)} issued` : task.items && plural(task.items, "item"),
+    task.warnings.length && plural(task.warnings.length, "warning"),
+    task.parts > 1 && `${compact(task.succeeded)}/${compact(task.parts)} parts`,
+    issued == null ? task.items && plural(task.items, "item") : `${compact(issued)} issued`,
     task.highestAttempt > 1 && `attempt ${task.highestAttempt}`,
   ];
   return figures.filter(Boolean).join(" · ") || task.phase;
 }
 
-function taskNode(task, at) {
+function taskLink(task, at, kind, ...content) {
   const current = task.name === at.task;
-  const href = link({ namespace: at.namespace, workflow: at.workflow, task: current ? null : task.name });
-  const title = [task.name, task.kind, waiting(task) ?? task.message].filter(Boolean).join("\n");
-  const duration = elapsed(task.started, task.finished);
-  const element = el(
-    "a",
-    { class: "node", href, title, "data-task": task.name, "data-phase": task.phase, "aria-current": current && "true" },
-    el("div", { class: "head" }, mark(task.phase), el("b", {}, task.name), el("small", {}, duration)),
-    el("div", { class: "line" }, progress(task)),
-    partsBar(task),
-  );
-  return { id: task.name, element };
+  // An empty name says that no task is wanted, where none at all would open the failure.
+  const href = link({ namespace: at.namespace, workflow: at.workflow, task: current ? "" : task.name });
+  const title = [task.name, task.kind, waiting(task) ?? task.message ?? task.warnings[0]].filter(Boolean).join("\n");
+  const data = { "data-key": task.name, "data-task": task.name, "data-phase": task.phase };
+  return el("a", { class: kind, href, title, ...data, "aria-current": current && "true" }, content);
 }
 
-function wasFollowed(edge, from, to) {
-  const keys = edge.label.split(", ");
-  const taken = from.phase === "Failed" ? ["failed"] : ["", "next"];
-  const matches = edge.kind !== "route" || [from.outcome, ...taken].some((key) => keys.includes(key));
-  return from.finished && to.activated && matches;
+function taskGraph({ tasks, edges }, at) {
+  const node = (task) => {
+    const duration = el("small", {}, elapsed(task.started, task.ended));
+    const head = el("div", { class: "head" }, mark(task.phase), el("b", {}, task.name), duration);
+    const line = el("div", { class: "line" }, progress(task));
+    return { id: task.name, element: taskLink(task, at, "node", head, line, partsBar(task)) };
+  };
+  const arrows = edges.map((edge) => ({ ...edge, class: `${edge.kind} ${edge.followed ? "followed" : ""}` }));
+  const width = Math.max(196, ...tasks.map((task) => 100 + 8 * task.name.length));
+  return graph(tasks.map(node), arrows, { width, height: 66, spacing: edges.some((edge) => edge.label) ? 84 : 44 });
 }
 
-export function workflowView(workflow, at) {
-  if (workflow.error) return notice(workflow.error, "Stalled");
-  const tasks = new Map(workflow.tasks.map((task) => [task.name, task]));
-  const edges = workflow.edges.map((edge) => ({
-    ...edge,
-    class: `${edge.kind} ${wasFollowed(edge, tasks.get(edge.from), tasks.get(edge.to)) ? "followed" : ""}`,
-  }));
-  const spacing = edges.some((edge) => edge.label) ? 84 : 44;
-  const items = workflow.tasks.reduce((sum, task) => sum + (task.counts ? 0 : (task.items ?? 0)), 0);
-  return el(
-    "section",
-    { id: "workflow", "data-key": `${at.namespace}/${at.workflow}` },
-    el(
-      "header",
-      {},
-      el("h1", {}, workflow.name),
-      badge(workflow.phase),
-      facts({
-        Tasks: workflow.progress,
-        Items: items && compact(items),
-        Started: workflow.started && ago(workflow.started),
-        Duration: elapsed(workflow.started, workflow.finished),
-        "Flow id": workflow.flowId,
-      }),
+function taskList(workflow, at) {
+  const key = `tasks of ${workflow.name}`;
+  const words = valueOf(key).toLowerCase().split(/\s+/);
+  const rank = (task) => (URGENCY.includes(task.phase) ? URGENCY.indexOf(task.phase) : URGENCY.length);
+  const found = workflow.tasks
+    .filter((task) => words.every((word) => `${task.name} ${task.phase}`.toLowerCase().includes(word)))
+    .sort((a, b) => rank(a) - rank(b));
+  const row = (task) =>
+    taskLink(task, at, "chip", mark(task.phase), el("b", {}, task.name), el("small", {}, progress(task)));
+  return [
+    search(key, "Find a task by name or phase"),
+    found.length ? el("div", { class: "chips" }, found.map(row)) : hint("No task matches."),
+    el("details", { class: "drawing" }, el("summary", {}, "Graph"), taskGraph(workflow, at)),
+  ];
+}
+
+/** `answer` is the server's. */
+export function workflowSections({ data: workflow, error }, at) {
+  if (error) return notice(error, "Stalled");
+  const failure = workflow.tasks.find((task) => task.phase === "Failed");
+  if (failure && at.task == null && !at.job && !at.issuer) pin(at, { task: failure.name });
+  const items = workflow.tasks.reduce((sum, task) => sum + task.items, 0);
+  const schedule = link({ namespace: at.namespace, schedule: workflow.schedule });
+  const heading = facts({
+    Schedule: workflow.schedule && el("a", { href: schedule }, workflow.schedule),
+    Tasks: workflow.progress,
+    Items: items && compact(items),
+    Started: workflow.started && ago(workflow.started),
+    Duration: elapsed(workflow.started, workflow.ended),
+    "Flow id": workflow.flowId,
+  });
+  const isUsual = ["Running", "Succeeded"].includes(workflow.phase) && !(workflow.warns && workflow.ended);
+  const isTold = workflow.phase === "Failed" && at.task === failure?.name && workflow.message.endsWith(failure.message);
+  const task = workflow.tasks.find((task) => task.name === at.task);
+  const version = JSON.stringify([workflow.flowId, workflow.phase, workflow.progress]);
+  return [
+    section(
+      "workflow",
+      `${at.namespace}/${at.workflow}`,
+      [el("h1", {}, workflow.name), badge(workflow.phase), heading],
+      !isUsual && !isTold && notice(workflow.message, workflow.phase === "Succeeded" ? "Stalled" : workflow.phase),
+      workflow.tasks.length > MOST_DRAWN ? taskList(workflow, at) : taskGraph(workflow, at),
+      workflowCommands(workflow),
     ),
-    ["Failed", "Stalled", "Cancelled"].includes(workflow.phase) && notice(workflow.message, workflow.phase),
-    graph(workflow.tasks.map((task) => taskNode(task, at)), edges, { width: 196, height: 66, spacing }),
-  );
+    taskSections(workflow, at),
+    workflow.tasks.some((task) => task.attempts) || workflow.schedule
+      ? historySection(
+          { ...subjectOf(at, "swf", workflow.name), task: task?.name },
+          at,
+          (task ?? workflow).parts,
+          version,
+        )
+      : null,
+  ].flat();
 }

@@ -10,7 +10,7 @@ use axum::http::StatusCode;
 use futures::StreamExt;
 use sluice_views::{Change, Kind, Location, Object};
 
-use crate::Problem;
+use crate::{Flags, Problem};
 
 /// A watch that recovers says nothing until an object changes, while one that fails says so again within this time.
 const PROBLEM_LASTS: Duration = Duration::from_secs(75);
@@ -18,6 +18,7 @@ const PROBLEM_LASTS: Duration = Duration::from_secs(75);
 pub struct ObjectCache {
     pub location: Location,
     pub all_namespaces: bool,
+    pub flags: Flags,
     kinds: Mutex<BTreeMap<Kind, CachedKind>>,
 }
 
@@ -31,8 +32,8 @@ struct CachedKind {
 
 impl ObjectCache {
     /// Fails if the first look does, since that is a wrong flag more often than an outage.
-    pub async fn start(location: Location, all_namespaces: bool) -> anyhow::Result<Arc<Self>> {
-        let cache = Arc::new(Self { location, all_namespaces, kinds: Mutex::default() });
+    pub async fn start(location: Location, all_namespaces: bool, flags: Flags) -> anyhow::Result<Arc<Self>> {
+        let cache = Arc::new(Self { location, all_namespaces, flags, kinds: Mutex::default() });
         for kind in Kind::ALL {
             let mut changes = cache.location.watch(kind, cache.location.scope(all_namespaces), None);
             if let Some(first) = changes.next().await {

@@ -1,11 +1,13 @@
 //! The dashboard: a read-only page, served from inside the binary. `cache` keeps a copy of the objects, `overview` and
-//! `details` answer the page's questions from it and from storage, and `assets/app.js` is where the page starts.
+//! `workflow` answer the page from it, `jobs` and `issuer` from storage, and `assets/app.js` is where the page starts.
 
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
 mod cache;
-mod details;
+mod issuer;
+mod jobs;
 mod overview;
+mod subject;
 mod workflow;
 
 use std::{io, sync::Arc};
@@ -18,11 +20,12 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
+use serde::Serialize;
 use serde_json::json;
 use sluice_views::Location;
 use tokio::net::TcpListener;
 
-use self::cache::ObjectCache;
+use self::{cache::ObjectCache, subject::Subject};
 
 macro_rules! assets {
     ($($kind:literal: $($name:literal),+;)+) => {
@@ -32,9 +35,10 @@ macro_rules! assets {
 
 const ASSETS: &[(&str, &str, &str)] = &assets! {
     "image/svg+xml": "icon.svg";
-    "text/css; charset=utf-8": "page.css", "graph.css";
-    "text/javascript; charset=utf-8": "app.js", "dom.js", "graph.js", "issuers.js", "parts.js", "route.js",
-        "sidebar.js", "task.js", "throughput.js", "widgets.js", "workflow.js";
+    "text/css; charset=utf-8": "page.css", "graph.css", "charts.css";
+    "text/javascript; charset=utf-8": "api.js", "app.js", "attempt.js", "commands.js", "counts.js", "delivery.js",
+        "dom.js", "graph.js", "history.js", "inputs.js", "issuers.js", "log.js", "parts.js", "pipelets.js", "rejects.js",
+        "route.js", "schedule.js", "sidebar.js", "task.js", "throughput.js", "widgets.js", "workflow.js";
 };
 
 /// Trusted types with no policy make the browser refuse any string that a script tries to use as markup.
@@ -42,12 +46,21 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
+/// The flags that make a command look where the dashboard does, as words, less the namespace.
+#[derive(Clone, Serialize)]
+pub struct Flags {
+    /// For every command.
+    pub place: Vec<String>,
+    /// For those that reach storage.
+    pub endpoint: Vec<String>,
+}
+
 pub struct Dashboard(Arc<ObjectCache>);
 
 impl Dashboard {
     /// Starts to watch the objects of the location's namespace, or of all.
-    pub async fn open(location: Location, all_namespaces: bool) -> anyhow::Result<Self> {
-        Ok(Self(ObjectCache::start(location, all_namespaces).await?))
+    pub async fn open(location: Location, all_namespaces: bool, flags: Flags) -> anyhow::Result<Self> {
+        Ok(Self(ObjectCache::start(location, all_namespaces, flags).await?))
     }
 
     /// What it shows, for messages.
@@ -68,9 +81,16 @@ fn routes(cache: Arc<ObjectCache>) -> Router {
     assets
         .route("/api/overview", get(overview::overview))
         .route("/api/workflow", get(workflow::workflow))
-        .route("/api/attempts", get(details::attempts))
-        .route("/api/log", get(details::log))
-        .route("/api/rejects", get(details::rejects))
+        .route("/api/elsewhere", get(overview::elsewhere))
+        .route("/api/attempts", get(jobs::attempts))
+        .route("/api/counts", get(jobs::counts))
+        .route("/api/history", get(jobs::history))
+        .route("/api/job", get(jobs::job))
+        .route("/api/log", get(jobs::log))
+        .route("/api/delivery", get(issuer::delivery))
+        .route("/api/pipelets", get(issuer::pipelets))
+        .route("/api/rejects", get(issuer::rejects))
+        .route("/api/sample", get(issuer::sample))
         .layer(middleware::from_fn(guard))
         .with_state(cache)
 }
@@ -93,6 +113,11 @@ async fn guard(request: Request, next: Next) -> Response {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     response
+}
+
+/// `text`, with a mark where it was cut at `most` bytes.
+fn shorten(text: &str, most: usize) -> String {
+    if text.len() <= most { text.to_owned() } else { format!("{}…", &text[..text.floor_char_boundary(most)]) }
 }
 
 type Reply<T> = Result<Json<T>, Problem>;

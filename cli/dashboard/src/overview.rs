@@ -6,9 +6,13 @@ use axum::{Json, extract::State};
 use jiff::Timestamp;
 use serde::Serialize;
 use sluice_model::{Counts, SlotStatus};
-use sluice_views::{Kind, Object, Phase, topology};
+use sluice_views::{
+    Kind, Object, Phase,
+    issuers::{Figure, figures, slot_phase},
+    status_of, topology,
+};
 
-use crate::{ObjectCache, Reply};
+use crate::{Flags, ObjectCache, Reply};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,6 +21,7 @@ pub struct Overview {
     problem: Option<String>,
     all_namespaces: bool,
     has_pods: bool,
+    flags: Flags,
     workflows: Vec<WorkflowEntry>,
     cron_workflows: Vec<ScheduleEntry>,
     issuers: Vec<IssuerEntry>,
@@ -36,14 +41,24 @@ pub struct WorkflowEntry {
     heading: Heading,
     progress: String,
     started: Option<Timestamp>,
-    finished: Option<Timestamp>,
+    ended: Option<Timestamp>,
+    /// The CronWorkflow that it is a run of.
+    schedule: Option<String>,
+    /// Of all its tasks.
+    parts: u32,
+    warns: bool,
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct ScheduleEntry {
     #[serde(flatten)]
     heading: Heading,
     schedule: String,
+    time_zone: String,
+    last_run: Option<Timestamp>,
+    last_success: Option<Timestamp>,
+    next_run: Option<Timestamp>,
 }
 
 #[derive(Serialize)]
@@ -55,8 +70,24 @@ struct IssuerEntry {
     /// The Issuers whose output it reads.
     upstream: Vec<String>,
     counts: Counts,
+    figures: Vec<Figure>,
     backlog: u64,
-    slots: Vec<SlotStatus>,
+    /// What a slot that runs is waiting for.
+    warning: Option<String>,
+    slots: Vec<SlotEntry>,
+}
+
+#[derive(Serialize)]
+struct SlotEntry {
+    #[serde(flatten)]
+    status: SlotStatus,
+    phase: Phase,
+    figures: Vec<Figure>,
+}
+
+/// For a page that has nothing to show.
+pub async fn elsewhere(State(cache): State<Arc<ObjectCache>>) -> Reply<Vec<String>> {
+    Ok(Json(if cache.all_namespaces { Vec::new() } else { cache.location.other_namespaces().await }))
 }
 
 pub async fn overview(State(cache): State<Arc<ObjectCache>>) -> Reply<Overview> {
@@ -68,6 +99,7 @@ pub async fn overview(State(cache): State<Arc<ObjectCache>>) -> Reply<Overview> 
         problem: cache.problem(),
         all_namespaces: cache.all_namespaces,
         has_pods: cache.location.cluster().is_some(),
+        flags: cache.flags.clone(),
         workflows,
         cron_workflows: cache.all(Kind::CronWorkflow).iter().map(|object| ScheduleEntry::of(object)).collect(),
         issuers: IssuerEntry::all(&issuers),
@@ -83,19 +115,31 @@ impl Heading {
 
 impl WorkflowEntry {
     pub fn of(object: &Object) -> Self {
+        let workflow = object.workflow().ok();
+        let tasks = workflow.map_or(&[][..], |workflow| &status_of(workflow).tasks);
         Self {
             heading: Heading::of(object),
             progress: object.status("progress"),
             started: object.status::<Option<_>>("started").or(object.created()),
-            finished: object.status("finished"),
+            ended: object.ended(),
+            schedule: workflow.and_then(|workflow| workflow.cron_name()).map(str::to_owned),
+            parts: tasks.iter().filter_map(|task| task.parts).fold(0, u32::saturating_add),
+            warns: tasks.iter().any(|task| !task.warnings.is_empty()),
         }
     }
 }
 
 impl ScheduleEntry {
     fn of(object: &Object) -> Self {
-        let schedule = object.stored["spec"]["schedule"].as_str().unwrap_or_default().to_owned();
-        Self { heading: Heading::of(object), schedule }
+        let text = |field| object.stored["spec"][field].as_str();
+        Self {
+            heading: Heading::of(object),
+            schedule: text("schedule").unwrap_or_default().to_owned(),
+            time_zone: text("timeZone").unwrap_or("UTC").to_owned(),
+            last_run: object.status("lastScheduleTime"),
+            last_success: object.status("lastSuccessfulTime"),
+            next_run: object.status("nextScheduleTime"),
+        }
     }
 }
 
@@ -113,15 +157,23 @@ impl IssuerEntry {
 
     fn of(object: &Object, upstream: Vec<String>) -> Self {
         let spec = object.issuer().map(|issuer| &issuer.spec);
-        let mut slots: Vec<SlotStatus> = object.status("slots");
-        slots.iter_mut().for_each(|slot| slot.job_stats.clear());
+        let all: Vec<SlotStatus> = object.status("slots");
+        let slots = Vec::from_iter(all.iter().map(|slot| SlotEntry {
+            phase: slot_phase(object, &all, slot),
+            figures: figures(&slot.counts),
+            status: SlotStatus { job_stats: Default::default(), ..slot.clone() },
+        }));
+        let waiting = slots.iter().filter(|slot| slot.phase == Phase::Waiting).map(|slot| &slot.status);
+        let warning = waiting.filter_map(|slot| Some(slot.describe(slot.waiting.as_ref()?))).next();
         Self {
             heading: Heading::of(object),
             reads: spec.map(topology::reads).unwrap_or_default(),
             writes: spec.map(topology::writes).unwrap_or_default(),
             upstream,
             counts: object.status("counts"),
+            figures: figures(&object.status("counts")),
             backlog: object.status("backlog"),
+            warning,
             slots,
         }
     }

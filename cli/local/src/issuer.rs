@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use sluice_crds::v1alpha1::{Issuer, IssuerActivity, IssuerStatus};
 use sluice_issuer::{Control, Patience};
-use sluice_model::{Counts, messages::SlotSpec};
+use sluice_model::{Counts, SlotStatus, messages::SlotSpec};
 use sluice_runner::{GiveUp, Supervisor};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
@@ -43,18 +43,21 @@ pub async fn drive(
         true => (GiveUp::OnStall, Patience::Endless),
         false => (GiveUp::OnStallOrAfter(PATIENCE), Patience::Brief),
     };
-    let start = |slot: &SlotSpec| {
+    let stored = join_all(planned.slots.iter().map(stored_status)).await;
+    let start = |(slot, stored): (&SlotSpec, &SlotStatus)| {
         let mut slot = slot.clone();
         // An input that is empty only because the stage before it has yet to write is not drained.
         slot.spec.close_on_no_inputs = false;
         let control =
             Control { stop: run.signals.stop.child_token(), drain: drain.clone(), patience, ..Control::default() };
+        control.status.send_replace(stored.clone());
         let supervisor = Supervisor::new(slot, control, give_up);
         let running = supervisor.clone();
         // A failure is left in the slot's status.
         (AbortOnDropHandle::new(tokio::spawn(async move { running.run().await })), supervisor)
     };
-    let (tasks, slots): (Vec<_>, Vec<_>) = planned.slots.iter().filter(|_| !object.spec.suspend).map(start).unzip();
+    let (tasks, slots): (Vec<_>, Vec<_>) =
+        planned.slots.iter().zip(&stored).filter(|_| !object.spec.suspend).map(start).unzip();
 
     let mut served = pin!(join_all(tasks));
     let mut reports = tokio::time::interval_at(tokio::time::Instant::now() + REPORT_EVERY, REPORT_EVERY);
@@ -69,7 +72,7 @@ pub async fn drive(
             _ = &mut fed, if drains => drain.cancel(),
             _ = reports.tick() => {
                 // The status that is saved at the end reports a store that cannot be written.
-                if update(&mut object, &mut view, &slots, IssuerActivity::Steady) {
+                if update(&mut object, &mut view, &slots, &stored, IssuerActivity::Steady) {
                     let _ = record.save(&object).await;
                 }
                 run.progress.show(ObjectState::Issuer(view.clone()));
@@ -83,7 +86,7 @@ pub async fn drive(
     view.is_cut_short = slots.iter().any(|slot| !slot.status().drained);
     let stopped = IssuerActivity::Changing("its local run was stopped; run it again to go on".into());
     let activity = if view.is_cut_short { stopped } else { IssuerActivity::Steady };
-    update(&mut object, &mut view, &slots, activity);
+    update(&mut object, &mut view, &slots, &stored, activity);
     // Ctrl-C is the one way in which a watch ends well.
     view.is_cut_short &= drains || run.signals.kill.is_cancelled();
     view.has_ended = true;
@@ -98,11 +101,24 @@ pub async fn drive(
     view
 }
 
-/// Says whether the status changed.
-fn update(object: &mut Issuer, view: &mut IssuerState, slots: &[Supervisor], activity: IssuerActivity) -> bool {
+/// A slot that runs reports a store that cannot be read.
+async fn stored_status(slot: &SlotSpec) -> SlotStatus {
+    let read =
+        async { sluice_issuer::stored_status(&*sluice_store::open(&slot.storage, "").await.ok()?, slot).await.ok() };
+    read.await.unwrap_or_else(|| SlotStatus { slot: slot.slot_name().to_owned(), ..SlotStatus::default() })
+}
+
+/// Says whether the status changed. A suspended issuer has no `slots`, and shows what is `stored`.
+fn update(
+    object: &mut Issuer,
+    view: &mut IssuerState,
+    slots: &[Supervisor],
+    stored: &[SlotStatus],
+    activity: IssuerActivity,
+) -> bool {
     view.counts = Counts::default();
     slots.iter().for_each(|slot| view.counts += slot.counts().unwrap_or_default());
-    let statuses = slots.iter().map(Supervisor::status).collect();
+    let statuses = if slots.is_empty() { stored.to_vec() } else { slots.iter().map(Supervisor::status).collect() };
     view.status = IssuerStatus::of(object, statuses, activity, Timestamp::now());
     object.status.replace(view.status.clone()).as_ref() != Some(&view.status)
 }

@@ -144,10 +144,13 @@ async fn execute(plan: Plan, options: Options) -> anyhow::Result<ExitCode> {
         }
     });
 
+    let records: Vec<_> = workflow_records.iter().chain(&issuer_records).collect();
     let (workflows, issuers) = tokio::select! {
         views = async { tokio::join!(workflows, join_all(issuers)) } => views,
         never = run.progress.follow(&run.signals) => match never {},
+        never = saved::keep_beating(&records) => match never {},
     };
+    join_all(records.iter().map(|record| record.leave())).await;
     run.progress.clear();
     let views: Vec<_> = workflows.into_iter().chain(issuers).collect();
     // The exit code tells how the run went, even if nobody reads this.

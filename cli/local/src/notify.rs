@@ -5,7 +5,7 @@ use std::{env, time::Duration};
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use kube::Resource;
-use sluice_crds::v1alpha1::{Delivery, DeliveryState, NotedEvent, Receiver};
+use sluice_crds::v1alpha1::{Delivery, DeliveryState, IssuerPhase, NotedEvent, Receiver};
 use sluice_graph::notifications::{self, Notifying, Situation, State};
 
 use crate::{LocalRun, environment, progress::ObjectState, saved::SavedObject};
@@ -62,7 +62,7 @@ fn situation(planned: &impl Resource, ended: &ObjectState) -> Option<Situation> 
             let is_stalled = issuer.error.is_some() || issuer.status.slots.iter().any(|slot| slot.stalled.is_some());
             let state = match ended.failure() {
                 Some(_) if is_stalled => State::Stalled(now),
-                None if issuer.status.slots.is_empty() => State::Idle,
+                None if issuer.status.phase == IssuerPhase::Suspended => State::Idle,
                 None if issuer.status.slots.iter().all(|slot| slot.drained) => State::Succeeded(now),
                 None => State::Working,
                 Some(_) => State::Idle,

@@ -2,6 +2,7 @@
 
 use std::{
     cell::RefCell,
+    convert::Infallible,
     env,
     fs::{self, DirBuilder},
     os::unix::fs::{DirBuilderExt, MetadataExt},
@@ -12,7 +13,6 @@ use std::{
 
 use anyhow::{Context, anyhow, ensure};
 use kube::{Resource, ResourceExt};
-use md5::{Digest, Md5};
 use nix::unistd::geteuid;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -20,6 +20,7 @@ use sluice_crds::v1alpha1::{Issuer, Notifications};
 use sluice_model::Storage;
 use sluice_runner::OUTAGE_LIMIT;
 use sluice_store::{Condition, Error as StoreError, Lock, Role, Store, records_folder};
+use sluice_views::saved::{self, HEARTBEAT, digest, heartbeat_key};
 
 use crate::{LocalRun, plan::Plan};
 
@@ -62,18 +63,19 @@ pub async fn claim_all(plan: &Plan, run: &LocalRun) -> anyhow::Result<(Vec<Saved
 pub async fn saved_issuers(storage: &Storage, namespace: &str) -> anyhow::Result<Vec<Issuer>> {
     let store = sluice_store::open(storage, "").await?;
     let mut issuers = Vec::new();
-    for entry in store.list(&folder::<Issuer>(namespace), None, usize::MAX).await? {
+    let entries = store.list(&saved::folder(&Issuer::plural(&()), namespace), None, usize::MAX).await?;
+    for entry in entries.into_iter().filter(saved::is_object) {
         issuers.extend(SavedObject::at(store.clone(), entry.key).load().await?);
     }
     Ok(issuers)
 }
 
-fn folder<K: Resource<DynamicType = ()>>(namespace: &str) -> String {
-    format!("{}/objects/{}/", records_folder(namespace), K::plural(&()))
-}
-
-fn digest(text: &str) -> String {
-    format!("{:032x}", u128::from_be_bytes(Md5::digest(text).into()))
+/// Shows readers that this run is still there, for as long as it is awaited.
+pub async fn keep_beating(records: &[&SavedObject]) -> Infallible {
+    loop {
+        tokio::time::sleep(HEARTBEAT).await;
+        futures::future::join_all(records.iter().map(|record| record.beat())).await;
+    }
 }
 
 impl SavedObject {
@@ -82,11 +84,8 @@ impl SavedObject {
         storage: &Storage,
         has_issuer: bool,
     ) -> anyhow::Result<Self> {
-        // A Kubernetes name may be longer than a file's.
-        let name = object.name_any();
-        let name = if name.len() > 200 { format!("{name:.160}-{}", digest(&name)) } else { name };
         let namespace = object.namespace().unwrap_or_default();
-        let key = format!("{}{name}.json", folder::<K>(&namespace));
+        let key = saved::key(&K::plural(&()), &namespace, &object.name_any());
         let probed_folder = (has_issuer && storage.bucket().is_some()).then(|| records_folder(&namespace));
         Ok(Self { probed_folder, ..Self::at(sluice_store::open(storage, "").await?, key) })
     }
@@ -133,10 +132,23 @@ impl SavedObject {
                 }
             }
         }
+        if key != self.key {
+            self.beat().await;
+        }
         // An object that is damaged is replaced by a fresh run, and refused by a resumed one.
         let stored = self.load::<Value>().await.ok().flatten().unwrap_or_default();
         self.notifications = Notifications::deserialize(&stored["status"]["notifications"]).ok().into();
         Ok(())
+    }
+
+    /// A run that cannot write this fails when it saves its status.
+    async fn beat(&self) {
+        let _ = self.store.put(&heartbeat_key(&self.key), Vec::new().into(), Condition::Always).await;
+    }
+
+    /// Tells readers that no run has the object. A heartbeat that is left behind goes stale.
+    pub async fn leave(&self) {
+        let _ = self.store.delete(&heartbeat_key(&self.key), None).await;
     }
 
     pub fn notifications(&self) -> Notifications {

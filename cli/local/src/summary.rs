@@ -34,7 +34,7 @@ fn workflow_table(view: &WorkflowState) -> String {
     let status = status_of(&view.object);
     let time = elapsed(status.started.as_ref().map(|time| time.0), status.finished.as_ref().map(|time| time.0));
     let heading = format!("{} {} {time} (flow id {})", view.title, status.phase, status.flow_id);
-    format!("{}\n{}", printable(&heading), tree(&view.object.name_any(), &view.object))
+    format!("{}\n{}", printable(&heading), tree(&view.object.name_any(), &view.object, None))
 }
 
 fn issuer_row(view: &IssuerState) -> impl Iterator<Item = Cell> {

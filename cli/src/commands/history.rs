@@ -30,10 +30,10 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let (location, name) = (args.location.open().await?, &args.object.name);
-    let mut found = Vec::new();
+    let (mut found, workflows) = (Vec::new(), super::jobs::workflows(&location).await);
     for store in super::jobs::stores_of(&location, &args.object, &[Kind::CronWorkflow, Kind::Workflow]).await? {
         let jobs = Jobs::new(store, &location.namespace);
-        found.extend(rows(&jobs, name, args.task.as_deref(), args.last as usize).await?);
+        found.extend(rows(&jobs, &workflows, name, args.task.as_deref(), args.last as usize).await?);
     }
     match args.output {
         Some(format) => format.print(&found)?,

@@ -65,16 +65,54 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             let object = location.find(reference, &[Kind::Workflow, Kind::Issuer]).await?;
             printer.object(&location, &object, args.only.as_ref()).await?;
         }
-        (None, folder) => match location.stores().await?.as_slice() {
-            [store] => printer.typed_folder(store, folder.as_deref().unwrap_or_default()).await?,
-            _ => bail!(Usage("the namespace uses several storages; add the object whose folder this is".into())),
-        },
+        (None, folder) => {
+            let folder = folder.as_deref().unwrap_or_default();
+            printer.typed_folder(&store_with(location.stores().await?, folder).await?, folder).await?;
+        }
     }
     if printer.files == 0 && printer.left > 0 {
         note("No items are stored there. A batch that the next issuer has consumed is gone.");
     }
     ensure!(printer.faults == 0, "{} of the lines or files could not be read", printer.faults);
     Ok(())
+}
+
+/// Of a namespace's storages, the one that has this folder or file.
+async fn store_with(mut stores: Vec<Arc<dyn Store>>, typed: &str) -> anyhow::Result<Arc<dyn Store>> {
+    if stores.len() == 1 {
+        return Ok(stores.remove(0));
+    }
+    let mut found = Vec::new();
+    for store in &stores {
+        for path in readings(&**store, typed).iter().map(|path| clean_folder(path)) {
+            let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
+            let is_folder = !store.list(&prefix, None, 1).await?.is_empty();
+            if is_folder || (!path.is_empty() && store.stat(&path).await?.is_some()) {
+                found.push((store.url(&path), store));
+            }
+        }
+    }
+    // A whole URL may lie in two storages, one inside the other.
+    found.sort_by(|a, b| a.0.cmp(&b.0));
+    found.dedup_by(|a, b| a.0 == b.0);
+    match found.as_slice() {
+        [(_, store)] => Ok(Arc::clone(store)),
+        [] => bail!(
+            "{typed} is in none of {}; check --folder",
+            Vec::from_iter(stores.iter().map(|s| s.url(""))).join(", ")
+        ),
+        several => {
+            let urls = Vec::from_iter(several.iter().map(|(url, _)| url.as_str())).join(" or ");
+            bail!(Usage(format!("--folder {typed} is in several storages; write {urls}, or add its object")))
+        }
+    }
+}
+
+/// The keys that a path may mean: it is relative to the storage, or else whole, as `sluice run` prints it.
+fn readings(store: &dyn Store, typed: &str) -> Vec<String> {
+    let goes_up = |path: &str| path.split('/').any(|name| name == "..");
+    let relative = (!typed.starts_with('/') && !typed.contains("://")).then(|| typed.to_owned());
+    [relative, within(&store.url(""), typed)].into_iter().flatten().filter(|path| !goes_up(path)).collect()
 }
 
 impl Printer {
@@ -119,12 +157,8 @@ impl Printer {
         Ok(())
     }
 
-    /// A path is relative to the storage, or else whole, as `sluice run` prints it.
     async fn typed_folder(&mut self, store: &Arc<dyn Store>, typed: &str) -> anyhow::Result<()> {
-        let goes_up = |path: &str| path.split('/').any(|name| name == "..");
-        let relative = (!typed.starts_with('/') && !typed.contains("://")).then(|| typed.to_owned());
-        let readings = [relative, within(&store.url(""), typed)];
-        let readings: Vec<_> = readings.into_iter().flatten().filter(|path| !goes_up(path)).collect();
+        let readings = readings(&**store, typed);
         let Some(likeliest) = readings.last() else {
             bail!(Usage(format!("--folder {typed} is outside the storage; name the storage with --storage")));
         };

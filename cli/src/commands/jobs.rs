@@ -7,10 +7,10 @@ use std::{
 
 use anyhow::bail;
 use jiff::{Timestamp, tz::TimeZone};
-use sluice_model::{Duration, RunTime};
+use sluice_model::{Duration, Outcome, RunTime};
 use sluice_store::{JobFilter, JobRecord, Jobs, Store};
 use sluice_terminal::{Cell, Table, age, count, elapsed, note};
-use sluice_views::{Kind, Location, Reference, Subject, attempts::AttemptView};
+use sluice_views::{Kind, Location, Object, Reference, Subject, attempts::AttemptView};
 
 use crate::{flags::LocationArgs, output::Listing};
 
@@ -72,6 +72,21 @@ pub async fn stores_of(location: &Location, object: &Reference, kinds: &[Kind]) 
     }
 }
 
+/// Their statuses know why a job was stopped. Records are shown without that where they cannot be listed.
+pub async fn workflows(location: &Location) -> Vec<Arc<Object>> {
+    location.list(Kind::Workflow, Some(&location.namespace)).await.unwrap_or_default()
+}
+
+/// The jobs that were stopped for the reason that `filter` has as its outcome, which their records do not know.
+async fn stopped(jobs: &Jobs, filter: &JobFilter, workflows: &[Arc<Object>]) -> anyhow::Result<Vec<JobRecord>> {
+    let reasons = [Outcome::TIMEOUT, Outcome::CANCELLED, Outcome::LOST];
+    let Some(reason) = filter.outcome.as_deref().filter(|word| reasons.contains(word)) else { return Ok(Vec::new()) };
+    let shut_down = JobFilter { outcome: Some("shutdown".into()), ..filter.clone() };
+    let mut records = jobs.find(&shut_down, usize::MAX).await?;
+    records.retain(|record| AttemptView::of(record, workflows).outcome == reason);
+    Ok(records)
+}
+
 pub fn time_or_age(text: &str) -> Result<Timestamp, String> {
     match serde_json::from_value::<Duration>(text.into()) {
         Ok(age) => Ok(Timestamp::now() - age.0),
@@ -103,9 +118,11 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             filter.workflow = Some(reference.name);
         }
     }
-    let limit = args.limit as usize;
+    let (limit, workflows) = (args.limit as usize, workflows(&location).await);
     for store in stores {
-        records.extend(Jobs::new(store, &location.namespace).find(&filter, limit + 1).await?);
+        let jobs = Jobs::new(store, &location.namespace);
+        records.extend(jobs.find(&filter, limit + 1).await?);
+        records.extend(stopped(&jobs, &filter, &workflows).await?);
     }
     records.sort_by_key(|record| record.started);
     let left_out = records.drain(..records.len().saturating_sub(limit)).count();
@@ -114,7 +131,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         None if records.is_empty() => {
             note(&format!("No such jobs in {}.", location.describe(Some(&location.namespace))))
         }
-        None => write!(io::stdout(), "{}", table(&records))?,
+        None => write!(io::stdout(), "{}", table(&records, &workflows))?,
     }
     if left_out > 0 {
         note(&format!("These are the latest {limit}; raise --limit for more."));
@@ -122,19 +139,19 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn table(records: &[JobRecord]) -> Table {
+fn table(records: &[JobRecord], workflows: &[Arc<Object>]) -> Table {
     let mut table =
         Table::new(["JOB", "WORKFLOW", "PART", "ATTEMPT", "SPIDER", "ITEMS", "DURATION", "STARTED", "OUTCOME"]);
     for record in records {
-        let attempt = AttemptView::of(record, &[]);
+        let attempt = AttemptView::of(record, workflows);
         table.row([
             format!("job/{}", record.key).into(),
             record.workflow.as_str().into(),
             format!("{}.{}", record.task, record.part).into(),
             record.attempt.into(),
             record.spider.as_str().into(),
-            count(record.items).into(),
-            elapsed(Some(attempt.started), attempt.ended).into(),
+            attempt.items.map(count).unwrap_or_default().into(),
+            elapsed(attempt.started, attempt.ended).into(),
             age(Some(record.started)).into(),
             Cell::coloured(attempt.outcome, attempt.phase),
         ]);

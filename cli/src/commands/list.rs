@@ -34,8 +34,8 @@ pub struct Args {
     location: LocationArgs,
 }
 
-const PHASES: [&str; 8] =
-    ["Pending", "Running", "Scheduled", "Suspended", "Stalled", "Succeeded", "Failed", "Cancelled"];
+const PHASES: [&str; 9] =
+    ["Pending", "Running", "Scheduled", "Suspended", "Stalled", "Succeeded", "Failed", "Cancelled", "Stopped"];
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let location = args.location.open().await?;
@@ -51,6 +51,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }
     if objects.is_empty() {
         note(&format!("Nothing found in {}.", location.describe(scope)));
+        let others = if args.all_namespaces { Vec::new() } else { location.other_namespaces().await };
+        if !others.is_empty() {
+            note(&format!("There are objects in {}; choose one with -n, or all with -A.", others.join(", ")));
+        }
     }
     let tables = objects.chunk_by(|a, b| a.kind == b.kind).map(|same| table(same, args.all_namespaces).to_string());
     Ok(write!(io::stdout(), "{}", tables.collect::<Vec<_>>().join("\n"))?)
@@ -83,7 +87,7 @@ fn columns(object: &Object) -> Vec<(&'static str, String)> {
     let time = |field| object.status::<Option<Timestamp>>(field);
     match object.kind {
         Kind::Workflow => {
-            vec![("TASKS", object.status("progress")), ("DURATION", elapsed(time("started"), time("finished")))]
+            vec![("TASKS", object.status("progress")), ("DURATION", elapsed(time("started"), object.ended()))]
         }
         Kind::CronWorkflow => vec![
             ("SCHEDULE", object.stored["spec"]["schedule"].as_str().unwrap_or_default().to_owned()),

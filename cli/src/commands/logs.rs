@@ -12,7 +12,7 @@ use sluice_crds::pods::SLOT_LABEL;
 use sluice_terminal::{Usage, Verbatim, note};
 use sluice_views::{
     Kind, Location, Object, Subject,
-    attempts::{Attempts, Candidate, Selection},
+    attempts::{Attempts, Candidate, Selection, stop_note},
     logs::{JobLog, LogRange, POLL, pod_log, slot_pods},
     status_of,
 };
@@ -83,13 +83,14 @@ fn printer(label: Option<String>) -> impl FnMut(&[u8]) -> io::Result<()> {
 
 async fn jobs(location: &Location, object: Arc<Object>, args: &Args) -> anyhow::Result<()> {
     args.only.iter().try_for_each(|only| only.check(&object))?;
-    let running = watch::Sender::new(HashSet::new());
+    let (running, latest) = (watch::Sender::new(HashSet::new()), watch::Sender::new(object.clone()));
     // The status is followed apart from the logs, since those that fill every turn may be waiting for news from it.
     let (queue, queued) = futures::channel::mpsc::unbounded();
     let announce = async {
         let (queue, mut attempts, mut states) = (queue, Attempts::default(), location.follow(&object));
         while let Some(state) = states.try_next().await? {
             let status = status_of(state.workflow()?);
+            latest.send_replace(state.clone());
             running.send_replace(sluice_graph::running_keys(state.name(), status).collect());
             for candidate in attempts.new_in(state.name(), status, args.only.as_ref()) {
                 if args.attempt.is_none_or(|attempt| attempt == candidate.attempt) {
@@ -117,7 +118,11 @@ async fn jobs(location: &Location, object: Arc<Object>, args: &Args) -> anyhow::
                 )
                 .await
         };
-        log.read(jobs, args.range(), &mut printer((!args.no_prefix).then_some(label))).await
+        let found = log.read(jobs, args.range(), &mut printer((!args.no_prefix).then(|| label.clone()))).await?;
+        if let Some(why) = stop_note(&latest.borrow(), &task, part, attempt) {
+            note(&format!("[{label}] {why}"));
+        }
+        anyhow::Ok(found)
     };
     let printed = queued.map(print).buffer_unordered(if args.follow { MOST_FOLLOWED } else { 1 });
     let ((), any) = tokio::try_join!(announce, printed.try_fold(false, async |any, found| Ok(any || found)))?;

@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let dashboard = Dashboard::open(args.location.open().await?, args.all_namespaces).await?;
+    let dashboard = Dashboard::open(args.location.open().await?, args.all_namespaces, args.location.flags()).await?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, args.port)).await;
     let listener = listener.with_context(|| format!("cannot listen on port {}; choose another --port", args.port))?;
     writeln!(io::stdout(), "The dashboard of {} is at http://{}", dashboard.title(), listener.local_addr()?)?;

@@ -2,7 +2,6 @@
 #![allow(clippy::unwrap_used)]
 
 mod at_end;
-mod browser;
 mod changes;
 mod checks;
 mod dashboard;
@@ -23,5 +22,6 @@ mod released;
 mod resume;
 mod run;
 mod runner;
+mod standing;
 mod task_checks;
 mod task_input;

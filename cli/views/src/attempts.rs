@@ -4,13 +4,15 @@ use std::{collections::HashMap, ops::RangeInclusive, str::FromStr};
 
 use anyhow::bail;
 use jiff::Timestamp;
-use serde::Serialize;
 use sluice_crds::v1alpha1::{TaskStatus, WorkflowStatus};
-use sluice_model::did_you_mean;
+use sluice_model::{Counts, did_you_mean};
 use sluice_store::{JobRecord, Jobs};
 use sluice_terminal::Usage;
 
-use crate::{Object, Phase, status_of};
+pub use crate::attempt_view::{AttemptView, stop_note};
+use crate::{Object, status_of};
+
+pub(crate) const RECORDS_AT_ONCE: usize = 16;
 
 /// `TASK`, or `TASK.PART`.
 #[derive(Clone, Debug)]
@@ -114,44 +116,8 @@ pub fn is_alive(record: &JobRecord) -> bool {
     record.ended.is_none() && silence.as_secs_f64() < 6.0 * Jobs::HEARTBEAT.as_secs_f64()
 }
 
-/// One attempt, as it is shown.
-#[derive(Clone, Debug, Serialize)]
-pub struct AttemptView {
-    pub key: String,
-    pub attempt: u32,
-    /// Its outcome, or else `running` or `lost`.
-    pub outcome: String,
-    pub phase: Phase,
-    pub started: Timestamp,
-    pub ended: Option<Timestamp>,
-    /// Not known until it has a record.
-    pub items: Option<u64>,
-}
-
-impl AttemptView {
-    pub fn of(record: &JobRecord, failed_outcomes: &[String]) -> Self {
-        let (outcome, phase) = match &record.outcome {
-            Some(outcome) if !record.succeeded() || outcome.is_failure(failed_outcomes) => {
-                (outcome.as_str(), Phase::Failed)
-            }
-            Some(outcome) => (outcome.as_str(), Phase::Succeeded),
-            None if is_alive(record) => ("running", Phase::Running),
-            None => ("lost", Phase::Stalled),
-        };
-        Self {
-            key: record.key.clone(),
-            attempt: record.attempt,
-            outcome: outcome.to_owned(),
-            phase,
-            started: record.started,
-            ended: record.ended.or((phase != Phase::Running).then_some(record.heartbeat)),
-            items: Some(record.items),
-        }
-    }
-
-    /// One that status counts as running, and that has no record yet.
-    pub fn starting(candidate: &Candidate, started: Timestamp) -> Self {
-        let (key, attempt) = (candidate.key.clone(), candidate.attempt);
-        Self { key, attempt, outcome: "running".into(), phase: Phase::Running, started, ended: None, items: None }
-    }
+/// What the part of an issuer task had committed, in all its attempts, when this record was written.
+pub fn counts_in(record: &JobRecord) -> Option<Counts> {
+    let stats = (record.spider.is_empty() && !record.stats.is_empty()).then(|| record.stats.clone())?;
+    serde_json::from_value(stats.into()).ok()
 }

@@ -1,13 +1,16 @@
 //! How each part of a Workflow or a CronWorkflow did from run to run, from job records alone.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use jiff::tz::TimeZone;
 use serde::Serialize;
 use sluice_model::RunTime;
 use sluice_store::{JobFilter, JobRecord, Jobs, baseline_jobs, baseline_of};
 
-use crate::{Phase, attempts::AttemptView};
+use crate::{Object, Phase, attempts::AttemptView};
 
 /// A field has fallen when its share is this much below its usual one.
 const NOTICEABLE_FALL: f64 = 0.05;
@@ -25,6 +28,8 @@ pub struct HistoryRow {
     pub part: u32,
     pub attempt: u32,
     pub job: String,
+    /// What makes it the same part as one of its task in another run.
+    pub identity: String,
     pub args: BTreeMap<String, String>,
     pub outcome: String,
     #[serde(skip)]
@@ -38,6 +43,8 @@ pub struct HistoryRow {
     pub change: Option<f64>,
     /// A spider's logged errors, or an issuer's rejects.
     pub errors: u64,
+    /// The share of its items that have each field, as a fraction.
+    pub coverage: BTreeMap<String, f64>,
     pub coverage_fell: Vec<Fall>,
     pub message: Option<String>,
     pub warnings: Vec<String>,
@@ -52,7 +59,14 @@ pub struct Fall {
 }
 
 /// The rows of the `last` runs under this name, oldest first. A CronWorkflow's run stands for its CronWorkflow.
-pub async fn rows(jobs: &Jobs, name: &str, task: Option<&str>, last: usize) -> anyhow::Result<Vec<HistoryRow>> {
+/// `workflows` are those at hand, for [`AttemptView::of`].
+pub async fn rows(
+    jobs: &Jobs,
+    workflows: &[Arc<Object>],
+    name: &str,
+    task: Option<&str>,
+    last: usize,
+) -> anyhow::Result<Vec<HistoryRow>> {
     let mut records = jobs.history(name, task, last).await?;
     if runs_in(&records).len() < last {
         let filter = JobFilter { workflow: Some(name.into()), task: task.map(Into::into), ..JobFilter::default() };
@@ -80,7 +94,7 @@ pub async fn rows(jobs: &Jobs, name: &str, task: Option<&str>, last: usize) -> a
     shown.sort_by_key(|((run, task, part), _)| (*run, task_starts[&(*run, *task)], *task, *part));
     let rows = shown.into_iter().map(|((run, ..), job)| {
         let same = series[&(&job.task, &job.identity)].iter().copied();
-        row(job, &same.filter(|other| order[other.run_id.as_str()] < *run).collect::<Vec<_>>())
+        row(job, workflows, &same.filter(|other| order[other.run_id.as_str()] < *run).collect::<Vec<_>>())
     });
     Ok(rows.collect())
 }
@@ -110,12 +124,12 @@ fn with_run_times(records: impl Iterator<Item = JobRecord>) -> Vec<JobRecord> {
     records
 }
 
-fn row(job: &JobRecord, earlier: &[&JobRecord]) -> HistoryRow {
+fn row(job: &JobRecord, workflows: &[Arc<Object>], earlier: &[&JobRecord]) -> HistoryRow {
     let stat = |name: &str| job.stats.get(name).and_then(serde_json::Value::as_u64).unwrap_or(0);
     let is_issuer_part = job.spider.is_empty() && job.findings.measured.is_none();
     let items = if is_issuer_part { stat("issued") } else { job.measured_items() };
     let baseline = baseline_of(earlier.iter().copied()).filter(|_| !is_issuer_part);
-    let attempt = AttemptView::of(job, &[]);
+    let attempt = AttemptView::of(job, workflows);
     HistoryRow {
         run_time: job.run_time.unwrap_or_default(),
         workflow: job.workflow.clone(),
@@ -124,6 +138,7 @@ fn row(job: &JobRecord, earlier: &[&JobRecord]) -> HistoryRow {
         part: job.part,
         attempt: job.attempt,
         job: job.key.clone(),
+        identity: job.identity.clone(),
         args: job.args.clone(),
         outcome: attempt.outcome,
         phase: attempt.phase,
@@ -132,18 +147,23 @@ fn row(job: &JobRecord, earlier: &[&JobRecord]) -> HistoryRow {
         baseline,
         change: baseline.filter(|usual| *usual > 0).map(|usual| (items as f64 - usual as f64) / usual as f64),
         errors: if job.spider.is_empty() { stat("rejected") + stat("rejectedInputs") } else { stat("log_count/ERROR") },
+        coverage: job.findings.coverage.keys().filter(|_| has_items(job)).map(|f| (f.clone(), share(job, f))).collect(),
         coverage_fell: falls(job, baseline_jobs(earlier.iter().copied())),
         message: job.message.clone(),
         warnings: job.findings.warnings.clone(),
     }
 }
 
+fn has_items(job: &JobRecord) -> bool {
+    job.findings.measured.is_some_and(|items| items > 0)
+}
+
+fn share(job: &JobRecord, field: &str) -> f64 {
+    job.findings.coverage.get(field).map_or(0.0, |count| *count as f64 / job.measured_items() as f64)
+}
+
 /// A field's usual share is its lower median over the jobs that make the baseline.
 fn falls(job: &JobRecord, mut usual: Vec<&JobRecord>) -> Vec<Fall> {
-    let share = |job: &JobRecord, field: &str| {
-        job.findings.coverage.get(field).map_or(0.0, |count| *count as f64 / job.measured_items() as f64)
-    };
-    let has_items = |job: &JobRecord| job.findings.measured.is_some_and(|items| items > 0);
     usual.retain(|job| has_items(job));
     let Some(latest) = usual.first().filter(|_| has_items(job)) else { return Vec::new() };
     let fall = |field: &String| {

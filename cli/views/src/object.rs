@@ -22,6 +22,8 @@ pub struct Object {
     pub metadata: ObjectMeta,
     /// As it is stored, for `-o json`.
     pub stored: Value,
+    /// Of a local run's object that has not ended: when that run was last heard of, if it is no longer there.
+    pub left_at: Option<Timestamp>,
     /// One object that cannot be decoded must not hide the others, so it is kept with the reason.
     resource: Result<Resource, String>,
 }
@@ -43,7 +45,7 @@ impl Object {
             Kind::Issuer => serde_path_to_error::deserialize(&stored).map(Resource::Issuer),
         };
         let metadata = ObjectMeta::deserialize(&stored["metadata"]).unwrap_or_default();
-        Self { kind, metadata, stored, resource: resource.map_err(|error| error.to_string()) }
+        Self { kind, metadata, stored, left_at: None, resource: resource.map_err(|error| error.to_string()) }
     }
 
     pub fn name(&self) -> &str {
@@ -87,7 +89,10 @@ impl Object {
     /// A CronWorkflow has no phase of its own, so its conditions give one.
     pub fn phase(&self) -> Phase {
         if self.kind != Kind::CronWorkflow {
-            return self.status("phase");
+            return match self.status("phase") {
+                Phase::Pending | Phase::Running if self.left_at.is_some() => Phase::Stopped,
+                phase => phase,
+            };
         }
         match Standing::of(&self.status::<Vec<Condition>>("conditions")) {
             Standing::Stalled => Phase::Stalled,
@@ -99,6 +104,11 @@ impl Object {
 
     /// The state in a line.
     pub fn message(&self) -> String {
+        match (self.phase(), self.kind) {
+            (Phase::Stopped, Kind::Workflow) => return "its local run was killed; go on with sluice retry".into(),
+            (Phase::Stopped, _) => return "its local run was stopped; run it again to go on".into(),
+            _ => {}
+        }
         let conditions: Vec<Condition> = self.status("conditions");
         let ready = conditions.into_iter().find(|condition| condition.type_ == "Ready");
         match (self.status::<Option<String>>("message"), ready, &self.resource) {
@@ -109,8 +119,18 @@ impl Object {
         }
     }
 
+    /// The result may be that of an earlier spec.
+    pub fn has_result(&self) -> bool {
+        matches!(self.phase(), Phase::Succeeded | Phase::Failed | Phase::Cancelled)
+    }
+
     pub fn has_ended(&self) -> bool {
-        matches!(self.phase(), Phase::Succeeded | Phase::Failed | Phase::Cancelled) && self.is_current()
+        (self.has_result() && self.is_current()) || self.left_at.is_some()
+    }
+
+    /// When its clock stopped.
+    pub fn ended(&self) -> Option<Timestamp> {
+        self.status::<Option<_>>("finished").or(self.left_at)
     }
 
     /// Whether the status is not that of an earlier spec, or from before a retry that is due.

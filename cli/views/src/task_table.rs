@@ -2,11 +2,14 @@
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
 use sluice_crds::v1alpha1::{TaskPhase, TaskStatus, Workflow, WorkflowSpec, WorkflowStatus};
-use sluice_terminal::{Cell, Table, age, count, elapsed, plural};
+use sluice_terminal::{Cell, Table, age, count, elapsed};
 
 use crate::{
-    Phase, status_of,
+    Phase,
+    issuers::figures,
+    status_of, tasks,
     topology::{EdgeKind, edges},
 };
 
@@ -51,7 +54,8 @@ fn draw(rails: &[bool]) -> String {
     rails.iter().map(|goes_on| if *goes_on { "│ " } else { "  " }).collect()
 }
 
-pub fn tree(name: &str, workflow: &Workflow) -> String {
+/// `left_at` is that of the Workflow's [`crate::Object`].
+pub fn tree(name: &str, workflow: &Workflow, left_at: Option<Timestamp>) -> String {
     let status = status_of(workflow);
     let by_name: HashMap<_, _> = status.tasks.iter().map(|task| (task.name.as_str(), task)).collect();
     let mut table = Table::new(["TASK", "PHASE", "PARTS", "ATTEMPTS", "ITEMS", "DURATION", "DETAIL"]);
@@ -66,15 +70,15 @@ pub fn tree(name: &str, workflow: &Workflow) -> String {
             Some((goes_on, above)) => draw(above) + if *goes_on { "├─" } else { "└─" },
             None => String::new(),
         };
-        let mut row = task_row(&stem, task);
+        let mut row = task_row(&stem, task, left_at);
         if let Some(parents) = parents.get(branch.task).filter(|_| task.phase == TaskPhase::Pending) {
             row[6] = format!("after {}", parents.join(", ")).into();
         }
         table.row(row);
         let stem = draw(&branch.rails) + &draw(&[branch.has_children]);
-        part_rows(name, status, task, &stem).into_iter().for_each(|row| table.row(row));
+        part_rows(name, status, task, &stem, left_at).into_iter().for_each(|row| table.row(row));
     }
-    status.hooks.iter().for_each(|hook| table.row(task_row("", hook)));
+    status.hooks.iter().for_each(|hook| table.row(task_row("", hook, left_at)));
     table.to_string()
 }
 
@@ -82,10 +86,7 @@ pub fn tree(name: &str, workflow: &Workflow) -> String {
 pub fn detail(task: &TaskStatus) -> String {
     let outcome = task.outcome.as_ref().map(|outcome| outcome.as_str()).filter(|outcome| *outcome != "finished");
     let message = task.message.as_deref().filter(|_| task.phase != TaskPhase::Succeeded);
-    let counts = task.counts.map(|counts| {
-        let rejects = plural(counts.rejected + counts.rejected_inputs, "reject", "rejects");
-        format!("{} read, {}, {rejects}", count(counts.read), plural(counts.duplicates, "duplicate", "duplicates"))
-    });
+    let counts = task.counts.map(|counts| Vec::from_iter(figures(&counts).iter().map(ToString::to_string)).join(", "));
     let outcome = outcome.filter(|outcome| !message.is_some_and(|message| message.contains(outcome)));
     let waiting =
         task.waiting.as_ref().map(|why| if why.starts_with("for ") { format!("waits {why}") } else { why.clone() });
@@ -100,28 +101,35 @@ pub fn detail(task: &TaskStatus) -> String {
         .join("; ")
 }
 
-fn task_row(stem: &str, task: &TaskStatus) -> [Cell; 7] {
-    let mark = match task.phase {
-        TaskPhase::Succeeded => '✔',
-        TaskPhase::Failed => '✖',
-        TaskPhase::Running => '●',
-        TaskPhase::Waiting | TaskPhase::Pending => '○',
-        TaskPhase::Cancelled | TaskPhase::Skipped | TaskPhase::Blocked => '⊘',
+fn task_row(stem: &str, task: &TaskStatus, left_at: Option<Timestamp>) -> [Cell; 7] {
+    let phase = tasks::phase(task, left_at);
+    let mark = match phase {
+        Phase::Succeeded => '✔',
+        Phase::Failed => '✖',
+        Phase::Running => '●',
+        Phase::Waiting | Phase::Pending => '○',
+        _ => '⊘',
     };
     let unless_zero = |number: u64| if number == 0 { String::new() } else { count(number) };
     [
         format!("{stem}{mark} {}", task.name).into(),
-        Cell::phase(Phase::from(task.phase)),
+        Cell::phase(phase),
         task.parts.map(|parts| format!("{}/{parts}", task.succeeded)).unwrap_or_default().into(),
         unless_zero(task.attempts.into()).into(),
         unless_zero(task.counts.map_or(task.items, |counts| counts.issued)).into(),
-        elapsed(task.started.as_ref().map(|time| time.0), task.finished.as_ref().map(|time| time.0)).into(),
+        elapsed(task.started.as_ref().map(|time| time.0), tasks::ended(task, left_at)).into(),
         detail(task).into(),
     ]
 }
 
-/// The parts that someone would look into: those that run, wait for a retry or have failed.
-fn part_rows(workflow: &str, status: &WorkflowStatus, task: &TaskStatus, stem: &str) -> Vec<[Cell; 7]> {
+/// The parts that someone would look into: those that run, wait for a retry, were cut short or have failed.
+fn part_rows(
+    workflow: &str,
+    status: &WorkflowStatus,
+    task: &TaskStatus,
+    stem: &str,
+    left_at: Option<Timestamp>,
+) -> Vec<[Cell; 7]> {
     let row = |parts: String, phase: Phase, attempt: String, duration: String, detail: String| {
         let name = format!("{stem}{}.{}", task.name, console::truncate_str(&parts, 24, "…"));
         [name.into(), Cell::phase(phase), "".into(), attempt.into(), "".into(), duration.into(), detail.into()]
@@ -131,25 +139,34 @@ fn part_rows(workflow: &str, status: &WorkflowStatus, task: &TaskStatus, stem: &
         let attempt = running.history.attempt();
         let job = format!("job/{}", sluice_graph::job_key(workflow, status, &task.name, running.part, attempt));
         let (phase, detail) = match running {
+            _ if left_at.is_some() => (Phase::Stopped, job),
             _ if running.overdue => (Phase::Running, format!("{job} is past its timeout, and is being stopped")),
             _ if running.refused => (Phase::Waiting, format!("{job} has no pod yet")),
             _ => (Phase::Running, job),
         };
-        let duration = elapsed(Some(running.started.0), None);
+        let duration = elapsed(Some(running.started.0), left_at);
         rows.push(row(running.part.to_string(), phase, attempt.to_string(), duration, detail));
     }
     if let Some(more @ 1..) = task.running.len().checked_sub(MOST_PARTS_SHOWN) {
-        rows.push(row("…".into(), Phase::Running, String::new(), String::new(), format!("and {more} more")));
+        rows.push(row(
+            "…".into(),
+            tasks::phase(task, left_at),
+            String::new(),
+            String::new(),
+            format!("and {more} more"),
+        ));
     }
-    for queued in task.queued.iter().filter(|queued| queued.not_before.is_some()).take(MOST_PARTS_SHOWN) {
+    let goes_on = !task.phase.is_over() && left_at.is_none();
+    for queued in task.queued.iter().filter(|queued| goes_on && queued.not_before.is_some()).take(MOST_PARTS_SHOWN) {
         let detail =
             format!("attempt {} is due {}", queued.history.attempt(), age(queued.not_before.as_ref().map(|t| t.0)));
         rows.push(row(queued.parts.to_string(), Phase::Waiting, String::new(), String::new(), detail));
     }
-    if let Some(first) = task.failed.first().filter(|_| task.parts > Some(1)) {
-        let detail =
-            format!("{} failed for good; see sluice logs swf/{workflow} {}.{first}", task.failed.len(), task.name);
-        rows.push(row(task.failed.to_string(), Phase::Failed, String::new(), String::new(), detail));
+    let groups = tasks::part_groups(task, left_at).into_iter().filter(|_| task.parts > Some(1));
+    for group in groups.filter(|group| matches!(group.phase, Phase::Failed | Phase::Cancelled)) {
+        let logs = format!("sluice logs swf/{workflow} {}.{}", task.name, group.parts.first().unwrap_or_default());
+        let detail = format!("{} {}; see {logs}", group.parts.len(), group.label);
+        rows.push(row(group.parts.to_string(), group.phase, String::new(), String::new(), detail));
     }
     rows
 }

@@ -29,8 +29,8 @@ pub use workflow::{
     parts::{MAX_PARTS, Parts},
     pools::{Pool, PoolClaim},
     status::{
-        Attempt, CannotStart, FailedChecks, History, PartResult, Queued, TaskPhase, TaskStatus, WorkflowPhase,
-        WorkflowStatus,
+        Attempt, CannotStart, FailedChecks, History, PartResult, Queued, StoppedAttempts, TaskPhase, TaskStatus,
+        WorkflowPhase, WorkflowStatus,
     },
 };
 

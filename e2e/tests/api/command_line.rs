@@ -87,6 +87,22 @@ fn a_workflow_is_submitted_watched_retried_and_run_afresh() {
 }
 
 #[test]
+fn a_watch_of_a_fresh_run_says_nothing_of_the_run_before() {
+    let Some(namespace) = Namespace::new("afresh") else { return };
+    let mut operator = namespace.operator();
+    run(&mut submit(&namespace, &[&shop()], &[]));
+    namespace.finish_pod(&namespace.wait_for_pod(""), "finished");
+    namespace.wait_for_condition("swf", "shop", "Succeeded", "True");
+    operator.kill();
+    let watch = submit(&namespace, &[&shop()], &["--watch"]).stdout(Stdio::piped()).spawn().unwrap();
+    namespace.wait_for_object("swf", "shop", "to be submitted", |shop| shop["spec"]["flowId"].is_string());
+    operator.start();
+    namespace.finish_pod(&namespace.wait_for_pod(""), "failed");
+    let said = String::from_utf8(watch.wait_with_output().unwrap().stdout).unwrap();
+    assert!(said.contains("swf/shop Failed") && !said.contains("Succeeded"), "{said}");
+}
+
+#[test]
 fn a_workflow_is_suspended_resumed_cancelled_and_retried() {
     let Some(namespace) = beside_other_groups("control") else { return };
     run(&mut submit(&namespace, &[&shop()], &[]));
@@ -199,6 +215,8 @@ fn storage_is_found_from_the_operators_default_and_opened_with_its_secret() {
 
     assert!(refusal(&namespace, &["jobs"]).contains("pass it as --endpoint"));
     let endpoint = s3.endpoint();
+    let own = json!({"suspend": true, "storage": {"url": s3.url("own"), "secretRef": {"name": "s3"}}});
+    namespace.create("sis", &manifest("Issuer", "apart", &issuer_spec(own)));
     for (args, expected) in [
         ("jobs", "finished_with_rejects"),
         ("logs shop crawl", "[crawl.0] crawling"),
@@ -219,7 +237,7 @@ fn storage_is_found_from_the_operators_default_and_opened_with_its_secret() {
     let (mut line, mut reply) = (String::new(), String::new());
     let asked = BufReader::new(ui.stdout.take().unwrap()).read_line(&mut line).and_then(|_| {
         let mut stream = TcpStream::connect(line.trim_end().rsplit('/').next().unwrap_or_default())?;
-        let path = format!("/api/log?namespace={}&name=shop&task=crawl&attempt=1", namespace.name);
+        let path = format!("/api/log?namespace={}&kind=swf&name=shop&task=crawl&attempt=1", namespace.name);
         write!(stream, "GET {path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")?;
         stream.read_to_string(&mut reply)
     });

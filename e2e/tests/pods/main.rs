@@ -5,6 +5,7 @@
 mod across_runs;
 mod changes;
 mod crawl;
+mod dashboard;
 mod frontier;
 mod limits;
 mod listed;

@@ -146,3 +146,30 @@ fn status_stays_under_100_kb_with_10000_parts_and_long_errors() {
     }
     assert_eq!((run.task("a").succeeded, run.task("a").failed.len(), run.task("a").attempts), (5000, 5000, 15_000));
 }
+
+#[test]
+fn status_says_why_each_stopped_attempt_was_stopped_also_after_a_retry() {
+    let mut run = Driver::new("tasks: [{name: a, command: a, timeout: 10s, retries: 1}]");
+    run.interrupt("a");
+    run.wait(10);
+    run.interrupt("a");
+    run.edit(|workflow| workflow.spec.cancel = true);
+    run.interrupt("a");
+    run.edit(|workflow| workflow.spec.cancel = false);
+    run.retry("1");
+    run.end("a", "finished");
+    let reasons = [1, 2, 3, 4].map(|attempt| run.task("a").stop_reason(0, attempt).map(|reason| reason.as_str()));
+    assert_eq!(reasons, [Some("lost"), Some("timeout"), Some("cancelled"), None]);
+}
+
+#[test]
+fn a_fresh_run_that_cannot_start_does_not_keep_the_success_of_the_last() {
+    let mut run = Driver::new("tasks: [{name: a, command: a}]");
+    run.end("a", "finished");
+    run.edit(|workflow| workflow.spec.tasks[0].next = vec!["nowhere".into()]);
+    assert_eq!(run.phases(), "Succeeded: Succeeded");
+    run.edit(|workflow| workflow.spec.flow_id = "again".into());
+    assert_eq!(run.phases(), "Stalled: ");
+    run.edit(|workflow| workflow.spec.tasks[0].next.clear());
+    assert_eq!(run.running(), "a.0#1");
+}

@@ -27,7 +27,7 @@ use std::{
 };
 
 use futures::{StreamExt, TryStreamExt, stream};
-use sluice_model::{Counts, Time};
+use sluice_model::Counts;
 use sluice_store::Store;
 
 pub(crate) use self::at_end::RunProgress;
@@ -144,13 +144,7 @@ impl Committer {
     }
 
     fn show(&self) {
-        let state = &self.state;
-        self.files.cx.control.status.send_modify(|status| {
-            status.counts = state.counts;
-            status.open_items = state.open.iter().map(|batch| batch.items).sum();
-            status.last_commit = state.last_commit.map(Time);
-            status.job_stats.clone_from(&state.job_stats);
-        });
+        self.files.cx.control.status.send_modify(|status| crate::stored_status::show(&self.state, status));
     }
 
     pub async fn commit(&mut self, gathered: Gathered) -> Result<()> {

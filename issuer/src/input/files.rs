@@ -21,6 +21,8 @@ use crate::{
 };
 
 const PAGE: usize = 10_000;
+/// How many names are looked at for the backlog.
+const MOST_COUNTED: usize = 100_000;
 
 /// A writer acknowledges a batch moments after it appears, so a reader that finds one looks again after these pauses.
 const SOON: [Duration; 3] = [Duration::from_millis(20), Duration::from_millis(80), Duration::from_millis(300)];
@@ -157,6 +159,14 @@ impl Source for Files {
             tracing::warn!(issuer = self.cx.slot.name, "{key} is left until its writer acknowledges it; {way_out}");
         }
         Ok(self.queue.take(most).into_iter().map(|(file, committed)| self.input(file, committed)).collect())
+    }
+
+    async fn count_unfound(&mut self, taken: &Taken) -> sluice_store::Result<u64> {
+        let files = self.cx.store.list(&self.prefix, None, MOST_COUNTED).await?.into_iter().map(FileTicket::from);
+        let is_kept =
+            |file: &FileTicket| self.kept.as_ref().is_some_and(|kept| kept.contains(&Fingerprint::of_file(file)));
+        let unread = files.filter(|file| self.is_ours(file) && !is_kept(file));
+        Ok(unread.map(Ticket::File).filter(|ticket| !taken.tickets.contains(ticket)).count() as u64)
     }
 
     fn backlog(&self) -> u64 {

@@ -53,6 +53,9 @@ pub(super) struct JobSource {
     queue: Turns<Input>,
     passed_over: mpsc::UnboundedSender<PassedOver>,
     expects_more: bool,
+    /// For the backlog: the numbers of the selected jobs that are yet to be looked at, up to the number `counted_to`.
+    counted: Vec<u64>,
+    counted_to: u64,
 }
 
 pub(crate) fn is_target(spec: &JobsInput, job: &JobRecord) -> bool {
@@ -86,6 +89,8 @@ impl JobSource {
             queue: Turns::new(),
             passed_over,
             expects_more: false,
+            counted: Vec::new(),
+            counted_to: 0,
         }
     }
 
@@ -329,6 +334,20 @@ impl Source for JobSource {
     async fn may_have_input(&mut self) -> Result<bool> {
         let known = self.cursor.highest().max(self.seen_to);
         Ok(self.spec.include_running || self.queue.len() > 0 || self.last_number().await? > known)
+    }
+
+    async fn count_unfound(&mut self, _taken: &Taken) -> sluice_store::Result<u64> {
+        let (from, last) = (self.counted_to.max(self.seen_to), self.jobs.last_number().await?);
+        let numbers: Vec<_> =
+            self.cursor.not_done_after(from).take_while(|number| *number <= last).take(PAGE).collect();
+        for (number, job) in self.jobs.numbered(numbers.into_iter()).await? {
+            self.counted_to = number;
+            if job.is_some_and(|job| self.selection.selects(&job) && self.is_in_scope(&job)) {
+                self.counted.push(number);
+            }
+        }
+        self.counted.retain(|number| *number > self.seen_to);
+        Ok(self.counted.len() as u64)
     }
 
     fn backlog(&self) -> u64 {

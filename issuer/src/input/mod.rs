@@ -9,7 +9,7 @@ mod replay;
 mod turns;
 mod writer;
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
 
 pub(crate) use acknowledge::{Consumed, note_consumed, remove};
 use files::Files;
@@ -22,8 +22,8 @@ pub(crate) use jobs::is_target;
 pub(crate) use replay::{REPLAY_SUFFIX, Replayed, is_own_replay, own_replays, restore_replayed};
 use sluice_model::issuer::InputKind;
 use tokio::{
-    sync::{Semaphore, mpsc, watch},
-    time::sleep,
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch},
+    time::{Instant, sleep, sleep_until},
 };
 use tokio_util::task::AbortOnDropHandle;
 
@@ -41,6 +41,10 @@ use crate::{
 const READ_AHEAD: u32 = 128;
 const SHARE_BYTES: u64 = 64 << 10;
 
+/// While the pipeline is behind, the input is counted this often, and for no more than this part of the time.
+const COUNT_EVERY: Duration = Duration::from_secs(5);
+const COUNTING_SHARE: u32 = 20;
+
 #[async_trait::async_trait]
 trait Source: Send {
     /// The input that an earlier run began, if it is one of this source's.
@@ -56,6 +60,11 @@ trait Source: Send {
 
     /// Inputs that were found and not yet given out.
     fn backlog(&self) -> u64;
+
+    /// How many inputs have arrived that no poll has found yet. It is only for status, and changes what is read in no way.
+    async fn count_unfound(&mut self, _taken: &Taken) -> sluice_store::Result<u64> {
+        Ok(0)
+    }
 
     /// Whether a draining issuer must wait although there is no input.
     fn expects_more(&self) -> bool {
@@ -88,6 +97,8 @@ pub(crate) struct Progress {
     pub fed: u64,
     /// Inputs that it has found and not begun.
     pub waiting: u64,
+    /// Inputs that have arrived since it last looked, as they were last counted.
+    pub unfound: u64,
     /// The last look found nothing.
     pub idle: bool,
 }
@@ -135,6 +146,7 @@ pub(crate) async fn start(cx: &Arc<Context>, state: &State, read_by_others: Read
         announce,
         readers,
         report,
+        next_count: Instant::now() + COUNT_EVERY,
     };
     let begun = state.begun().cloned().collect();
     let task = tokio::spawn(async move {
@@ -163,6 +175,7 @@ struct Feeder {
     announce: mpsc::UnboundedSender<Arc<Input>>,
     readers: mpsc::UnboundedSender<BoxStream<'static, Result<Unscanned>>>,
     report: watch::Sender<Progress>,
+    next_count: Instant,
 }
 
 impl Feeder {
@@ -179,7 +192,7 @@ impl Feeder {
             let all_read = self.shares.available_permits() == READ_AHEAD as usize;
             let (is_thorough, mut found) = (pace.is_due() || draining, Vec::new());
             if is_thorough || self.sources[0].may_have_input().await? {
-                found = self.sources[0].poll(most, &mut self.taken).await?;
+                found = self.poll_input(most).await?;
             }
             if found.is_empty() && is_thorough {
                 found = self.sources[1].poll(most, &mut self.taken).await?;
@@ -213,6 +226,35 @@ impl Feeder {
         Ok(())
     }
 
+    /// What it finds no longer counts as unfound, which the next change of the progress shows.
+    async fn poll_input(&mut self, most: usize) -> Result<Vec<Input>> {
+        let known = self.sources[0].backlog();
+        let found = self.sources[0].poll(most, &mut self.taken).await?;
+        let newly_found = (self.sources[0].backlog() + found.len() as u64).saturating_sub(known);
+        self.report.send_if_modified(|progress| {
+            progress.unfound = if found.is_empty() { 0 } else { progress.unfound.saturating_sub(newly_found) };
+            false
+        });
+        Ok(found)
+    }
+
+    /// No poll is made while the pipeline is full, so this counts what arrives meanwhile.
+    async fn wait_for_room(&mut self, shares: u32) -> Option<OwnedSemaphorePermit> {
+        let mut room = pin!(Arc::clone(&self.shares).acquire_many_owned(shares));
+        loop {
+            tokio::select! {
+                biased;
+                permit = &mut room => return permit.ok(),
+                () = sleep_until(self.next_count) => {}
+            }
+            let began = Instant::now();
+            if let Ok(unfound) = self.sources[0].count_unfound(&self.taken).await {
+                self.report.send_if_modified(|progress| std::mem::replace(&mut progress.unfound, unfound) != unfound);
+            }
+            self.next_count = Instant::now() + COUNT_EVERY.max(began.elapsed() * COUNTING_SHARE);
+        }
+    }
+
     async fn feed(&mut self, inputs: Vec<Input>) {
         let waiting = inputs.len() as u64 + self.sources.iter().map(|source| source.backlog()).sum::<u64>();
         self.report.send_modify(|progress| (progress.waiting, progress.idle) = (waiting, false));
@@ -222,7 +264,7 @@ impl Feeder {
                 Ticket::Job { .. } | Ticket::Chunk(_) => u64::MAX,
             };
             let shares = size.div_ceil(SHARE_BYTES).clamp(1, u64::from(READ_AHEAD / 4)) as u32;
-            let shares = Arc::clone(&self.shares).acquire_many_owned(shares).await;
+            let shares = self.wait_for_room(shares).await;
             self.report
                 .send_modify(|progress| (progress.fed, progress.waiting) = (progress.fed + 1, progress.waiting - 1));
             _ = self.announce.send(Arc::clone(&input));

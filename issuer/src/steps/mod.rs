@@ -46,6 +46,12 @@ impl Steps {
         Self::of(&slot.spec, &slot.storage, scratch).await
     }
 
+    /// What each pipelet has said of itself, by its name.
+    pub(crate) fn descriptions(&self) -> std::collections::BTreeMap<String, pipelet::Description> {
+        let described = |link: &Link| if let Link::Pipelet(pool) = link { Some(pool.described()) } else { None };
+        self.0.iter().filter_map(described).collect()
+    }
+
     /// One pipelet outside any slot.
     pub async fn only(pipelet: &Pipelet, scratch: &Path) -> Result<Self, Error> {
         let pool = Pool::start(0, "pipelet".into(), pipelet, Vec::new(), &Storage::default(), scratch).await?;

@@ -166,6 +166,11 @@ pub enum OnError {
 }
 
 impl Pipelet {
+    /// Its class, or its command line.
+    pub fn name(&self) -> String {
+        self.python.clone().or_else(|| Some(self.command.as_ref()?.join(" "))).unwrap_or_default()
+    }
+
     /// Faults are named from `field`, which is the pipelet's own.
     pub fn validate(&self, field: &str) -> Checked {
         let at = |name| format!("{field}.{name}");

@@ -55,9 +55,26 @@ impl Drop for LockFile {
 }
 
 impl Disk {
-    pub(super) fn lock(&self, key: &str) -> Result<Lock, Fault> {
+    fn lock_path(&self, key: &str) -> Result<PathBuf, Fault> {
         let name = key.rsplit('/').next().unwrap_or(key);
-        let path = self.path(key)?.with_file_name(format!("{OWN_PREFIX}lock-{name}"));
+        Ok(self.path(key)?.with_file_name(format!("{OWN_PREFIX}lock-{name}")))
+    }
+
+    /// It asks with a shared lock, so that two who ask at once do not take each other for the holder.
+    pub(super) fn is_locked(&self, key: &str) -> Result<bool, Fault> {
+        let asked = match File::open(self.lock_path(key)?) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
+            file => Locked(file?),
+        };
+        match asked.0.try_lock_shared() {
+            Ok(()) => Ok(false),
+            Err(TryLockError::WouldBlock) => Ok(true),
+            Err(TryLockError::Error(error)) => Err(error.into()),
+        }
+    }
+
+    pub(super) fn lock(&self, key: &str) -> Result<Lock, Fault> {
+        let path = self.lock_path(key)?;
         create_folder(parent(&path))?;
         loop {
             let file = File::options().append(true).create(true).open(&path)?;

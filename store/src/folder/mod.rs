@@ -164,6 +164,10 @@ impl Store for Folder {
         self.with(key, Disk::lock).await
     }
 
+    async fn is_locked(&self, key: &str) -> Result<Option<bool>> {
+        self.with(key, Disk::is_locked).await.map(Some)
+    }
+
     /// All else is this module's own work, and does not depend on the file system.
     async fn check(&self, folder: &str, role: Role) -> Result<Report> {
         match role {

@@ -6,18 +6,22 @@ mod watch;
 use std::{
     io::{self, Write},
     process::ExitCode,
+    time::Duration,
 };
 
 use sluice_crds::{
     Resource,
-    v1alpha1::{Delivery, Notifications},
+    v1alpha1::{Delivery, Notifications, Workflow},
 };
 use sluice_terminal::{Cell, Table, age, elapsed};
-use sluice_views::{Kind, Object, Reference, status_of, task_table, topology};
+use sluice_views::{Kind, Location, Object, Reference, status_of, task_table, tasks, topology};
 
 use crate::{flags::LocationArgs, output::Listing};
 
 pub use watch::watch;
+
+/// A status is shown without the counts of running issuer tasks where their storage takes longer than this.
+const STORAGE_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,12 +44,29 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.output {
         Some(format) => format.print(&object.stored, [&object])?,
         None if args.watch => return watch(&location, &[object]).await,
-        None => write!(io::stdout(), "{}", describe(&object)?)?,
+        None => {
+            let counted = tokio::time::timeout(STORAGE_PATIENCE, with_running_counts(&location, &object)).await;
+            write!(io::stdout(), "{}", describe(&object, counted.ok().flatten().as_ref())?)?;
+        }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn describe(object: &Object) -> anyhow::Result<String> {
+async fn with_running_counts(location: &Location, object: &Object) -> Option<Workflow> {
+    let workflow = object.workflow().ok()?;
+    let mut counted = workflow.clone();
+    let is_issuer = |name: &str| workflow.spec.tasks.iter().any(|task| task.name == name && task.issuer.is_some());
+    for task in counted.status.as_mut()?.tasks.iter_mut().filter(|task| !task.running.is_empty()) {
+        if is_issuer(&task.name) {
+            let jobs = location.jobs_of(object).await.ok()?;
+            tasks::add_running_counts(object.name(), status_of(workflow), task, &jobs).await.ok()?;
+        }
+    }
+    Some(counted)
+}
+
+/// `counted` takes the place of the object's Workflow.
+fn describe(object: &Object, counted: Option<&Workflow>) -> anyhow::Result<String> {
     let mut facts = Table::default();
     facts.fact("Name", object);
     facts.fact("Namespace", object.namespace());
@@ -65,17 +86,17 @@ fn describe(object: &Object) -> anyhow::Result<String> {
     let details = match object.resource()? {
         Resource::Workflow(workflow) => {
             let status = status_of(workflow);
-            let (started, finished) = (object.status("started"), object.status("finished"));
+            let (started, finished) = (object.status("started"), object.ended());
             facts.fact("Flow id", &status.flow_id);
             facts.fact("Started", age(started));
             facts.fact("Duration", elapsed(started, finished));
             facts.fact("Tasks", &status.progress);
-            Some(task_table::tree(object.name(), workflow))
+            Some(task_table::tree(object.name(), counted.unwrap_or(workflow), object.left_at))
         }
         Resource::Issuer(issuer) => {
             facts.fact("Reads", topology::reads(&issuer.spec));
             facts.fact("Writes", topology::writes(&issuer.spec));
-            issuer.status.as_ref().and_then(slots::describe)
+            issuer.status.as_ref().and_then(|status| slots::describe(object, status))
         }
         Resource::CronWorkflow(cron) => {
             let zone = cron.spec.time_zone.as_deref().unwrap_or("UTC");

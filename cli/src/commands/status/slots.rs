@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sluice_crds::v1alpha1::IssuerStatus;
 use sluice_model::{Counts, SlotStatus};
 use sluice_terminal::{Cell, Table, age, count};
-use sluice_views::Phase;
+use sluice_views::{Object, Phase, issuers::slot_phase};
 
 /// Of the stats that Scrapy keeps, those that tell how a crawl went. `-o json` has them all.
 const STATS: [(&str, &str); 4] = [
@@ -15,12 +15,15 @@ const STATS: [(&str, &str); 4] = [
     ("ERRORS", "log_count/ERROR"),
 ];
 
-pub fn describe(status: &IssuerStatus) -> Option<String> {
+pub fn describe(issuer: &Object, status: &IssuerStatus) -> Option<String> {
     status.slots.first()?;
     let figures = ["BACKLOG", "READ", "ISSUED", "DUPLICATES", "FILTERED", "MERGED", "REJECTS", "BATCHES", "UNFLUSHED"];
     let mut table = Table::new(["SLOT"].into_iter().chain(figures).chain(["COMMITTED", "DETAIL"]));
     for slot in &status.slots {
-        let last = [age(slot.last_commit.as_ref().map(|time| time.0)).into(), detail(slot)];
+        let last = [
+            age(slot.last_commit.as_ref().map(|time| time.0)).into(),
+            detail(slot_phase(issuer, &status.slots, slot), slot),
+        ];
         table.row(row(&slot.slot, slot.backlog, slot.counts, slot.open_items).chain(last));
     }
     if status.slots.len() > 1 {
@@ -35,10 +38,11 @@ fn row(name: &str, backlog: u64, counts: Counts, open: u64) -> impl Iterator<Ite
     [name.into()].into_iter().chain(figures.map(|figure| count(figure).into()))
 }
 
-fn detail(slot: &SlotStatus) -> Cell {
-    match (&slot.stalled, &slot.waiting) {
-        (Some(reason), _) => Cell::coloured(reason, Phase::Failed),
-        (_, Some(reason)) => Cell::coloured(reason, Phase::Waiting),
+fn detail(phase: Phase, slot: &SlotStatus) -> Cell {
+    match (phase, slot.stalled.as_ref().or(slot.waiting.as_ref())) {
+        (Phase::Stalled, Some(reason)) => Cell::coloured(reason, Phase::Failed),
+        (Phase::Waiting, Some(reason)) => Cell::coloured(reason, Phase::Waiting),
+        (Phase::Stopped, _) => Cell::coloured("stopped", Phase::Stopped),
         _ => "".into(),
     }
 }

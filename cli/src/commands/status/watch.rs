@@ -31,7 +31,7 @@ pub async fn watch(location: &Location, objects: &[Arc<Object>]) -> anyhow::Resu
         tokio::select! {
             Some((index, state)) = changes.next() => {
                 latest[index] = state?;
-                if !redraws {
+                if !redraws && is_news(&latest[index]) {
                     tell(&latest[index], &mut told)?;
                 }
             }
@@ -50,14 +50,29 @@ pub async fn watch(location: &Location, objects: &[Arc<Object>]) -> anyhow::Resu
 }
 
 fn describe_all(objects: &[Arc<Object>]) -> anyhow::Result<String> {
-    Ok(objects.iter().map(|object| describe(object)).collect::<anyhow::Result<Vec<_>>>()?.join("\n"))
+    let one = |object: &Arc<Object>| match is_news(object) {
+        true => describe(object, None),
+        false => Ok(format!("{object} waits for the operator to start it\n")),
+    };
+    Ok(objects.iter().map(one).collect::<anyhow::Result<Vec<_>>>()?.join("\n"))
+}
+
+/// Until the operator has seen a submit or a retry, the status is the result of the run before.
+fn is_news(object: &Object) -> bool {
+    object.has_ended() || !object.has_result()
 }
 
 fn tell(object: &Object, told: &mut HashMap<String, String>) -> io::Result<()> {
     let tasks =
         object.workflow().into_iter().map(status_of).flat_map(|status| status.tasks.iter().chain(&status.hooks));
     let tasks = tasks.filter(|task| task.phase != sluice_crds::v1alpha1::TaskPhase::Pending);
-    let tasks = tasks.map(|task| (format!("{object} {}", task.name), task.phase.to_string(), task_table::detail(task)));
+    let tasks = tasks.map(|task| {
+        (
+            format!("{object} {}", task.name),
+            sluice_views::tasks::phase(task, object.left_at).to_string(),
+            task_table::detail(task),
+        )
+    });
     let message = if object.phase() == Phase::Running { String::new() } else { object.message() };
     for (subject, phase, detail) in tasks.chain([(object.to_string(), object.phase().to_string(), message)]) {
         let state = if detail.is_empty() { phase } else { format!("{phase}: {detail}") };

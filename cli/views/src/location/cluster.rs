@@ -83,6 +83,16 @@ impl Cluster {
         }
     }
 
+    /// Those of the first page of each kind.
+    pub(super) async fn some_namespaces(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for kind in Kind::ALL {
+            let page = self.api(kind, None).list_metadata(&ListParams::default().limit(PAGE)).await;
+            names.extend(page.into_iter().flat_map(|page| page.items).filter_map(|object| object.metadata.namespace));
+        }
+        names
+    }
+
     pub(super) async fn get(&self, kind: Kind, namespace: &str, name: &str) -> anyhow::Result<Option<Arc<Object>>> {
         let found = self.api(kind, Some(namespace)).get_opt(name).await.map_err(|error| self.explain(error))?;
         Ok(found.map(|object| decode(kind, object)))

@@ -5,10 +5,10 @@ use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
 use anyhow::{Context, bail};
 use futures::{StreamExt, stream::BoxStream};
 use sluice_model::Storage;
-use sluice_store::{Store, Version, records_folder};
+use sluice_store::{Entry, Store, Version, records_folder};
 
 use super::Change;
-use crate::{Kind, Object};
+use crate::{Kind, Object, saved};
 
 const POLL: Duration = Duration::from_millis(500);
 
@@ -43,7 +43,8 @@ impl Local {
     }
 
     pub async fn get(&self, kind: Kind, namespace: &str, name: &str) -> anyhow::Result<Option<Arc<Object>>> {
-        self.read(kind, &format!("{}{name:.220}.json", folder(kind, namespace))).await
+        let Some(entry) = self.store.stat(&key(kind, namespace, name)).await? else { return Ok(None) };
+        self.look(kind, &entry, None).await
     }
 
     pub async fn list(&self, kind: Kind, namespace: Option<&str>) -> anyhow::Result<Vec<Arc<Object>>> {
@@ -82,20 +83,31 @@ impl Local {
         };
         let mut before = std::mem::take(known);
         for namespace in namespaces {
-            let folder = folder(kind, &namespace);
+            let wanted = name.map(|name| key(kind, &namespace, name));
+            let folder = saved::folder(&kind.resource().plural, &namespace);
             for entry in self.store.list(&folder, None, usize::MAX).await? {
-                let stem = entry.key[folder.len()..].strip_suffix(".json");
-                if stem.is_none() || name.is_some_and(|name| stem != Some(&format!("{name:.220}"))) {
+                if !saved::is_object(&entry) || wanted.as_ref().is_some_and(|wanted| *wanted != entry.key) {
                     continue;
                 }
-                let object = match before.remove(&entry.key) {
-                    Some((version, object)) if version == entry.version => Some(object),
-                    _ => self.read(kind, &entry.key).await?,
-                };
+                let unchanged = before.remove(&entry.key).filter(|(version, _)| *version == entry.version);
+                let object = self.look(kind, &entry, unchanged.map(|(_, object)| object)).await?;
                 known.extend(object.map(|object| (entry.key, (entry.version, object))));
             }
         }
         Ok(known.values().map(|(_, object)| object.clone()).collect())
+    }
+
+    /// The object at `entry`, which is read unless it is `known`, and whether its run is still there.
+    async fn look(&self, kind: Kind, entry: &Entry, known: Option<Arc<Object>>) -> anyhow::Result<Option<Arc<Object>>> {
+        let object = if known.is_some() { known } else { self.read(kind, &entry.key).await? };
+        let Some(object) = object else { return Ok(None) };
+        let left_at = if object.has_result() { None } else { saved::left_at(&*self.store, entry).await? };
+        if left_at == object.left_at {
+            return Ok(Some(object));
+        }
+        let mut object = Object::decode(kind, object.stored.clone());
+        object.left_at = left_at;
+        Ok(Some(Arc::new(object)))
     }
 
     async fn read(&self, kind: Kind, key: &str) -> anyhow::Result<Option<Arc<Object>>> {
@@ -105,6 +117,6 @@ impl Local {
     }
 }
 
-fn folder(kind: Kind, namespace: &str) -> String {
-    format!("{}/objects/{}/", records_folder(namespace), kind.resource().plural)
+fn key(kind: Kind, namespace: &str, name: &str) -> String {
+    saved::key(&kind.resource().plural, namespace, name)
 }

@@ -92,6 +92,18 @@ impl Location {
         Ok(objects)
     }
 
+    /// Other namespaces that have objects, as far as the user may look. It is a hint, and may leave some out.
+    pub async fn other_namespaces(&self) -> Vec<String> {
+        let mut names = match &self.backend {
+            Backend::Cluster(cluster) => cluster.some_namespaces().await,
+            Backend::Local(local) => local.namespaces().await.unwrap_or_default(),
+        };
+        names.retain(|name| *name != self.namespace);
+        names.sort();
+        names.dedup();
+        names
+    }
+
     pub async fn get(&self, kind: Kind, namespace: &str, name: &str) -> anyhow::Result<Option<Arc<Object>>> {
         match &self.backend {
             Backend::Cluster(cluster) => cluster.get(kind, namespace, name).await,

@@ -188,6 +188,9 @@ pub struct TaskStatus {
     /// Those of them that ended on a failed check, which `sluice accept` can overrule.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_checks: Vec<FailedChecks>,
+    /// The attempts that were stopped from outside, and why. Their jobs cannot tell, and record `shutdown`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stopped: Vec<StoppedAttempts>,
     /// `sluice accept` has overruled a drop here, which waives those of the run's other tasks.
     #[serde(skip_serializing_if = "is_default")]
     pub drop_accepted: bool,
@@ -221,6 +224,12 @@ pub struct TaskStatus {
 }
 
 impl TaskStatus {
+    /// Why this attempt was stopped, if it was.
+    pub fn stop_reason(&self, part: u32, attempt: u32) -> Option<&Outcome> {
+        let stopped = self.stopped.iter().find(|stopped| stopped.attempt == attempt && stopped.parts.contains(part));
+        stopped.map(|stopped| &stopped.outcome)
+    }
+
     /// The part that decided the outcome of a task that has ended. Its outputs are the task's.
     pub fn deciding_part(&self) -> Option<&PartResult> {
         match self.phase {
@@ -303,6 +312,17 @@ pub struct FailedChecks {
     pub parts: Parts,
     /// The attempt's number, from 1.
     pub attempt: u32,
+}
+
+/// Parts whose attempt of the same number was stopped for the same reason.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StoppedAttempts {
+    /// The parts, as ranges such as `0-4,7`.
+    pub parts: Parts,
+    /// The attempt's number, from 1.
+    pub attempt: u32,
+    /// `timeout`, `cancelled` or `lost`.
+    pub outcome: Outcome,
 }
 
 /// One running attempt of one part.

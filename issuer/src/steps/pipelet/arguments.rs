@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use sluice_model::{Invalid, Object, did_you_mean};
 
 /// The reply to `describe`.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Description {
     pub description: String,
@@ -27,7 +27,7 @@ impl Default for Description {
 }
 
 /// An entry of `getArguments()`. Squirro's have further keys, which only shape its forms.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Argument {
     pub name: String,
     #[serde(rename = "type")]
@@ -82,6 +82,14 @@ impl Argument {
 }
 
 impl Description {
+    /// Leaves out the defaults of passwords.
+    pub(super) fn without_passwords(mut self) -> Self {
+        for hidden in self.arguments.iter_mut().filter(|argument| argument.is_password()) {
+            (hidden.required, hidden.default) = (Some(hidden.is_required()), None);
+        }
+        self
+    }
+
     /// The config that the pipelet gets: the manifest's, its secrets, and the defaults.
     pub(super) fn configure(&self, given: &Object, secrets: &BTreeMap<String, String>) -> Result<Object, Invalid> {
         let find = |name: &str| self.arguments.iter().find(|argument| argument.name == name);

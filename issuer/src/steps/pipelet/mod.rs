@@ -9,6 +9,7 @@ mod process;
 mod program;
 mod protocol;
 mod secrets;
+mod stored;
 mod task;
 mod worker;
 
@@ -19,12 +20,12 @@ use sluice_model::issuer::Pipelet;
 pub use self::arguments::{Argument, Description};
 pub(super) use self::pool::Pool;
 use self::program::Program;
+pub(crate) use self::stored::store_descriptions;
+pub use self::stored::stored_descriptions;
 use crate::Error;
 
 /// Asks a pipelet what it takes, without making its instance. The defaults of passwords are left out.
 pub async fn describe(pipelet: &Pipelet, scratch: &Path) -> Result<Description, Error> {
     let program = Program::new("pipelet".into(), pipelet, Vec::new(), scratch)?;
-    let (_, mut description) = program.describe().await?;
-    description.arguments.iter_mut().filter(|argument| argument.is_password()).for_each(|hidden| hidden.default = None);
-    Ok(description)
+    Ok(program.describe().await?.1.without_passwords())
 }

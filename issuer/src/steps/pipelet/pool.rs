@@ -68,6 +68,11 @@ impl Pool {
         })
     }
 
+    /// The pipelet's name, and what may be shown of its description.
+    pub fn described(&self) -> (String, Description) {
+        (self.program.spec.name(), self.description.clone().without_passwords())
+    }
+
     pub fn apply(mut self: Box<Self>, blocks: Blocks) -> Blocks {
         let (sender, receiver) = mpsc::channel(1);
         task::spawn(async move { self.run(blocks, sender).await }, receiver)

@@ -1,27 +1,38 @@
 //! `sluice ui` on a local run's folder, in a real browser.
 
+mod deliveries;
+mod issuers;
+mod page;
+mod runs;
+
 use std::{
-    io::{BufRead, BufReader, Read, Write},
+    io::{Read, Write},
     net::TcpStream,
     process::Stdio,
 };
 
 use serde_json::{Value, json};
+use sluice_model::Storage;
+use sluice_store::Lock;
+use sluice_testbed::{Browser, Dashboard};
 
-use crate::{
-    browser::Browser,
-    harness::{Background, Sandbox, manifest},
-};
+use crate::harness::{Background, Sandbox, manifest};
 
 const MARKUP: &str = "<img src=x onerror=alert(1)><b>bold</b>";
+const SHOP: &str = "namespace=default&workflow=shop";
 
-/// The server, and its address.
-fn serve(sandbox: &Sandbox) -> (Background, String) {
-    let mut server =
-        Background::start(sandbox.command(&["ui", "--storage=sluice-data", "--port=0"]).stdout(Stdio::piped()));
-    let mut line = String::new();
-    BufReader::new(server.0.stdout.take().unwrap()).read_line(&mut line).unwrap();
-    (server, line.trim_end().split_once("http://").unwrap().1.to_owned())
+fn serve(sandbox: &Sandbox) -> Dashboard {
+    Dashboard::serve(&mut sandbox.command(&["ui", "--storage=sluice-data"]))
+}
+
+fn with_shop(spec: &str) -> Sandbox {
+    let sandbox = with_folders();
+    sandbox.write("shop.yaml", manifest("Workflow", "shop", spec));
+    sandbox
+}
+
+fn start_run(sandbox: &Sandbox) -> Background {
+    Background::start(sandbox.command(&["run", "shop.yaml"]).stdout(Stdio::null()).stderr(Stdio::null()))
 }
 
 fn request(address: &str, start: &str, host: &str) -> String {
@@ -31,12 +42,18 @@ fn request(address: &str, start: &str, host: &str) -> String {
     reply
 }
 
-fn store(sandbox: &Sandbox, kind: &str, name: &str, spec: Value, status: Value) {
+/// Saves an object as a run would, and gives that run's lock.
+fn store(sandbox: &Sandbox, kind: &str, name: &str, spec: Value, status: Value) -> Lock {
     let object = json!({
         "apiVersion": "sluice.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec, "status": status,
     });
-    let path = format!("sluice-data/_sluice/default/objects/{}s/{name}.json", kind.to_lowercase());
-    std::fs::rename(sandbox.write("draft", object.to_string()).path("draft"), sandbox.path(path)).unwrap();
+    let (folder, key) =
+        (sandbox.path("sluice-data"), format!("_sluice/default/objects/{}s/{name}.json", kind.to_lowercase()));
+    let storage = Storage { url: folder.display().to_string(), ..Storage::default() };
+    let locking = async { sluice_store::open(&storage, "").await?.lock(&key).await };
+    let lock = tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(locking).unwrap();
+    std::fs::rename(sandbox.write("draft", object.to_string()).path("draft"), folder.join(key)).unwrap();
+    lock
 }
 
 fn with_folders() -> Sandbox {
@@ -52,9 +69,10 @@ fn the_dashboard_answers_only_reads_under_its_own_host_name() {
     let sandbox = with_folders();
     let spec = json!({"env": [{"name": "TOKEN", "value": "hunter2"}], "tasks": [{"name": "a", "command": "true"}]});
     store(&sandbox, "Workflow", "shop", spec, json!({}));
-    let (_server, address) = serve(&sandbox);
+    let server = serve(&sandbox);
+    let address = server.address.clone();
     assert!(address.starts_with("127.0.0.1:"));
-    let workflow = "GET /api/workflow?namespace=default&name=shop";
+    let workflow = "GET /api/workflow?namespace=default&kind=swf&name=shop";
     for host in [&address, "localhost:9000", "LOCALHOST", "[::1]:80"] {
         for start in ["GET /", "GET /api/overview", workflow] {
             let reply = request(&address, start, host);
@@ -66,7 +84,9 @@ fn the_dashboard_answers_only_reads_under_its_own_host_name() {
         assert!(request(&address, workflow, host).starts_with("HTTP/1.1 403"), "{host}");
     }
     assert!(request(&address, "POST /api/overview", &address).starts_with("HTTP/1.1 405"));
-    assert!(request(&address, "GET /api/log?namespace=..&name=shop&task=a", &address).starts_with("HTTP/1.1 404"));
+    assert!(
+        request(&address, "GET /api/log?namespace=..&kind=swf&name=shop&task=a", &address).starts_with("HTTP/1.1 404")
+    );
     sandbox.sluice(&["ui", "--storage=sluice-data", "--port", &address[10..]]).exits(1).says("choose another --port");
 }
 
@@ -80,11 +100,11 @@ fn a_run_is_shown_live_with_its_attempts_and_logs_as_text() {
     );
     let tasks = "tasks: [{name: crawl, command: sh job.sh, next: [report]}, {name: report, command: 'true'}]";
     sandbox.write("job.sh", script).write("shop.yaml", manifest("Workflow", "shop", tasks));
-    let (_server, address) = serve(&sandbox);
-    browser.open(&format!("http://{address}"));
+    let server = serve(&sandbox);
+    browser.open(&server.url(""));
     browser.sees("main", "Nothing runs here yet");
 
-    let run = Background::start(sandbox.command(&["run", "shop.yaml"]).stdout(Stdio::null()).stderr(Stdio::null()));
+    let run = start_run(&sandbox);
     browser.sees("[data-task=crawl][data-phase=Running]", "attempt 2");
     assert_eq!((browser.count("[data-task=report][data-phase=Pending]"), browser.count(".edge")), (1, 1));
     browser.click("[data-task=crawl]", 20, 20);
@@ -101,20 +121,6 @@ fn a_run_is_shown_live_with_its_attempts_and_logs_as_text() {
 }
 
 #[test]
-fn a_rejected_item_is_shown_as_text() {
-    let Some(mut browser) = Browser::start() else { return };
-    let sandbox = Sandbox::new();
-    sandbox.write("sluice-data/raw/a.jl", format!("{{\"id\": 1}}\n{{\"title\": \"{MARKUP}\"}}\n"));
-    sandbox.write("a.yaml", manifest("Issuer", "dedupe", "input: {files: {folder: raw}}\noutput: {folder: out}"));
-    sandbox.sluice(&["run", "a.yaml"]).exits(0);
-    let (_server, address) = serve(&sandbox);
-    browser.open(&format!("http://{address}"));
-    browser.click("[data-issuer=dedupe]", 20, 20);
-    browser.sees(".rejects tbody", MARKUP);
-    assert_eq!(browser.count("main img"), 0);
-}
-
-#[test]
 fn hundreds_of_workflows_and_ten_thousand_parts_stay_a_small_page() {
     let Some(mut browser) = Browser::start() else { return };
     let sandbox = with_folders();
@@ -126,13 +132,12 @@ fn hundreds_of_workflows_and_ten_thousand_parts_stay_a_small_page() {
         "name": "crawl", "phase": "Running", "parts": 10_000, "succeeded": 5997, "failed": "7,401-402",
         "attempts": 6000, "highestAttempt": 1, "queued": [{"parts": "6000-9999"}],
     });
-    store(&sandbox, "Workflow", "wide", spec, json!({"phase": "Running", "tasks": [crawl]}));
-    let (_server, address) = serve(&sandbox);
-    browser.open(&format!("http://{address}"));
+    let _run = store(&sandbox, "Workflow", "wide", spec, json!({"phase": "Running", "tasks": [crawl]}));
+    let server = serve(&sandbox);
+    browser.open(&server.url(""));
     browser.sees("nav h2", "301");
 
-    browser.click("#filter", 20, 10);
-    browser.call("Input.insertText", json!({"text": "running"}));
+    browser.fill("#filter", "running");
     browser.sees("nav .entry", "wide");
     assert_eq!(browser.count("nav .entry"), 1);
     browser.click("nav .entry", 20, 10);
@@ -145,33 +150,4 @@ fn hundreds_of_workflows_and_ten_thousand_parts_stay_a_small_page() {
     browser.click("#parts", 7, 12);
     browser.sees("#task:has(#part[value='401'])", "");
     assert!(browser.count("main *") < 200);
-}
-
-#[test]
-fn issuers_are_a_pipeline_with_figures_for_each_slot() {
-    let Some(mut browser) = Browser::start() else { return };
-    let sandbox = with_folders();
-    let consumer = json!({"input": {"jobs": {"target": "spider:books"}}, "output": {"folder": "raw"}});
-    store(&sandbox, "Issuer", "consumer", consumer, json!({"phase": "Running", "slots": [{}]}));
-    let deduplicate = |read: u64| {
-        let slot = json!({"slot": "1", "backlog": 17, "counts": {"read": read, "duplicates": 4321}, "stalled": MARKUP});
-        let spec = json!({"input": {"files": {"folder": "./raw/"}}, "output": {"folder": "unique"}});
-        store(&sandbox, "Issuer", "dedupe", spec, json!({"phase": "Stalled", "slots": [{"slot": "0"}, slot]}));
-    };
-    deduplicate(5000);
-    let (server, address) = serve(&sandbox);
-    browser.open(&format!("http://{address}"));
-    let slot = "#pipeline tbody tr:nth-child(3)";
-    browser.sees(slot, "dedupe1170/s5,00004,3210");
-    assert_eq!(browser.count("#pipeline .edge"), 1);
-    deduplicate(9000);
-    browser.sees(slot, "9,000");
-    assert_ne!(browser.eval(&format!("document.querySelector('{slot} td:nth-child(4)').textContent")), "0/s");
-    browser.click("[data-issuer=dedupe]", 20, 20);
-    browser.sees("#slot .notice", MARKUP);
-
-    drop(server);
-    let lost = "document.querySelector('main').textContent.includes('connection to sluice ui is lost')";
-    sluice_testbed::wait_until("the page to say that it is out of date", || browser.eval(lost) == true);
-    assert_eq!(browser.count("[data-issuer]"), 2);
 }

@@ -1,0 +1,89 @@
+//! The files in an issuer's output folder, and the first items of one.
+
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use futures::TryStreamExt;
+use jiff::Timestamp;
+use serde::Serialize;
+use sluice_issuer::{
+    admin::{is_input, read_file},
+    json::unescape,
+};
+use sluice_model::clean_folder;
+use sluice_store::Store;
+
+use crate::{Location, slots::Slots};
+
+/// How many of a folder's names are looked at.
+const MOST_LISTED: usize = 10_000;
+
+pub struct Delivery {
+    store: Arc<dyn Store>,
+    /// With its last slash.
+    folder: String,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Listing {
+    pub url: String,
+    /// The latest first.
+    pub files: Vec<DeliveredFile>,
+    /// The folder has more names than were looked at.
+    pub is_cut: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct DeliveredFile {
+    /// Relative to the folder.
+    pub name: String,
+    pub bytes: u64,
+    pub modified: Timestamp,
+}
+
+/// An item's fields. Each value is text as it stands in the file, so that no number is rounded.
+pub type Fields = Vec<(String, String)>;
+
+impl Delivery {
+    /// None for an issuer that has no output.
+    pub async fn of(location: &Location, slots: &Slots) -> anyhow::Result<Option<Self>> {
+        let Some(output) = &slots.all[0].spec.output else { return Ok(None) };
+        let folder = format!("{}/", clean_folder(&output.folder));
+        Ok(Some(Self { store: slots.output_store(location).await?, folder }))
+    }
+
+    pub async fn list(&self) -> anyhow::Result<Listing> {
+        let entries = self.store.list(&self.folder, None, MOST_LISTED).await?;
+        let is_cut = entries.len() == MOST_LISTED;
+        let files = entries.into_iter().map(|entry| DeliveredFile {
+            name: entry.key[self.folder.len()..].to_owned(),
+            bytes: entry.size,
+            modified: entry.modified,
+        });
+        let mut files: Vec<_> = files.filter(|file| is_input(&file.name)).collect();
+        files.sort_by(|a, b| (b.modified, &b.name).cmp(&(a.modified, &a.name)));
+        Ok(Listing { url: self.store.url(&self.folder), files, is_cut })
+    }
+
+    /// The first `most` items of one of its files.
+    pub async fn sample(&self, name: &str, most: usize) -> anyhow::Result<Vec<Fields>> {
+        ensure!(is_input(name), "{name:?} is no file of {}", self.store.url(&self.folder));
+        let key = format!("{}{name}", self.folder);
+        let gone = || format!("{} is not there; its reader may have taken it", self.store.url(&key));
+        let mut blocks = read_file(&self.store, self.store.stat(&key).await?.with_context(gone)?);
+        let text = |json: &[u8]| match json.first() {
+            Some(b'"') => String::from_utf8_lossy(&unescape(json)).into_owned(),
+            _ => String::from_utf8_lossy(json).into_owned(),
+        };
+        let mut items = Vec::new();
+        while items.len() < most
+            && let Some(block) = blocks.try_next().await?
+        {
+            for (item, _) in block.items().take(most - items.len()) {
+                items.push(item.fields().map(|(name, value)| (text(name), text(value))).collect());
+            }
+        }
+        Ok(items)
+    }
+}
