@@ -97,15 +97,17 @@ fn measure_search(state: &State<'_, '_>, value: &Value, container: &Value) -> Re
 }
 
 fn measure(state: &State<'_, '_>, value: &Value) -> Result<(), Error> {
-    let mut size = Size::default();
+    let fuel = state.fuel_levels().map_or(u64::MAX, |(_, left)| left);
+    let mut size = Size { items: 0, text: 0, affordable_items: fuel.saturating_mul(STEP_ITEMS) };
     size.add(value, 0)?;
     state.consume_fuel(size.items / STEP_ITEMS + size.text / STEP_BYTES)
 }
 
-#[derive(Default)]
 struct Size {
     items: u64,
     text: u64,
+    /// The walk itself must not cost more than the fuel that is left.
+    affordable_items: u64,
 }
 
 impl Size {
@@ -116,6 +118,7 @@ impl Size {
             return Err(Error::new(ErrorKind::OutOfFuel, "a value is past the limit of 16 MiB"));
         }
         match value.kind() {
+            _ if self.items > self.affordable_items => Err(ErrorKind::OutOfFuel.into()),
             _ if depth > MAX_DEPTH => Err(too_deep()),
             ValueKind::Seq | ValueKind::Iterable => value.try_iter()?.try_for_each(|item| self.add(&item, depth + 1)),
             ValueKind::Map => value.try_iter()?.try_for_each(|key| {
