@@ -55,7 +55,7 @@ fn with_corrections(mut earlier: SlotSpec, present: &SlotSpec) -> SlotSpec {
 
 /// Finishes the slot's last commit, and with `flushes` publishes its partial batches too. It reads no input.
 pub(crate) async fn finish_slot(cx: &Arc<Context>, lease: &Arc<Lease>, flushes: bool) -> Result<()> {
-    let finish = async {
+    let finish = Box::pin(async {
         let mut committer = Committer::recover(cx, lease, &Window::of(&cx.slot)?).await?;
         if !flushes || committer.state().open.is_empty() {
             return Ok(());
@@ -64,7 +64,7 @@ pub(crate) async fn finish_slot(cx: &Arc<Context>, lease: &Arc<Lease>, flushes: 
         batches.restore(committer.state(), cx.slot.spec.output.as_ref());
         batches.flush(|_, _, _| true);
         committer.commit(Gathered { cuts: batches.cut(), ..Gathered::default() }).await
-    };
+    });
     let finished = finish.await;
     if !matches!(finished, Err(Error::Interrupted(_))) {
         // The next committer numbers its files from the start.

@@ -42,7 +42,7 @@ pub struct RejectRecord {
     pub file: Option<String>,
     /// The source of the input's items that have none.
     pub source: String,
-    /// Whether `text` is an element of a record, which a replay must not explode again.
+    /// Whether `text` is an element of a record, or was made by a step, which a replay must not explode again.
     pub exploded: bool,
     /// Whether the `source` in `text` is the issuer's doing.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -113,7 +113,9 @@ impl RejectRecord {
             hex: std::str::from_utf8(&reject.text).is_err().then(hex),
             file: None,
             source: input.source.clone(),
-            exploded: input.exploded || (spec.explode_input_items.is_some() && reject.stage > Some(Stage::Explode)),
+            exploded: input.exploded
+                || reject.first_step > 0
+                || (spec.explode_input_items.is_some() && reject.stage > Some(Stage::Explode)),
         }
     }
 

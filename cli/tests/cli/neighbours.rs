@@ -35,7 +35,7 @@ fn rejects(sandbox: &Sandbox, args: &[&str]) -> Vec<Value> {
 }
 
 /// A watching Issuer reads the folder `x/in` of the storage `root`, and another reads it as `in` of `root/x`.
-fn take_turns(sandbox: &Sandbox, root: &str, prepare: impl Fn(&mut Command), has_claim: impl Fn(&str) -> bool) {
+fn take_turns(sandbox: &Sandbox, root: &str, prepare: impl Fn(&mut Command), claims: impl Fn(&str) -> Vec<String>) {
     sandbox.write("outer.yaml", manifest("Issuer", "outer", &moves("x/in", "out")));
     sandbox.write("inner.yaml", manifest("Issuer", "inner", &moves("in", "out")));
     let start = |name: &str, more: &[&str]| {
@@ -45,8 +45,9 @@ fn take_turns(sandbox: &Sandbox, root: &str, prepare: impl Fn(&mut Command), has
         Background::start(command.stdout(std::process::Stdio::null()))
     };
     for (first, second, base) in [("outer", "inner", ""), ("inner", "outer", "x/")] {
-        let holder = start(first, &["--watch"]);
-        wait_until("the first to claim the folder", || has_claim(&format!("{base}_sluice/_readers")));
+        let folder = format!("{base}_sluice/_readers");
+        let (earlier, holder) = (claims(&folder), start(first, &["--watch"]));
+        wait_until("the first to claim the folder", || claims(&folder).iter().any(|claim| !earlier.contains(claim)));
         let waiter = start(second, &[]);
         let reason = format!("the Issuer default/{first} already reads");
         wait_until("the second to wait", || sandbox.read(format!("{second}.log")).contains(&reason));
@@ -58,14 +59,12 @@ fn take_turns(sandbox: &Sandbox, root: &str, prepare: impl Fn(&mut Command), has
 #[test]
 fn readers_of_one_folder_take_turns_whatever_their_storage_urls() {
     let sandbox = Sandbox::new();
-    take_turns(&sandbox, "data", |_| {}, |folder| !sandbox.files_in(&format!("data/{folder}")).is_empty());
+    let in_folder = |folder: &str| {
+        sandbox.files_in(&format!("data/{folder}")).iter().map(|file| file.display().to_string()).collect()
+    };
+    take_turns(&sandbox, "data", |_| {}, in_folder);
     let Some(s3) = S3::minio() else { return };
-    take_turns(
-        &sandbox,
-        &s3.url("p"),
-        |command| _ = command.envs(s3.env()),
-        |folder| !s3.list(&format!("p/{folder}/")).is_empty(),
-    );
+    take_turns(&sandbox, &s3.url("p"), |command| _ = command.envs(s3.env()), |folder| s3.list(&format!("p/{folder}/")));
 }
 
 #[test]

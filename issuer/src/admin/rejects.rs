@@ -188,7 +188,7 @@ pub async fn replay_some_rejects(
                 left.extend(record.to_line());
                 continue;
             }
-            let as_read = router.as_ref().filter(|_| !record.exploded && record.made_by.is_none());
+            let as_read = router.as_ref().filter(|_| !record.exploded);
             let routed = as_read.and_then(|router| router.slot_of(Item { text, members: &members }));
             let shared = input::Replayed::of(&record);
             let lines = groups.entry((routed.map(Slot::from).or(writer.cloned()), shared.clone())).or_default();

@@ -78,7 +78,7 @@ fn an_error_names_the_function() {
 
 #[test]
 fn no_construct_nests_past_the_stack() {
-    let nestings = [("!", ""), ("&", ""), ("", ".*"), ("", "[*]"), ("", "[]"), ("", "[:]"), ("", "[?a]"), ("", "==a")];
+    let nestings = [("!", ""), ("& ", ""), ("", ".*"), ("", "[*]"), ("", "[]"), ("", "[:]"), ("", "[?a]"), ("", "==a")];
     let brackets = [("(", ")"), ("[", "]"), ("{a:", "}"), ("[?", "]"), ("[?']'&&", "]"), ("to_array(", ")")];
     let item = format!(r#"{{"a":{}{}}}"#, "[".repeat(500), "]".repeat(500));
     for (before, after) in nestings.into_iter().chain(brackets) {

@@ -50,7 +50,7 @@ impl Replayed {
             key: self.input,
             source: self.source,
             overrides_source: sets_source && self.made_by.is_none(),
-            exploded: self.exploded || self.made_by.is_some(),
+            exploded: self.exploded,
             first_step: self.made_by.map_or(0, |made_by| made_by.next_step(&slot.spec.steps)),
             ..InputInfo::default()
         }

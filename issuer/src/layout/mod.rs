@@ -38,7 +38,7 @@ pub(crate) async fn check_layout(cx: &Arc<Context>) -> Result<()> {
         } else if fits(cx, &stored) {
             write(cx, &wanted, Condition::Is(version)).await?;
         } else if cx.slot.spec.input.files().is_some() {
-            change::change_slots(cx, &stored, version, &wanted).await?;
+            Box::pin(change::change_slots(cx, &stored, version, &wanted)).await?;
         } else {
             check_replicas(cx, &stored, &wanted).await?;
             write(cx, &wanted, Condition::Is(version)).await?;

@@ -137,7 +137,12 @@ impl Lease {
 
     /// Does `work` while it sends heartbeats, and then gives the slot up. After an interruption that may not be
     /// possible, and the lease is left to expire.
-    pub async fn hold<T>(self: &Arc<Self>, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub fn hold<T>(self: &Arc<Self>, work: impl Future<Output = Result<T>>) -> impl Future<Output = Result<T>> {
+        // Work that holds other leases in its turn would otherwise be one future too large for the stack.
+        self.hold_during(Box::pin(work))
+    }
+
+    async fn hold_during<T>(self: &Arc<Self>, work: impl Future<Output = Result<T>>) -> Result<T> {
         // A task of its own, so that nothing which the work waits for holds up a heartbeat.
         let keeper = Arc::clone(self);
         let mut heartbeat = AbortOnDropHandle::new(tokio::spawn(async move { keeper.keep().await }));

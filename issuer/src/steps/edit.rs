@@ -73,7 +73,8 @@ fn each(mut block: Block, index: usize, step: impl Fn(&mut Block, Item<'_>, Orig
 }
 
 fn stamp_source(mut block: Block) -> Block {
-    if block.items().any(|(item, _)| block.input.own_source(item).is_none()) {
+    // A replayed item that a step had made goes on as that step left it.
+    if block.input.first_step == 0 && block.items().any(|(item, _)| block.input.own_source(item).is_none()) {
         let (mut out, source) = (block.successor(), json::quoted(&block.input.source));
         for (item, origin) in block.items() {
             let stamped = Origin { source_added: true, ..origin.clone() };

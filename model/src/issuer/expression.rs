@@ -45,10 +45,10 @@ pub fn parse_expression(text: &str) -> Result<Ast, String> {
                 error.column + 1
             )
         })?;
-        prepare(&mut tree, 0)?;
         if copies(&tree) > MAX_COPIES {
             return Err(format!("copies its value more than the limit of {MAX_COPIES} times; repeat @ less often"));
         }
+        prepare(&mut tree, 0)?;
         Ok(tree)
     };
     if text.len() <= SHORT_BYTES {

@@ -69,7 +69,9 @@ fn the_scratch_folder_of_a_killed_run_goes_at_the_next() {
     sandbox.write("p.py", pipelet).write("scratch/notes", "");
     let run = |args: &[&str]| {
         let mut command = sandbox.command(args);
-        Background::start(command.env("SLUICE_SCRATCH_DIR", sandbox.path("scratch")))
+        Background::start(
+            command.env("SLUICE_SCRATCH_DIR", sandbox.path("scratch")).stdout(std::process::Stdio::null()),
+        )
     };
     let killed = run(&["run", "issuer.yaml", "--watch"]);
     sluice_testbed::wait_until("its scratch folder", || sandbox.files_in("scratch").len() == 2);

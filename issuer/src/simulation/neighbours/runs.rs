@@ -26,6 +26,12 @@ async fn add_job(world: &World, record: JobRecord, items: String, outcome: &str)
     let job = Jobs::new(world.store(), "test").start(record).await.unwrap();
     job.add_batch(items.clone().into(), items.lines().count() as u64).await.unwrap();
     job.close(Outcome::new(outcome), false, Default::default()).await.unwrap();
+    // A job is stamped by the real clock, and would seem to have waited for years.
+    for key in world.bucket.keys("_sluice/test/jobs/finished/") {
+        let mut record: Value = serde_json::from_slice(&world.bucket.content(&key)).unwrap();
+        record["ended"] = json!(world.clock()());
+        world.bucket.put(&key, record.to_string());
+    }
 }
 
 #[test]
