@@ -59,7 +59,7 @@ fn task(sandbox: &Sandbox, index: usize) -> Value {
 
 /// What the jobs of the spider `listed` stored, by page.
 fn crawled(sandbox: &Sandbox) -> Vec<Value> {
-    let ran = sandbox.sluice(&["items", "swf/w", "crawl"]).exits(0);
+    let ran = sandbox.sluice(&["items", "swf/w", "crawl", "--storage=sluice-data"]).exits(0);
     let mut items: Vec<Value> = ran.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     items.sort_by_key(Value::to_string);
     items
@@ -194,7 +194,7 @@ fn a_part_with_only_bad_urls_fails_and_names_the_fields_and_one_with_no_items_is
     let ran = run(sandbox.write("sluice-data/urls.csv", "sku,URL\n1,data:a\n"), &tasks, &[]).exits(1);
     ran.says(r#"The items have the fields "sku", "URL""#);
     let status = task(&sandbox, 0);
-    assert_eq!([&status["succeeded"], &status["items"], &status["warnings"]], [&json!(1), &json!(0), &Value::Null]);
+    assert_eq!([&status["succeeded"], &status["items"], &status["warnings"]], [&json!(1), &Value::Null, &Value::Null]);
 }
 
 #[test]
@@ -207,7 +207,7 @@ fn an_items_fields_are_arguments_under_the_tasks_own() {
     run(&sandbox, &json!([plan(), crawl]), &[]).exits(0);
     let args: Vec<_> = crawled(&sandbox).iter().map(|item| item["args"].clone()).collect();
     assert_eq!(args, [json!(["[12345678901234567890123,null]", "2"]), json!(["a=ä", "2"])]);
-    sandbox.sluice(&["jobs", "-o", "json"]).exits(0).says("a=ä");
+    sandbox.sluice(&["jobs", "-o", "json", "--storage=sluice-data"]).exits(0).says("a=ä");
 }
 
 #[test]

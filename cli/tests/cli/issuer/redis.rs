@@ -113,7 +113,7 @@ fn seeds_from_items_are_selected_after_the_steps_and_again_in_a_replay() {
     let sandbox = Sandbox::new();
     sandbox.write("sluice-data/in/1.jl", json!({"url": "data:,0", "rows": rows}).to_string());
     sandbox.write("issuer.yaml", issuer("to")).sluice(&["run", "issuer.yaml"]).exits(0).says("1 rejected");
-    sandbox.sluice(&["rejects", "replay", "shop"]).exits(0);
+    sandbox.sluice(&["rejects", "replay", "shop", "--storage=sluice-data"]).exits(0);
     sandbox.write("issuer.yaml", issuer("or")).sluice(&["run", "issuer.yaml"]).exits(0);
     assert_eq!(redis.command(&["LRANGE", "shop:before", "0", "-1"]), "data:,0");
     assert_eq!(redis.command(&["LRANGE", "set:after", "0", "-1"]), "data:,1\ndata:,3");

@@ -62,9 +62,9 @@ fn a_job_starts_with_what_the_last_run_that_succeeded_saved_for_its_identity() {
 #[test]
 fn a_job_that_fails_a_check_saves_nothing() {
     let sandbox = Sandbox::new();
-    let fields = json!({"checks": {"minItems": 1}});
-    job(&sandbox, "a", (1, None), "mkdir cache; touch cache/a", fields).start().report();
-    assert_eq!(archives(&sandbox).len(), 0);
+    let fields = json!({"checks": {"minItems": 1}, "failedOutcomes": ["check_failed"]});
+    job(&sandbox, "a", (1, None), "mkdir cache; touch cache/a", fields).command.status().unwrap();
+    assert!(sandbox.read("a.report").contains("check_failed") && archives(&sandbox).is_empty());
 }
 
 #[test]
