@@ -141,6 +141,7 @@ fn a_bad_row_is_left_out_with_a_warning_and_makes_the_run_incomplete() {
 
     sandbox.write("sluice-data/a.csv", "n,m\n");
     run(&sandbox, &json!([copy(json!({"path": "a.csv"}))]), &[]).exits(0).says("a.csv, has no items");
+    assert_eq!(task(&sandbox, 0)["incomplete"], "had an empty input");
 }
 
 #[test]
@@ -160,14 +161,24 @@ fn a_tasks_items_are_those_of_its_successful_attempts_and_its_failure_blocks_the
 }
 
 #[test]
+fn each_item_starts_a_job_of_its_own() {
+    fan_out(20);
+}
+
+#[test]
+#[ignore = "takes minutes with the dev build"]
 fn two_thousand_items_start_two_thousand_jobs() {
+    fan_out(2000);
+}
+
+fn fan_out(jobs: u32) {
     let sandbox = Sandbox::new();
     let command = r#"sh -c 'read -r item < "$SLUICE_INPUT_FILE"; echo "$SLUICE_PART $item" >> all'"#;
     let each = json!({"name": "each", "command": command, "input": {"task": "plan", "perPart": 1}});
-    run(sandbox.write("plan", numbered(0..2000)), &json!([plan(), each]), &[]).exits(0);
+    run(sandbox.write("plan", numbered(0..jobs)), &json!([plan(), each]), &[]).exits(0);
     let mut lines: Vec<_> = sandbox.read("all").lines().map(str::to_owned).collect();
     lines.sort_by_key(|line| line.split(' ').next().unwrap().parse::<u32>().unwrap());
-    assert!(lines.into_iter().eq((0..2000).map(|n| format!("{n} {{\"n\": {n}}}"))));
+    assert!(lines.into_iter().eq((0..jobs).map(|n| format!("{n} {{\"n\": {n}}}"))));
 }
 
 #[test]

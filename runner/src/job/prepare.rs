@@ -68,6 +68,8 @@ impl Prepared {
             && (share.total, spec.part) == (0, 0)
         {
             report.warnings.push(format!("its input, {path}, has no items"));
+            // A failed export leaves such a file.
+            report.incomplete = Some("had an empty input".to_owned());
         }
         report
     }
