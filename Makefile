@@ -32,7 +32,7 @@ test: tools
 lint: tools
 	scripts/lint.sh
 
-# SUITES names some of headline, shapes, buckets, pipelets and history. The default is all.
+# SUITES names some of those in bench/issuer/__main__.py. The default is all.
 bench:
 	$(MAKE) build PROFILE=release
 	bench/run.sh $(TARGET)/release/sluice $(SUITES)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from . import buckets, changes, headline, history, launcher, pipelets, recrawl, shapes
+from . import buckets, changes, checks, headline, history, launcher, pipelets, recrawl, shapes
 from .measure import Bench
 
 SUITES = {
@@ -13,6 +13,7 @@ SUITES = {
     "buckets": buckets.run,
     "pipelets": pipelets.run,
     "history": history.run,
+    "checks": checks.run,
     "recrawl": recrawl.run,
     "launcher": launcher.run,
     "changes": changes.run,

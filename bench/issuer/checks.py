@@ -56,7 +56,8 @@ def jobs(bench: Bench) -> None:
             # Scrapy is slow enough to show its cost on a quarter of the corpus.
             few = text if number * 4 < len(files) else b""
             crawled += few.count(b"\n")
-            for target, lines in [("all.jl", text), ("few.jl", few), ("none.jl", b"#" + text[1:].replace(b"\n{", b"\n#"))]:
+            spoilt = b"#" + text[1:].replace(b"\n{", b"\n#")
+            for target, lines in [("all.jl", text), ("few.jl", few), ("none.jl", spoilt)]:
                 with (folder / target).open("ab") as file:
                     file.write(lines)
         spider = {"spider": {"name": "corpus", "args": {"path": "few.jl"}}, "checks": CHECKS}
