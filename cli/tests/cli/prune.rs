@@ -1,6 +1,6 @@
 //! `keepJobsFor` and `sluice prune`.
 
-use crate::harness::{Sandbox, manifest};
+use crate::harness::{Ran, Sandbox, manifest};
 
 fn workflow(name: &str, more: &str) -> String {
     manifest("Workflow", name, &format!("{more}\ntasks: [{{name: {name}, command: sh job.sh}}]"))
@@ -10,6 +10,10 @@ fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("job.sh", r#"echo "{\"id\": \"$SLUICE_FLOW_ID\"}" >> "$SLUICE_ITEMS_FILE"; echo crawled"#);
     sandbox
+}
+
+fn look(sandbox: &Sandbox, args: &[&str]) -> Ran {
+    sandbox.sluice(&[args, &["--storage", "sluice-data"]].concat())
 }
 
 /// The Workflows of the jobs whose items are stored.
@@ -28,11 +32,11 @@ fn a_run_prunes_its_own_workflows_older_jobs_and_their_records_stay() {
         sandbox.sluice(&["run", "m.yaml"]).exits(0);
         assert_eq!(with_items(&sandbox), [vec!["other"], vec!["shop"; left]].concat());
     }
-    assert_eq!(sandbox.sluice(&["items", "swf/shop"]).exits(0).stdout.lines().count(), 1);
-    let jobs = sandbox.sluice(&["jobs", "swf/shop", "-o", "name"]).exits(0).stdout;
+    assert_eq!(look(&sandbox, &["items", "swf/shop"]).exits(0).stdout.lines().count(), 1);
+    let jobs = look(&sandbox, &["jobs", "swf/shop", "-o", "name"]).exits(0).stdout;
     assert_eq!(jobs.lines().count(), 3);
     for command in ["items", "logs"] {
-        sandbox.sluice(&[command, jobs.lines().next().unwrap()]).says("pruned at");
+        look(&sandbox, &[command, jobs.lines().next().unwrap()]).says("pruned at");
     }
 }
 
@@ -43,7 +47,7 @@ fn prune_counts_first_and_keeps_what_an_issuer_has_yet_to_read() {
     sandbox.write("issuer.yaml", issuer).write("m.yaml", workflow("shop", "") + &workflow("other", ""));
     sandbox.sluice(&["run", "issuer.yaml"]).exits(0);
     sandbox.sluice(&["run", "m.yaml"]).exits(0);
-    let prune = |args: &[&str]| sandbox.sluice(&[&["prune", "--older-than"], args].concat());
+    let prune = |args: &[&str]| look(&sandbox, &[&["prune", "--older-than"], args].concat());
 
     prune(&["1h"]).exits(0).says("Pruned 0 jobs");
     prune(&["0s", "--dry-run"]).exits(0).says("Would prune 1 job").says("1 job that the issuer reader has yet to read");
