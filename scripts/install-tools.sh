@@ -19,6 +19,8 @@ DEBIAN_PACKAGES=(busybox-static ca-certificates curl iproute2 python3 python3-do
 command -v chromium >/dev/null || DEBIAN_PACKAGES+=(chromium)
 command -v containerd >/dev/null || DEBIAN_PACKAGES+=(containerd runc)
 DEBIAN_PACKAGES+=(containernetworking-plugins iptables)
+# For ISA-L, and for the benchmark that sets the clock.
+DEBIAN_PACKAGES+=(autoconf automake libfaketime libtool nasm)
 
 # make_venv NAME REQUIREMENTS
 make_venv() {

@@ -10,6 +10,7 @@ trap 'rm -f "$SLUICE_SKIPPED"' EXIT
 
 cargo test --locked --workspace --no-run || exit
 step cargo test --workspace --exclude sluice-e2e --no-fail-fast
+if command -v nasm >/dev/null; then step cargo test --package sluice-gzip --features isal; else step skip nasm; fi
 step pytest --quiet python
 step e2e/run.sh api
 step e2e/run.sh pods

@@ -35,7 +35,8 @@ def run_slower(bench: Bench) -> None:
 def show(found: dict[str, Figures]) -> None:
     ours = found["sluice"]
     for name, figures in found.items():
-        ratios = f"{figures.wall / ours.wall:5.1f}x Sluice's time; Sluice writes {ours.out_mb / figures.out_mb:.2f}x its size"
+        time, size = figures.wall / ours.wall, ours.out_mb / figures.out_mb
+        ratios = f"{time:5.2f}x Sluice's time; Sluice writes {size:.2f}x its size"
         print(f"{name:16} {figures} {'' if figures is ours else ratios}", flush=True)
 
 

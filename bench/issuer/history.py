@@ -80,7 +80,9 @@ def memory_mb(pid: int, field: str) -> float:
 
 
 @contextmanager
-def watching(bench: Bench, folder: Path, runs: list[Path], wrapper: Sequence[str]) -> Iterator["subprocess.Popen[bytes]"]:
+def watching(
+    bench: Bench, folder: Path, runs: list[Path], wrapper: Sequence[str]
+) -> Iterator["subprocess.Popen[bytes]"]:
     """Starts an issuer on a history, with one item waiting in `live`. `wrapper` is a command that becomes Sluice."""
     (folder / "live").mkdir()
     store_history(bench, folder, runs)

@@ -18,7 +18,7 @@ BYTES_AN_ID = 2.5
 
 @contextmanager
 def memory_limit(limit: int) -> Iterator[list[str]]:
-    """Gives a command that puts itself in a new cgroup, and then becomes its arguments. Under cgroup v2 systemd does that."""
+    """Gives a command that puts itself in a new cgroup, and then becomes its arguments."""
     own = [line.split(":", 2)[2] for line in Path("/proc/self/cgroup").read_text().splitlines() if ":memory:" in line]
     if not own:
         yield ["systemd-run", "--scope", "--quiet", f"--property=MemoryMax={limit}", "--property=MemorySwapMax=0"]
@@ -49,7 +49,8 @@ def run(bench: Bench) -> None:
     corpus = bench.corpus("ten-times")
     random, known = snapshots(bench, corpus, math.ceil(bench.ids / RUN_IDS))
     limit = int(BASE_BYTES + BYTES_AN_ID * bench.ids)
-    print(f"a history of {len(random) * RUN_IDS * 16 / 1e6:,.0f} MB, and {limit / 1e6:,.0f} MB for Sluice and its page cache")
+    size = len(random) * RUN_IDS * 16
+    print(f"a history of {size / 1e6:,.0f} MB, and {limit / 1e6:,.0f} MB for Sluice and its page cache")
     histories = {
         "without the history": [known],
         "issued together": [known, *random],
@@ -60,4 +61,5 @@ def run(bench: Bench) -> None:
         with memory_limit(limit) as wrapper:
             result = measure(bench, corpus, runs, corpus.items // 10, wrapper)
         base = base or result.rate
-        print(f"{label:20}{result.rate:7.0f} items/s ({result.rate / base:.0%}), restart {result.restart:.2f} s", flush=True)
+        rate = f"{result.rate:7.0f} items/s ({result.rate / base:.0%})"
+        print(f"{label:20}{rate}, restart {result.restart:.2f} s", flush=True)
