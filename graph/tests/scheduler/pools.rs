@@ -70,7 +70,9 @@ fn a_free_unit_goes_to_the_workflow_that_holds_least_and_then_to_the_longest_wai
 
     let mut namespace = Namespace::default();
     (0..3).for_each(|_| namespace.add(spec(1, 9, json!({"proxy": 1}))));
-    assert_eq!([0, 1, 2].map(|index| namespace.running_after_end(index)), [[0, 1, 0], [0, 0, 1], [1, 0, 0]]);
+    // The second part of a has waited since before b came.
+    let turns = [0, 0, 1, 2].map(|index| namespace.running_after_end(index));
+    assert_eq!(turns, [[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 0, 0]]);
 }
 
 #[test]
@@ -86,7 +88,7 @@ fn a_part_that_needs_more_than_the_capacity_runs_alone_and_is_not_starved() {
     let mut namespace = Namespace::default();
     namespace.add(spec(2, 9, json!({"proxy": 1})));
     namespace.add(spec(2, 2, json!({"proxy": 5})));
-    assert_eq!([0, 0, 1].map(|index| namespace.running_after_end(index)), [[1, 0], [0, 1], [1, 0]]);
+    assert_eq!([0, 0, 0, 1].map(|index| namespace.running_after_end(index)), [[1, 0], [1, 0], [0, 1], [1, 0]]);
 }
 
 #[test]
