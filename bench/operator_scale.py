@@ -71,10 +71,12 @@ class Api:
 
         threading.Thread(target=follow, args=[version], daemon=True).start()
 
-    def submit(self, name: str, image: str, tasks: list[Json]) -> None:
+    def submit(self, name: str, image: str, tasks: list[Json], runner_version: str = "") -> None:
         head = {"apiVersion": "sluice.dev/v1alpha1", "kind": "Workflow", "metadata": {"name": name}}
         # With no node the scheduler would only add its complaints to the calls that are counted.
-        pod = {"spec": {"schedulerName": "none"}} if image == NO_IMAGE else {}
+        pod: Json = {"spec": {"schedulerName": "none"}} if image == NO_IMAGE else {}
+        if runner_version:
+            pod["metadata"] = {"annotations": {"sluice.dev/runner-in-image": runner_version}}
         self.call("POST", self.workflows, {**head, "spec": {"image": image, "pod": pod, "tasks": tasks}})
 
     def requests(self) -> Counter[str]:
@@ -262,12 +264,15 @@ def real_chain(run: Run, args: argparse.Namespace) -> None:
     # The kubelet reports a container's exit some time before the pod's phase. The operator acts on the exit.
     bare = [bare_chain("succeeded", run.succeeded), bare_chain("exited", run.ended)]
 
-    # A job in any image but Sluice's own also has an init container, which copies the runner.
-    images = [("in Sluice's image", args.image), *(("in a user's image", image) for image in args.user_image)]
-    for index, (where, image) in enumerate(images):
-        tasks = [{**task, "command": "true"} if index else task for task in chain_tasks(args.chain)]
+    # A job in an image that lacks the runner also has an init container, which copies it.
+    version = subprocess.check_output([args.binary, "--version"], text=True).split()[1]
+    images = [("in Sluice's image", args.image, "")]
+    images += [("in a user's image", image, "") for image in args.user_image]
+    images += [("in a user's image that has the runner", image, version) for image in args.runner_image]
+    for index, (where, image, runner_version) in enumerate(images):
+        tasks = [{**task, "command": "true"} if image in args.user_image else task for task in chain_tasks(args.chain)]
         began = time.monotonic()
-        run.api.submit(f"chain-{index}", image, tasks)
+        run.api.submit(f"chain-{index}", image, tasks, runner_version)
         run.wait_for_success(index + 1)
         seconds = time.monotonic() - began
         ratios = " and ".join(f"{seconds / other:.2f}" for other in bare)
@@ -299,6 +304,7 @@ def main() -> None:
     parser.add_argument(
         "--user-image", action="append", default=[], help="also run the chain in this image, which has `true`"
     )
+    parser.add_argument("--runner-image", action="append", default=[], help="and in this one, which has `sluice`")
     args = parser.parse_args()
     if "SLUICE_E2E_KUBECONFIG" not in os.environ:
         parser.error("no test cluster is named; run this under e2e/cluster/cluster.sh exec")

@@ -18,17 +18,16 @@ use sluice_model::{
 use super::{
     defaults,
     merge::{merge, merge_template},
+    runner_source::{OWN_PROGRAM, RUNNER_FOLDER, RunnerSource},
     secrets,
     security::own_container,
 };
 use crate::{Settings, settings::require_bucket};
 
-pub(crate) const OWN_PROGRAM: &str = "/usr/local/bin/sluice";
 /// Set when a job's gate is lifted, if the kubelet will keep less of its report than usual.
 pub(crate) const REPORT_BYTES_ANNOTATION: &str = "sluice.dev/report-bytes";
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 const INSTALL: &str = "install-runner";
-const RUNNER_FOLDER: &str = "/.sluice/bin";
 const SCRATCH_FOLDER: &str = "/.sluice/scratch";
 /// Linux starts no program with a variable over 128 KiB.
 const MAX_MESSAGE_BYTES: usize = 127 << 10;
@@ -118,16 +117,15 @@ impl Blueprint<'_> {
         self.templates.iter().try_for_each(validate_pod)?;
 
         let user_settings = self.with_user_settings(main_container(json!({})), settings);
-        let own_image =
-            user_settings["spec"]["containers"][0]["image"].as_str().is_none_or(|image| image == settings.image);
-        if own_image && self.needs_image {
+        let source = RunnerSource::of(&user_settings, &settings.image);
+        if source == RunnerSource::OwnImage && self.needs_image {
             return Err(Invalid::new(
                 "image",
                 "is missing; name the image that holds your spiders, scripts or pipelets",
             ));
         }
-        let mut pod = self.with_user_settings(self.base(settings, own_image), settings);
-        merge(&mut pod, &self.fixed(owner, own_image)?);
+        let mut pod = self.with_user_settings(self.base(settings, source), settings);
+        merge(&mut pod, &self.fixed(owner, source)?);
         let mut pod: Pod = serde_json::from_value(pod).map_err(|error| Invalid::new("pod", error.to_string()))?;
 
         let spec = pod.spec.get_or_insert_default();
@@ -155,7 +153,8 @@ impl Blueprint<'_> {
     }
 
     /// What `pod` may change.
-    fn base(&self, settings: &Settings, own_image: bool) -> Value {
+    fn base(&self, settings: &Settings, source: RunnerSource) -> Value {
+        let own_image = source == RunnerSource::OwnImage;
         let own = |name: &str| {
             let mut container = json!(own_container());
             let image = json!({"name": name, "image": settings.image, "imagePullPolicy": settings.image_pull_policy});
@@ -182,7 +181,7 @@ impl Blueprint<'_> {
         merge(&mut pod, &main_container(main));
         if own_image {
             merge(&mut pod, &main_container(json!({"env": [{"name": "TMPDIR", "value": SCRATCH_FOLDER}]})));
-        } else {
+        } else if source == RunnerSource::InitContainer {
             let mount = json!([{"name": "sluice-runner", "mountPath": RUNNER_FOLDER}]);
             let mut install = own(INSTALL);
             install["command"] = json!([OWN_PROGRAM, "runner", "install", RUNNER_FOLDER]);
@@ -212,7 +211,7 @@ impl Blueprint<'_> {
     }
 
     /// What `pod` cannot change.
-    fn fixed(&self, owner: &impl Resource<DynamicType = ()>, own_image: bool) -> Result<Value, Invalid> {
+    fn fixed(&self, owner: &impl Resource<DynamicType = ()>, source: RunnerSource) -> Result<Value, Invalid> {
         let (subcommand, variable, message) = &self.runner;
         let message = message.to_string();
         if message.len() > MAX_MESSAGE_BYTES {
@@ -238,9 +237,8 @@ impl Blueprint<'_> {
             labels[label] = json!(label_value(name));
         }
 
-        let program = if own_image { OWN_PROGRAM.to_owned() } else { format!("{RUNNER_FOLDER}/sluice") };
         let mut pod = main_container(json!({
-            "command": [program, "runner", subcommand],
+            "command": source.command(subcommand),
             "args": [],
             "env": env.into_iter().chain(secrets).collect::<Value>(),
             "terminationMessagePath": "/dev/termination-log",

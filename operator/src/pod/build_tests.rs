@@ -65,6 +65,18 @@ fn a_users_image_is_left_as_it_is_and_gets_the_runner_and_no_token() {
 }
 
 #[test]
+fn an_image_with_the_operators_own_version_of_the_runner_needs_no_init_container() {
+    let has = |version: Value| json!({"metadata": {"annotations": {"sluice.dev/runner-in-image": version}}});
+    let ours = env!("CARGO_PKG_VERSION");
+    let spec = &job(&["crawl"], Some("shop"), json!([has(ours.into())])).unwrap()["spec"];
+    assert_eq!(spec["containers"][0]["command"], json!(["sluice", "runner", "job", "--operator-version", ours]));
+    assert!(spec["initContainers"].is_null() && named(&spec["volumes"], "sluice-runner").is_null());
+    for templates in [json!([has("0.0.1".into())]), json!([has(ours.into()), has(Value::Null)])] {
+        assert_eq!(job(&["crawl"], Some("shop"), templates).unwrap()["spec"]["initContainers"][0]["image"], "sluice:1");
+    }
+}
+
+#[test]
 fn a_program_needs_an_image_which_a_template_may_give() {
     assert_eq!(job(&["crawl"], None, json!([])).unwrap_err().field, "image");
     let template = json!([{"spec": {"containers": [{"name": "main", "image": "shop"}]}}]);

@@ -120,3 +120,14 @@ fn the_installed_copy_runs() {
     sandbox.sluice(&["runner", "install", "volume"]).exits(0);
     assert!(run(Command::new(sandbox.path("volume/sluice")).arg("--version")).starts_with("sluice "));
 }
+
+#[test]
+fn a_runner_of_another_version_than_the_operators_runs_nothing() {
+    let sandbox = Sandbox::new();
+    let mut job = Job::new(&sandbox, "other", shell("touch ran"));
+    assert_eq!(job.command.args(["--operator-version", "0.0.1"]).status().unwrap().code(), Some(1));
+    assert!(sandbox.read("other.report").contains("runner-in-image says 0.0.1") && !sandbox.path("ran").exists());
+    let mut job = Job::new(&sandbox, "same", shell("true"));
+    job.command.args(["--operator-version", env!("CARGO_PKG_VERSION")]);
+    job.start().ends("finished", "");
+}
