@@ -3,12 +3,13 @@
 import argparse
 from pathlib import Path
 
-from . import buckets, changes, checks, headline, history, launcher, pipelets, recrawl, shapes
+from . import buckets, changes, checks, deliveries, headline, history, launcher, pipelets, recrawl, shapes
 from .measure import Bench
 
 SUITES = {
     "headline": headline.run,
     "slower-peers": headline.run_slower,
+    "deliveries": deliveries.run,
     "shapes": shapes.run,
     "buckets": buckets.run,
     "pipelets": pipelets.run,

@@ -32,7 +32,7 @@ pub fn tool(name: &str) -> Option<PathBuf> {
     found.or_else(|| skip(&format!("{name}: run `make tools`, or put it on PATH")))
 }
 
-/// The Python that has Scrapy, scrapy-redis, requests and pytest, or `None` if the test is to be skipped.
+/// The Python that has Scrapy, scrapy-redis, requests, pytest, pyarrow, DuckDB and Polars, or `None` if the test is to be skipped.
 pub fn python() -> Option<PathBuf> {
     let python = cache().join("venv/bin/python");
     if python.is_file() { Some(python) } else { skip("Python with Scrapy: run `make tools`") }

@@ -4,8 +4,11 @@ use std::{path, sync::Arc};
 
 use anyhow::{Context, bail, ensure};
 use futures::{StreamExt, TryStreamExt};
-use sluice_issuer::admin::{is_input, read_file};
-use sluice_model::clean_folder;
+use sluice_issuer::{
+    TypeGuess,
+    admin::{is_input, read_file_as},
+};
+use sluice_model::{clean_folder, issuer::Reading};
 use sluice_store::{Entry, JobRecord, Jobs, Store};
 use sluice_terminal::{Usage, Verbatim, note};
 use sluice_views::{
@@ -15,7 +18,10 @@ use sluice_views::{
     status_of,
 };
 
-use super::jobs::{Found, find_job};
+use super::{
+    item_formats::{ReadingArgs, schema},
+    jobs::{Found, find_job},
+};
 use crate::flags::LocationArgs;
 
 const PAGE: usize = 1000;
@@ -35,8 +41,13 @@ pub struct Args {
     /// Stop after this many items
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
+    /// Print the columns and types that the items fit, to paste under output
+    #[arg(long)]
+    schema: bool,
     #[command(flatten)]
     location: LocationArgs,
+    #[command(flatten)]
+    reading: ReadingArgs,
 }
 
 struct Printer {
@@ -44,11 +55,21 @@ struct Printer {
     left: u64,
     files: u64,
     faults: u64,
+    reading: Reading,
+    /// With `--schema`, the items go here and are not printed.
+    guess: Option<TypeGuess>,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let location = args.location.open().await?;
-    let mut printer = Printer { out: Verbatim::stdout(), left: args.limit.unwrap_or(u64::MAX), files: 0, faults: 0 };
+    let mut printer = Printer {
+        out: Verbatim::stdout(),
+        left: args.limit.unwrap_or(u64::MAX),
+        files: 0,
+        faults: 0,
+        reading: args.reading.reading()?,
+        guess: args.schema.then(TypeGuess::default),
+    };
     match (&args.subject, &args.folder) {
         (Some(Subject::Job(_)), _) if args.only.is_some() || args.folder.is_some() => {
             bail!(Usage("a job has no tasks and no folders; give job/KEY alone".into()))
@@ -72,6 +93,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }
     if printer.files == 0 && printer.left > 0 {
         note("No items are stored there. A batch that the next issuer has consumed is gone.");
+    }
+    if let Some(guess) = &printer.guess {
+        printer.out.finish(schema(guess).as_bytes())?;
     }
     ensure!(printer.faults == 0, "{} of the lines or files could not be read", printer.faults);
     Ok(())
@@ -127,6 +151,7 @@ impl Printer {
             }
             let slots = Slots::of(location, object, only.map(|only| only.task.as_str())).await?;
             let output = slots.all[0].spec.output.as_ref().with_context(|| format!("{} has no output", slots.title))?;
+            self.reading.csv = self.reading.csv.take().or_else(|| output.csv_input());
             return self.folder(&slots.output_store(location).await?, &output.folder).await;
         }
         only.iter().try_for_each(|only| only.check(object))?;
@@ -196,11 +221,7 @@ impl Printer {
     async fn file(&mut self, store: &Arc<dyn Store>, entry: Entry) -> anyhow::Result<()> {
         let url = store.url(&entry.key);
         self.files += 1;
-        if url.to_lowercase().trim_end_matches(".gz").ends_with(".csv") {
-            self.fault(&format!("{url} is CSV, and only JSON is read; copy the file instead"));
-            return Ok(());
-        }
-        let mut blocks = read_file(store, entry);
+        let mut blocks = read_file_as(store, entry, &self.reading);
         while self.left > 0
             && let Some(block) = blocks.next().await
         {
@@ -212,10 +233,14 @@ impl Printer {
                 }
             };
             for (item, _) in block.items().take(usize::try_from(self.left).unwrap_or(usize::MAX)) {
+                self.left -= 1;
+                if let Some(guess) = &mut self.guess {
+                    guess.add(item);
+                    continue;
+                }
                 // An item of an indented array spans lines, and a raw line break in JSON is never inside a string.
                 item.text.split(|byte| matches!(byte, b'\n' | b'\r')).try_for_each(|piece| self.out.write(piece))?;
                 self.out.write(b"\n")?;
-                self.left -= 1;
             }
             self.out.finish(b"")?;
             for reject in &block.ledger.rejects {

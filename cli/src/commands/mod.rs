@@ -7,6 +7,7 @@ mod forget;
 mod graph;
 mod history;
 mod init;
+mod item_formats;
 mod items;
 mod jobs;
 mod lint;

@@ -7,6 +7,7 @@ mod checks;
 mod dashboard;
 mod examples;
 mod first_minute;
+mod formats;
 mod harness;
 mod ids;
 mod inspect;

@@ -182,7 +182,7 @@ impl Reader {
         let block = self.sizes.block;
         let mut step = (first.len() * 4).clamp(1, block);
         let (content, sender) = inflate::open(first)?;
-        let scratch = self.cx.as_ref().map_or_else(std::env::temp_dir, |cx| cx.scratch.clone());
+        let scratch = self.cx.as_ref().map_or_else(sluice_store::scratch::folder, |cx| cx.scratch.clone());
         let mut decoder = Opening::new(content, &self.input.info.key, self.input.reading.clone(), scratch);
         let mut sender = Some(sender);
         loop {

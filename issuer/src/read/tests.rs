@@ -177,6 +177,9 @@ fn a_file_that_would_be_misread_is_refused_with_the_cause() {
     let cases = [
         ("a,b,a\n1,2,3\n", Reading::default(), "two columns are named \"a\""),
         ("Our pages\n\nurl\nhttp://a/\n", Reading::default(), "may be a title"),
+        ("Our pages\nurl\nhttp://a/\n", Reading::default(), "may be a title"),
+        ("# Exported: today\n# By: us\nurl\nhttp://a/\n", Reading::default(), "csv.skipRows to 2"),
+        ("https://a/\nhttps://b/\n", Reading::default(), "add a first line that names the columns"),
         ("PK\x03\x04....", Reading::default(), "save it as CSV UTF-8"),
         ("{\"a\": 1}\n", as_csv, "it is json, but format is csv"),
         ("a,b\n1,2\n", with_csv(json!({"delimiter": ";"})), "separated by ','"),

@@ -5,6 +5,7 @@ mod bucket;
 mod changes;
 mod crashes;
 mod doubts;
+mod formats;
 mod inputs;
 mod neighbours;
 mod quiet;

@@ -49,6 +49,7 @@ impl PipelineSpec {
                     return Err(Invalid::new("input.files.slot", message));
                 }
                 (files.folder, slots) = (Some(folder), written);
+                files.csv = files.csv.take().or_else(|| upstream?.output.as_ref()?.csv_input());
             }
             if let Some(slot) = &files.slot {
                 slots = vec![slot.clone()];

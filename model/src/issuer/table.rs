@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Format, Output,
+    CsvInput, Format, Output,
     reading::{check_delimiter, parse_delimiter},
     rules::{Checked, require},
 };
@@ -129,6 +129,12 @@ impl Output {
             headers: self.headers.clone(),
             csv: self.csv.clone().unwrap_or_default(),
         }
+    }
+
+    /// How to read this output back with no guessing, if it is CSV.
+    pub fn csv_input(&self) -> Option<CsvInput> {
+        let delimiter = Some(char::from(self.style().csv.delimiter()).into());
+        self.format.is_csv().then_some(CsvInput { delimiter, encoding: None, skip_rows: Some(0) })
     }
 
     pub(super) fn validate_table(&self) -> Checked {

@@ -12,6 +12,7 @@ use sluice_crds::{
 use sluice_graph::Job;
 use sluice_model::{
     Invalid, OUTPUT_CREDENTIALS_PREFIX, Object, SecretKeyRef, Storage,
+    issuer::AlsoLoad,
     messages::{REPORT_BYTES_VARIABLE, STATUS_PORT, SlotSpec, Work},
 };
 
@@ -55,7 +56,7 @@ pub fn job_pod(settings: &Settings, workflow: &Workflow, job: &Job) -> Result<Po
     let (slot, secret_keys, needs_image) = match &job.work {
         Work::Command(words) => (None, Vec::new(), words.first().is_none_or(|program| program != "sluice")),
         Work::Spider(spider) => (None, spider.redis.iter().flat_map(|redis| &redis.url_secret_ref).collect(), true),
-        Work::Issuer(slot) => (Some(&**slot), slot.spec.secret_keys().collect(), has_pipelet(slot)),
+        Work::Issuer(slot) => (Some(&**slot), slot.spec.secret_keys().collect(), needs_own_image(slot)),
     };
     let blueprint = Blueprint {
         name: job.key.clone(),
@@ -95,13 +96,13 @@ pub fn slot_pod(settings: &Settings, issuer: &Issuer, slot: &SlotSpec) -> Result
         storage: &slot.storage,
         slot: Some(slot),
         secret_keys: slot.spec.secret_keys().collect(),
-        needs_image: has_pipelet(slot),
+        needs_image: needs_own_image(slot),
     };
     blueprint.build(settings, issuer)
 }
 
-fn has_pipelet(slot: &SlotSpec) -> bool {
-    slot.spec.steps.iter().any(|step| step.pipelet().is_some())
+fn needs_own_image(slot: &SlotSpec) -> bool {
+    slot.spec.steps.iter().any(|step| step.needs_image())
 }
 
 fn main_container(fields: Value) -> Value {
@@ -114,6 +115,9 @@ impl Blueprint<'_> {
     fn build(&self, settings: &Settings, owner: &impl Resource<DynamicType = ()>) -> Result<Pod, Invalid> {
         require_bucket("storage", self.storage)?;
         self.output_storage().iter().try_for_each(|storage| require_bucket("output.storage", storage))?;
+        for (index, storage) in self.also_load_storages() {
+            require_bucket(&format!("dedupe.alsoLoad[{index}].storage"), storage)?;
+        }
         self.templates.iter().try_for_each(validate_pod)?;
 
         let user_settings = self.with_user_settings(main_container(json!({})), settings);
@@ -141,6 +145,11 @@ impl Blueprint<'_> {
         Ok(pod)
     }
 
+    fn also_load_storages(&self) -> impl Iterator<Item = (usize, &Storage)> {
+        let entries = self.slot.iter().flat_map(|slot| slot.spec.dedupe.also_load.iter().enumerate());
+        entries.filter_map(|(index, also)| Some((index, also.storage.as_ref()?)))
+    }
+
     fn output_storage(&self) -> Option<&Storage> {
         self.slot?.spec.output.as_ref()?.storage.as_ref()
     }
@@ -162,7 +171,10 @@ impl Blueprint<'_> {
             container
         };
         let credentials = [("", Some(self.storage)), (OUTPUT_CREDENTIALS_PREFIX, self.output_storage())];
-        let credentials = credentials.into_iter().filter_map(|(prefix, storage)| {
+        let also =
+            self.also_load_storages().map(|(index, storage)| (AlsoLoad::credentials_prefix(index), Some(storage)));
+        let credentials = credentials.map(|(prefix, storage)| (prefix.to_owned(), storage));
+        let credentials = credentials.into_iter().chain(also).filter_map(|(prefix, storage)| {
             Some(json!({"prefix": prefix, "secretRef": {"name": storage?.secret_ref.as_ref()?.name}}))
         });
         let scratch = json!({"name": "sluice-scratch", "mountPath": SCRATCH_FOLDER});

@@ -132,6 +132,7 @@ fn a_slot_gets_each_secret_once_and_needs_no_image() {
             "input": {"redis": {"key": "items", "urlSecretRef": secret}},
             "seeds": [{"select": "links", "redis": {"key": "urls", "urlSecretRef": secret}}],
             "output": {"folder": "out", "storage": {"url": "s3://c", "secretRef": {"name": "customer"}}},
+            "dedupe": {"alsoLoad": [{"folder": "a"}, {"folder": "b", "storage": {"url": "s3://d", "secretRef": {"name": "old"}}}]},
         }),
     )[..] else {
         panic!("not one pod")
@@ -142,6 +143,7 @@ fn a_slot_gets_each_secret_once_and_needs_no_image() {
     let sources = main["env"].as_array().unwrap().iter().filter_map(|variable| variable.get("valueFrom"));
     assert_eq!(sources.collect::<Vec<_>>(), [&json!({"secretKeyRef": secret})]);
     assert_eq!(main["envFrom"][1], json!({"prefix": "SLUICE_OUTPUT_", "secretRef": {"name": "customer"}}));
+    assert_eq!(main["envFrom"][2], json!({"prefix": "SLUICE_ALSO_LOAD_1_", "secretRef": {"name": "old"}}));
 }
 
 #[test]

@@ -16,10 +16,14 @@ use sluice_issuer::{
     steps::Steps,
 };
 use sluice_manifests::parse_parameter;
-use sluice_model::{Counts, SecretKeyRef, Storage, issuer::Pipelet};
+use sluice_model::{
+    Counts, SecretKeyRef, Storage,
+    issuer::{Pipelet, Reading},
+};
 use sluice_terminal::{Usage, Verbatim};
 
 use super::{PipeletArgs, validated};
+use crate::commands::item_formats::ReadingArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,6 +52,8 @@ pub struct Args {
     /// The time allowed for one call [default: 60s]
     #[arg(long, value_parser = |text: &str| serde_json::from_value::<sluice_model::Duration>(text.into()))]
     timeout: Option<sluice_model::Duration>,
+    #[command(flatten)]
+    reading: ReadingArgs,
 }
 
 impl Args {
@@ -71,7 +77,7 @@ impl Args {
 
 pub async fn run(args: Args, scratch: &Path) -> anyhow::Result<ExitCode> {
     let spec = args.spec()?;
-    let records = sample(&args.sample).await?;
+    let records = sample(&args.sample, &args.reading.reading()?).await?;
     let mut blocks = Steps::only(&spec, scratch).await?.apply(records);
     let mut counts = Counts::default();
     while let Some(block) = blocks.try_next().await? {
@@ -95,7 +101,7 @@ pub async fn run(args: Args, scratch: &Path) -> anyhow::Result<ExitCode> {
 }
 
 /// The sample as one input, whose source is `sample`.
-async fn sample(path: &Path) -> anyhow::Result<Blocks> {
+async fn sample(path: &Path, reading: &Reading) -> anyhow::Result<Blocks> {
     let unreadable = |why: &dyn Display| Usage(format!("cannot read {}: {why}; name a file of items", path.display()));
     let file = path.canonicalize().map_err(|error| unreadable(&error))?;
     let [folder, name] = [file.parent().map(Path::as_os_str), file.file_name()].map(|part| part.unwrap_or_default());
@@ -106,5 +112,5 @@ async fn sample(path: &Path) -> anyhow::Result<Blocks> {
         block.input = Arc::clone(&input);
         block
     };
-    Ok(admin::read_file(&store, entry).map_ok(named).boxed())
+    Ok(admin::read_file_as(&store, entry, reading).map_ok(named).boxed())
 }

@@ -146,8 +146,9 @@ fn fit(delimiter: u8, rows: &[Sampled]) -> Option<(bool, usize, usize)> {
 fn likely_header(rows: &[Sampled]) -> Option<&Sampled> {
     let filled = |row: &Sampled| row.cells.iter().filter(|cell| !cell.trim().is_empty()).count();
     let most = rows.iter().map(filled).max()?;
-    let is_name = |cell: &String| cell.trim().is_empty() || !(cell.contains("://") || cell.contains('@'));
-    rows.iter().find(|row| filled(row) == most).filter(|row| row.cells.iter().all(is_name))
+    let is_name = |cell: &String| !(is_url(cell) || cell.contains('@'));
+    let is_comment = |row: &Sampled| row.raw.starts_with(b"# ");
+    rows.iter().find(|row| filled(row) == most && !is_comment(row)).filter(|row| row.cells.iter().all(is_name))
 }
 
 /// `above` gives the value of `skipRows` that would make a row the header.
@@ -171,21 +172,32 @@ fn check_names(
             return Err(format!("{cause}; {title}; otherwise name the column, or set csv.delimiter"));
         }
     }
-    // Above a single column, only the blank line and the words show a title.
-    let is_word = |text: &str| text.chars().all(|c| c.is_alphabetic() || matches!(c, '_' | '-' | ' '));
-    if let [second, third, ..] = rows
-        && may_have_title
-        && named == 1
-        && (second.line > first.line + first.lines && third.line == second.line + 1)
-        && (names.concat().contains(' ') && is_word(&second.cells.concat()))
-    {
+    if may_have_title && named == 1 && is_title_of_one_column(first, rows) {
         return Err(format!("this line may be a title; {title}; otherwise set it to 0"));
+    }
+    if let Some(url) = names.iter().find(|name| may_have_title && is_url(name)) {
+        let cause = format!("this line holds {url:?}, so it seems to be no header");
+        return Err(format!("{cause}; add a first line that names the columns, or set csv.skipRows to 0 if it is one"));
     }
     let mut seen = HashSet::new();
     match names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
         Some(name) => Err(format!("two columns are named {name:?}; rename one, or {title}")),
         None => Ok(()),
     }
+}
+
+/// Above a single column, only the words and a blank line show a title.
+fn is_title_of_one_column(first: &Sampled, rows: &[Sampled]) -> bool {
+    let title = first.cells.concat();
+    let is_name = |row: &Sampled| row.cells.concat().chars().all(|c| c.is_alphabetic() || matches!(c, '_' | '-' | ' '));
+    let stands_above_header = matches!(rows, [second, third, ..] if is_name(second) && (
+        (second.line > first.line + first.lines && third.line == second.line + 1) || is_url(&third.cells.concat())
+    ));
+    title.starts_with("# ") || title.starts_with("```") || (title.trim().contains(' ') && stands_above_header)
+}
+
+fn is_url(text: &str) -> bool {
+    text.starts_with("http://") || text.starts_with("https://")
 }
 
 /// Refuses a delimiter that was set for other files, and would make one column of all.
