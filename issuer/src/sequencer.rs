@@ -9,7 +9,10 @@ use std::{
 };
 
 use jiff::Timestamp;
-use sluice_model::{Counts, Slot, clean_folder, issuer::Output};
+use sluice_model::{
+    Counts, Slot, clean_folder,
+    issuer::{Format, Output},
+};
 use sluice_store::JobRecord;
 
 use crate::{
@@ -334,6 +337,12 @@ impl Sequencer {
 
     pub fn has_closed_batches(&self) -> bool {
         self.batches.closed_len() > 0
+    }
+
+    /// Parquet is compressed only in a commit, so its closed batches are not left to fill the memory.
+    pub fn has_much_to_encode(&self) -> bool {
+        let is_parquet = self.cx.slot.spec.output.as_ref().is_some_and(|output| output.format == Format::Parquet);
+        is_parquet && self.has_closed_batches() && self.batches.new_bytes >= self.cx.sizes.commit_bytes / 8
     }
 
     /// Whether so much has gathered that reading must wait for a commit.

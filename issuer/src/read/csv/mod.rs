@@ -66,7 +66,7 @@ impl Csv {
         }
         let Some((header, rows)) = &mut self.table else { return Ok(false) };
         let enough = records.ready_bytes() + bytes;
-        records.text.reserve(bytes.min((self.text.len() - self.done) * 2));
+        records.text.reserve((bytes + bytes / 8).min((self.text.len() - self.done) * 2));
         while let Some(row) = rows.first(&self.text[self.done..]) {
             // Scrapy's `-o` appends a second header, and so does `cat`.
             if !row.is_blank() && row.raw != header.raw {
