@@ -103,6 +103,21 @@ fn nothing_is_gone_after_a_warning_or_a_reject_and_too_many_gone_need_accepting(
 }
 
 #[test]
+fn a_forgotten_id_is_new_again() {
+    let sandbox = shop(NIGHTLY);
+    let sluice = |words: &[&str]| sandbox.sluice(&[words, &["--storage", "sluice-data"]].concat());
+    night(&sandbox, 1, "a=1 b=1 c=1").exits(0);
+    night(&sandbox, 2, "a=1 b=2 c=1").exits(0);
+    sluice(&["trace", "swf/shop", "b"]).exits(0).says("last new or changed in the run of 2026-01-02");
+    sandbox.write("ids", "a\nunknown\n");
+    sluice(&["forget", "swf/shop", "deliver", "--since", "2026-01-01", "--dry-run"]).exits(0).says("3 ids");
+    sluice(&["forget", "swf/shop", "deliver", "--ids", "ids"]).exits(0);
+    sluice(&["forget", "swf/shop", "deliver", "--since", "2026-01-02"]).exits(0).says("1 id");
+    night(&sandbox, 3, "a=1 b=2 c=1").exits(0);
+    assert_eq!(feed(&sandbox, 3), [r#"{"sku":"a","price":1,"change":"new"}"#, r#"{"sku":"b","price":2,"change":"new"}"#]);
+}
+
+#[test]
 fn an_item_that_does_not_fit_its_column_keeps_its_remembered_value() {
     let parquet = r#"format: parquet, columns: [sku, price, previous.price], types: {price: "decimal(4,1)"}"#;
     let sandbox = shop(&NIGHTLY.replace("format: jl", parquet));
@@ -147,7 +162,7 @@ fn lint_refuses_what_would_make_a_false_feed() {
         (fed(by_name, "x/{{ flow_id }}", days), "task \"clean\" feeds it and has dedupe.loadDeliveredIdsDays"),
         (fed(by_folder, "x/{{ flow_id }}", "changes: {}"), "task \"clean\" feeds it and has changes"),
     ] {
-        shop(&spec).sluice(&["lint", "m.yaml"]).exits(1).says(fault);
+        shop(&spec).sluice(&["lint", "m.yaml"]).exits(2).says(fault);
     }
     shop(&fed(by_name, "x/{{ flow_id }}", "")).sluice(&["lint", "m.yaml"]).exits(0);
     let persisting = NIGHTLY.replace("retryBackoff: 1ms", "persist: [.scrapy]");
@@ -155,5 +170,5 @@ fn lint_refuses_what_would_make_a_false_feed() {
     let linted = shop(&persisting.replace("goneAfterRuns: 1", "emit: [new]")).sluice(&["lint", "m.yaml"]).exits(0);
     assert!(!(linted.stdout + &linted.stderr).contains("persist"));
     let issuer = manifest("Issuer", "a", "input: {files: {folder: in}}\noutput: {folder: out}\nchanges: {}");
-    Sandbox::new().sluice_with_input(&["lint", "-"], &issuer).exits(1).says("an Issuer has no runs");
+    Sandbox::new().sluice_with_input(&["lint", "-"], &issuer).exits(2).says("an Issuer has no run");
 }

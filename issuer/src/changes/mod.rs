@@ -16,7 +16,7 @@ mod run_files;
 mod values;
 
 pub(crate) use self::{
-    catalogue::{Unpacked, ranges},
+    catalogue::{Fetched, Unpacked, ranges},
     fields::Compared,
     findings::{judge, why_incomplete},
     intake::{Intake, Taken},
@@ -36,11 +36,11 @@ fn scanned<'a>(text: &'a [u8], members: &'a mut Vec<Member>) -> Item<'a> {
     Item { text, members }
 }
 
-pub(crate) async fn fetch(files: &SlotFiles, file: &RecordsFile) -> Result<catalogue::Fetched> {
+pub(crate) async fn fetch(files: &SlotFiles, file: &RecordsFile) -> Result<Fetched> {
     let (cx, key) = (&files.cx, files.paths.file(&file.file));
     let url = cx.store.url(&key);
     match cx.retry(|| cx.store.get(&key)).await? {
-        Some((data, _)) => Ok(catalogue::Fetched { url, data, bytes: file.bytes }),
+        Some((data, _)) => Ok(Fetched { url, data, bytes: file.bytes }),
         None => {
             // A file goes when another pod takes the slot and drops it, and otherwise only by someone's hand.
             let head = cx.read_head(&Paths::new(&cx.slot)).await?;

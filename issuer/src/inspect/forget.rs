@@ -24,7 +24,7 @@ use crate::{
     Error,
     error::Result,
     fingerprint::Fingerprint,
-    state::{Head, Layout, Paths, Phase, Snapshot, decode},
+    state::{Head, Layout, Paths, Phase, Snapshot, State, decode},
     window::{Day, Window},
 };
 
@@ -34,9 +34,9 @@ const PAUSE: Duration = Duration::from_millis(50);
 
 /// Which ids to forget.
 pub struct Forgetting {
-    since: Option<Day>,
+    pub(super) since: Option<Day>,
     /// Each with its place in the list that was given.
-    ids: HashMap<Fingerprint, usize>,
+    pub(super) ids: HashMap<Fingerprint, usize>,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -61,7 +61,7 @@ impl Forgetting {
 
 /// With `dry_run`, only counts.
 pub async fn forget(store: &Arc<dyn Store>, slot: &SlotSpec, what: &Forgetting, dry_run: bool) -> Result<Forgotten> {
-    let window = window_of(slot, what)?;
+    let (field, window) = if slot.spec.changes.is_some() { ("catalogue", 0) } else { ("ids", window_of(slot, what)?) };
     check_layout(store, slot).await?;
     let (deadline, key) = (Instant::now() + PATIENCE, Paths::new(slot).head());
     let mut rewriter = Rewriter { store, slot, what, window, dry_run, done: HashMap::new() };
@@ -69,7 +69,7 @@ pub async fn forget(store: &Arc<dyn Store>, slot: &SlotSpec, what: &Forgetting, 
         let Some((head, data, version)) = read_head(store, slot).await? else { return Ok(Forgotten::default()) };
         let is_ready = dry_run || is_ready(store, slot, &head).await?;
         let rewritten =
-            if is_ready { rewriter.rewrite_all(head.epoch, &head.state.lasting().ids).await? } else { None };
+            if is_ready { rewriter.rewrite_state(head.epoch, head.state.lasting()).await? } else { None };
         let Some((lasting, forgotten)) = rewritten else {
             sleep(PAUSE).await;
             continue;
@@ -82,10 +82,10 @@ pub async fn forget(store: &Arc<dyn Store>, slot: &SlotSpec, what: &Forgetting, 
         (new["epoch"], new["serial"]) = (json!(head.epoch + 1), json!(head.serial + 1));
         if head.state.held.is_some() {
             // The ids must stay forgotten whether the run that is held back is published or discarded.
-            let Some((with_run, _)) = rewriter.rewrite_all(head.epoch, &head.state.ids).await? else { continue };
-            (new["state"]["ids"], new["state"]["held"]["before"]["ids"]) = (json!(with_run), json!(lasting));
+            let Some((with_run, _)) = rewriter.rewrite_state(head.epoch, &head.state).await? else { continue };
+            (new["state"][field], new["state"]["held"]["before"][field]) = (with_run, lasting);
         } else {
-            new["state"]["ids"] = json!(lasting);
+            new["state"][field] = lasting;
         }
         match store.put(&key, new.to_string().into(), Condition::Is(version)).await {
             Ok(_) => return Ok(forgotten),
@@ -160,6 +160,16 @@ struct Rewriter<'a> {
 }
 
 impl Rewriter<'_> {
+    /// The state's catalogue, or else its snapshots, without the ids. None if a file is gone.
+    async fn rewrite_state(&mut self, epoch: u64, state: &State) -> Result<Option<(Value, Forgotten)>> {
+        if self.slot.spec.changes.is_none() {
+            return Ok(self.rewrite_all(epoch, &state.ids).await?.map(|(ids, forgotten)| (json!(ids), forgotten)));
+        }
+        let next = (!self.dry_run).then_some(epoch + 1);
+        let rewritten = super::catalogue::without(self.store, self.slot, state, self.what, next).await?;
+        Ok(rewritten.map(|(catalogue, forgotten)| (json!(catalogue), forgotten)))
+    }
+
     /// The snapshots that take the place of those in a head of this epoch. None if the slot has replaced one.
     async fn rewrite_all(&mut self, epoch: u64, snapshots: &[Snapshot]) -> Result<Option<(Vec<Snapshot>, Forgotten)>> {
         let (mut kept, mut forgotten) = (Vec::new(), Forgotten::default());

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// How often a look starts again because the slot has replaced a snapshot under it.
-const TRIES: usize = 10;
+pub(super) const TRIES: usize = 10;
 
 /// The UTC days on which an id counts as a duplicate.
 #[derive(Clone, Debug, PartialEq, Eq)]

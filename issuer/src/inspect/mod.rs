@@ -1,9 +1,11 @@
 //! What the command line does with single ids: finds them in items and in a slot's history, and forgets them.
 
+mod catalogue;
 mod find;
 mod forget;
 mod history;
 
+pub use catalogue::{Catalogued, catalogued};
 pub use find::{IdFinder, Match};
 pub use forget::{Forgetting, Forgotten, forget};
 pub use history::{Remembered, remembered};

@@ -6,7 +6,7 @@ use futures::TryStreamExt;
 use jiff::Timestamp;
 use sluice_issuer::{
     admin::{is_input, rejects_since},
-    inspect::{IdFinder, Match, remembered},
+    inspect::{IdFinder, Match, catalogued, remembered},
 };
 use sluice_model::{clean_folder, issuer::Step};
 use sluice_store::{Entry, JobFilter, JobRecord, Jobs, Store};
@@ -106,8 +106,16 @@ impl<'a> Search<'a> {
 
     pub async fn history(&mut self) -> anyhow::Result<()> {
         for slot in &self.slots.all {
-            let Some(span) = remembered(&self.slots.store, slot, self.id).await? else { continue };
             let state = format!("state {} {}", slot.state_name, slot.slot_name());
+            if let Some(entry) = catalogued(&self.slots.store, slot, self.id).await? {
+                let sighting = self.sighting(Event::Remembered, entry.since, state.trim_end());
+                let mut reason = format!("it was last new or changed in the run of {}", sighting.time);
+                if entry.missed > 0 {
+                    reason += &format!(", and {} missed it", plural(entry.missed.into(), "complete run has", "complete runs have"));
+                }
+                self.trace.sightings.push(Sighting { reason: Some(reason), item: Some(entry.item), ..sighting });
+            }
+            let Some(span) = remembered(&self.slots.store, slot, self.id).await? else { continue };
             let sighting = self.sighting(Event::Remembered, Timestamp::UNIX_EPOCH, state.trim_end());
             let reason = Some(format!("it is a duplicate through {}", span.until));
             self.trace.sightings.push(Sighting { time: span.since.to_string(), reason, ..sighting });
