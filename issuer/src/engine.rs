@@ -59,7 +59,7 @@ pub(crate) async fn run(cx: Arc<Context>) -> Result<Ending> {
             None => Ok(stopped),
         }
     };
-    lease.hold(serve).await
+    lease.hold(Box::pin(serve)).await
 }
 
 async fn claim(cx: &Arc<Context>) -> Result<(Arc<Lease>, Steps)> {

@@ -77,7 +77,8 @@ fn a_price_that_returns_is_a_change_and_a_failed_attempt_is_none() {
         [1, 1, 1, 1, 1, 3]
     );
 
-    night(&sandbox, 4, "a=10 b=1 d=1").exits(0).says("3 unchanged");
+    night(&sandbox, 4, "a=10 b=1 d=1").exits(0);
+    assert_eq!((feed(&sandbox, 4).len(), &published(&sandbox, 4)["counts"]["unchanged"]), (0, &json!(3)));
     night(&sandbox, 2, "a=99").exits(1).says("superseded");
     assert_eq!((feed(&sandbox, 2).len(), &published(&sandbox, 4)["sequence"]), (3, &json!(4)));
 }
@@ -114,7 +115,10 @@ fn a_forgotten_id_is_new_again() {
     sluice(&["forget", "swf/shop", "deliver", "--ids", "ids"]).exits(0);
     sluice(&["forget", "swf/shop", "deliver", "--since", "2026-01-02"]).exits(0).says("1 id");
     night(&sandbox, 3, "a=1 b=2 c=1").exits(0);
-    assert_eq!(feed(&sandbox, 3), [r#"{"sku":"a","price":1,"change":"new"}"#, r#"{"sku":"b","price":2,"change":"new"}"#]);
+    assert_eq!(
+        feed(&sandbox, 3),
+        [r#"{"sku":"a","price":1,"change":"new"}"#, r#"{"sku":"b","price":2,"change":"new"}"#]
+    );
 }
 
 #[test]

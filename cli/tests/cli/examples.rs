@@ -34,7 +34,10 @@ fn serve_shop(python: &Path) -> (Background, String) {
 
 fn serve_shop_on(python: &Path, night: u8) -> (Background, String) {
     let mut server = Command::new(python);
-    server.arg(checkout().join("examples/shop/server.py")).args(["--port=0", &format!("--night={night}")]).stdout(Stdio::piped());
+    server
+        .arg(checkout().join("examples/shop/server.py"))
+        .args(["--port=0", &format!("--night={night}")])
+        .stdout(Stdio::piped());
     let mut server = Background::start(&mut server);
     let site = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     (server, site)
@@ -90,19 +93,25 @@ fn two_customers_get_three_nights_of_prices_as_each_has_asked() {
     let sandbox = copy_of("shop");
     sandbox.write("prices.yaml", fs::read(checkout().join("examples/prices/prices.yaml")).unwrap());
     // New, changed and gone for Acme, and those and unchanged for Globex.
-    for (night, acme, globex) in [(1, [240, 0, 0], [80, 0, 0, 0]), (2, [1, 12, 0], [1, 12, 1, 67]), (3, [0, 12, 2], [0, 12, 0, 68])] {
+    for (night, acme, globex) in
+        [(1, [240, 0, 0], [80, 0, 0, 0]), (2, [1, 12, 0], [1, 12, 1, 67]), (3, [0, 12, 2], [0, 12, 0, 68])]
+    {
         let ((_server, site), date) = (serve_shop_on(&python, night), format!("2026-01-0{night}"));
         let mut command = sandbox.command(&["run", "prices.yaml", "--at", &date, "--param", &format!("site={site}")]);
         Ran::from(command.env("PATH", search_path()).env("no_proxy", "127.0.0.1").output().unwrap()).exits(0);
 
         let folder = sandbox.files_in(&format!("sluice-data/acme/{date}")).remove(0);
         let manifest: Value = serde_json::from_str(&sandbox.read(folder.join("_manifest.json"))).unwrap();
-        let items = sandbox.sluice(&["items", folder.join(manifest["files"][0]["name"].as_str().unwrap()).to_str().unwrap()]);
+        let items =
+            sandbox.sluice(&["items", folder.join(manifest["files"][0]["name"].as_str().unwrap()).to_str().unwrap()]);
         let items = items.exits(0).stdout;
         assert_eq!(["new", "changed", "gone"].map(|change| items.matches(&format!(":\"{change}\"")).count()), acme);
         let sheet = sandbox.read(format!("sluice-data/globex/garden-{date}.csv"));
         assert!(sheet.starts_with("\u{feff}Article No;Name;Price;Old price;Status\r\n"), "{sheet}");
-        assert_eq!(["new", "changed", "gone", "unchanged"].map(|change| sheet.matches(&format!(";{change}\r")).count()), globex);
+        assert_eq!(
+            ["new", "changed", "gone", "unchanged"].map(|change| sheet.matches(&format!(";{change}\r")).count()),
+            globex
+        );
         if night == 3 {
             assert!(sheet.contains("SKU-0001;Bamboo basket, large;41.95;39.95;changed"), "{sheet}");
             assert!(items.contains(r#""price":41.95,"previous_price":39.95"#), "{items}");

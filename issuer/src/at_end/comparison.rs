@@ -44,7 +44,7 @@ pub(crate) async fn compare(cx: Arc<Context>, is_complete: bool) -> Result<()> {
     let lease = Arc::new(Lease::claim(cx).await?);
     let work = async {
         enter_slot(cx, &lease).await?;
-        let mut committer = Committer::recover(cx, &lease, &Window::of(&cx.slot)?).await?;
+        let mut committer = Box::pin(Committer::recover(cx, &lease, &Window::of(&cx.slot)?)).await?;
         let Some(held) = committer.state().held.clone().filter(|held| held.drained) else { return Ok(()) };
         let join = Join {
             changes: changes.clone(),
@@ -55,9 +55,9 @@ pub(crate) async fn compare(cx: Arc<Context>, is_complete: bool) -> Result<()> {
             is_complete,
         };
         begin(committer.state_mut(), changes);
-        compare_all(cx, &mut committer, &held, Arc::new(join)).await
+        Box::pin(compare_all(cx, &mut committer, &held, Arc::new(join))).await
     };
-    lease.hold(work).await
+    lease.hold(Box::pin(work)).await
 }
 
 /// Takes back what an earlier comparison of the run has made. No batch comes of anything else.
@@ -111,7 +111,7 @@ async fn compare_all(cx: &Arc<Context>, committer: &mut Committer, held: &Held, 
         comparison.unseen_fields.retain(|index| unseen.iter().all(|unseen| unseen.contains(index)));
         (comparison.basis, comparison.known) = (basis, comparison.known + known);
         comparison.counts += gathered.counts;
-        committer.commit(gathered).await?;
+        Box::pin(committer.commit(gathered)).await?;
     }
     Ok(())
 }

@@ -57,7 +57,7 @@ async fn release(cx: &Arc<Context>, slot: Option<Slot>, delivery: &Delivery) -> 
         // With no window, no id is dropped.
         Committer::recover(&theirs, &lease, &Window::Process).await?.release(delivery.is_empty).await
     };
-    lease.hold(release).await
+    lease.hold(Box::pin(release)).await
 }
 
 /// What this run has published, in any of its passes.

@@ -40,13 +40,14 @@ pub(crate) async fn run(cx: &Arc<Context>) -> Result<Ending> {
     ended
 }
 
+/// Each step is boxed, since their futures together would overflow the stack of a build that is not optimised.
 async fn run_part(cx: &Arc<Context>) -> Result<Ending> {
     let (stop, is_accepted) = (&cx.control.stop, cx.slot.run_context.as_ref().is_some_and(|run| run.accepted));
     // `sluice accept` is of the items that failed the check, and of no others.
     let own_slot = !(is_accepted || cx.slot.slots.len() > 1 && cx.slot.closes());
     let mut to_drain = if own_slot { vec![cx.slot.slot.clone()] } else { Vec::new() };
     loop {
-        let Some(turn) = stop.run_until_cancelled(turn::take(cx)).await.transpose()? else {
+        let Some(turn) = stop.run_until_cancelled(Box::pin(turn::take(cx))).await.transpose()? else {
             return Ok(Ending::default());
         };
         let hold = match turn {
@@ -59,14 +60,14 @@ async fn run_part(cx: &Arc<Context>) -> Result<Ending> {
             }
         };
         if to_drain.is_empty() {
-            let Some(closed) = stop.run_until_cancelled(closing::close(cx, hold)).await.transpose()? else {
+            let Some(closed) = stop.run_until_cancelled(Box::pin(closing::close(cx, hold))).await.transpose()? else {
                 return Ok(Ending::default());
             };
             match closed {
                 Closed::Undrained(slots) => to_drain = slots,
                 Closed::Uncompared { slots, is_complete } => {
                     for slot in slots {
-                        let compared = comparison::compare(for_slot(cx, slot), is_complete);
+                        let compared = Box::pin(comparison::compare(for_slot(cx, slot), is_complete));
                         if stop.run_until_cancelled(compared).await.transpose()?.is_none() {
                             return Ok(Ending::default());
                         }
@@ -78,7 +79,7 @@ async fn run_part(cx: &Arc<Context>) -> Result<Ending> {
             }
         }
         for slot in std::mem::take(&mut to_drain) {
-            let ending = engine::run(for_slot(cx, slot)).await?;
+            let ending = Box::pin(engine::run(for_slot(cx, slot))).await?;
             if !(ending.drained && cx.slot.closes()) {
                 return Ok(ending);
             }

@@ -6,12 +6,16 @@ use jiff::Timestamp;
 use sluice_model::messages::SlotSpec;
 use sluice_store::{Condition, Store};
 
-use super::{Forgetting, Forgotten, history::{TRIES, read_head}, readings};
+use super::{
+    Forgetting, Forgotten,
+    history::{TRIES, read_head},
+    readings,
+};
 use crate::{
     Error,
     changes::{Fetched, Unpacked, ranges},
-    id_record::key,
     error::Result,
+    id_record::key,
     state::{Partition, Paths, State},
 };
 
@@ -52,12 +56,19 @@ pub async fn catalogued(store: &Arc<dyn Store>, slot: &SlotSpec, id: &str) -> Re
             let table = unpacked.table(&keys, false);
             if let Some((_, record)) = wanted.iter().find_map(|id| table.find(*id)) {
                 let since = Timestamp::from_second(record.since).unwrap_or_default();
-                return Ok(Some(Catalogued { since, missed: record.missed, item: String::from_utf8_lossy(record.item).into() }));
+                return Ok(Some(Catalogued {
+                    since,
+                    missed: record.missed,
+                    item: String::from_utf8_lossy(record.item).into(),
+                }));
             }
         }
         return Ok(None);
     }
-    Err(Error::Interrupted(format!("a file of the catalogue of {:?} is missing; try again, or restore it", slot.state_name)))
+    Err(Error::Interrupted(format!(
+        "a file of the catalogue of {:?} is missing; try again, or restore it",
+        slot.state_name
+    )))
 }
 
 /// The catalogue without these ids. Its new files are stored under `epoch`, if there is one. None as for [`read`].

@@ -68,8 +68,7 @@ pub async fn forget(store: &Arc<dyn Store>, slot: &SlotSpec, what: &Forgetting, 
     while Instant::now() < deadline {
         let Some((head, data, version)) = read_head(store, slot).await? else { return Ok(Forgotten::default()) };
         let is_ready = dry_run || is_ready(store, slot, &head).await?;
-        let rewritten =
-            if is_ready { rewriter.rewrite_state(head.epoch, head.state.lasting()).await? } else { None };
+        let rewritten = if is_ready { rewriter.rewrite_state(head.epoch, head.state.lasting()).await? } else { None };
         let Some((lasting, forgotten)) = rewritten else {
             sleep(PAUSE).await;
             continue;

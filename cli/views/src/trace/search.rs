@@ -111,7 +111,10 @@ impl<'a> Search<'a> {
                 let sighting = self.sighting(Event::Remembered, entry.since, state.trim_end());
                 let mut reason = format!("it was last new or changed in the run of {}", sighting.time);
                 if entry.missed > 0 {
-                    reason += &format!(", and {} missed it", plural(entry.missed.into(), "complete run has", "complete runs have"));
+                    reason += &format!(
+                        ", and {} missed it",
+                        plural(entry.missed.into(), "complete run has", "complete runs have")
+                    );
                 }
                 self.trace.sightings.push(Sighting { reason: Some(reason), item: Some(entry.item), ..sighting });
             }

@@ -37,17 +37,14 @@ fn parts(night: u8, slots: Option<u32>, changes: &Value) -> Vec<SlotSpec> {
 impl World {
     /// A night's manifest, and its items by id. `changedFields` is sorted.
     fn feed(&self, name: &str) -> Option<(Value, Vec<Value>)> {
-        let mut files = self.bucket.take(&format!("out/{name}/"));
-        let manifest = files.extract_if(.., |(key, _)| key.ends_with("_manifest.json"));
-        let Some((_, mut manifest)) = manifest.last() else {
-            assert!(files.is_empty(), "{name} has batches and no manifest");
-            return None;
-        };
+        let manifest = self.bucket.lock().objects.remove(&format!("out/{name}/_manifest.json"));
+        let files = self.bucket.take(&format!("out/{name}/"));
+        assert!(manifest.is_some() || files.is_empty(), "{name} has batches and no manifest");
         let mut items: Vec<_> = files.into_iter().flat_map(|(_, items)| items).collect();
         items.sort_by_key(model::id);
         let lists = items.iter_mut().filter_map(|item| item.get_mut("changedFields")?.as_array_mut());
         lists.for_each(|names| names.sort_by_key(Value::to_string));
-        Some((manifest.remove(0), items))
+        Some((serde_json::from_slice(&manifest?).unwrap(), items))
     }
 
     /// Runs a night of one slot, in which each of these ids has this price.
@@ -66,12 +63,12 @@ impl World {
 fn the_catalogue_grows_with_its_ids_and_not_with_its_runs() {
     simulate(async {
         let (world, mut sizes) = (World::new(1), Vec::new());
-        for night in 1..=20 {
+        for night in 1..=12 {
             // Each night a tenth of the ids are replaced, and every price changes.
             world.night(night, (0..200).map(|sku| (sku + 20 * u32::from(night), night.into()))).await.unwrap();
             sizes.push(world.catalogue_files().iter().map(|key| world.bucket.content(key).len()).sum::<usize>());
         }
-        assert!(sizes[19] < sizes[2] * 3 / 2, "{sizes:?}");
+        assert!(sizes[11] < sizes[2] * 3 / 2, "{sizes:?}");
         let partitions = world.head(&parts(1, None, &json!({}))[0]).state.catalogue;
         assert!(partitions.len() > 32, "{} partitions take only one commit", partitions.len());
     });

@@ -93,9 +93,12 @@ fn store_input(world: &World, name: &str, lines: &[Line], slots: u32) {
         Line::WithoutId(text) => format!("{text}\n"),
     };
     for slot in 0..slots {
-        let own: Vec<_> = lines.iter().filter(|line| slot_of(line, slots) == slot).collect();
-        for (file, lines) in own.chunks(9).enumerate() {
-            world.bucket.put(&format!("in/{name}/{slot}_{file}"), lines.iter().map(text).collect::<String>());
+        let own = lines.iter().filter(|line| slot_of(line, slots) == slot);
+        let (bad, items): (Vec<_>, Vec<_>) = own.partition(|line| matches!(line, Line::WithoutId(_)));
+        for (file, items) in items.chunks(9).enumerate() {
+            // A file's first line decides how it is read.
+            let lines = items.iter().chain(bad.iter().filter(|_| file == 0));
+            world.bucket.put(&format!("in/{name}/{slot}_{file}"), lines.map(text).collect::<String>());
         }
     }
 }
@@ -183,7 +186,7 @@ async fn run_nights(seed: u64) -> BTreeSet<String> {
     }
     // This run finishes a night that was given up after its decision, and shows all that is remembered as gone.
     pass(4).await;
-    world.bucket.put("in/night9/0_0", "");
+    world.bucket.put("in/night9/0_0", lines([json!({"hidden": true})]));
     let last = parts(9, slots, &json!({"goneAfterRuns": 1, "maxGone": "100%"}));
     for part in &last {
         world.drain(part).await.unwrap();
