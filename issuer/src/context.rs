@@ -6,7 +6,13 @@ use jiff::Timestamp;
 use sluice_model::{OUTPUT_CREDENTIALS_PREFIX, messages::SlotSpec};
 use sluice_store::Store;
 
-use crate::{Control, block::BLOCK_BYTES, error::Result, redis::Servers};
+use crate::{
+    Control,
+    block::BLOCK_BYTES,
+    error::Result,
+    frontier::{Frontier, RedisFrontier},
+    redis::Servers,
+};
 
 /// How many small requests are made at once.
 pub(crate) const REQUESTS: usize = 32;
@@ -18,6 +24,7 @@ pub(crate) struct Context {
     pub store: Arc<dyn Store>,
     pub output: Arc<dyn Store>,
     pub redis: Arc<Servers>,
+    pub frontier: Arc<dyn Frontier>,
     pub scratch: PathBuf,
     pub clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
     /// When this process first ran a slot. Of two pods of one run, the later one owns the slot.
@@ -77,6 +84,7 @@ impl Context {
         Ok(Self {
             redis: Arc::new(Servers::new(&slot.spec)?),
             scratch: sluice_store::scratch::folder(),
+            frontier: Arc::new(RedisFrontier),
             clock: Box::new(Timestamp::now),
             started: *STARTED,
             sizes: Sizes::new(slot.spec.max_memory),
@@ -96,6 +104,7 @@ impl Context {
             store: Arc::clone(&self.store),
             output: Arc::clone(&self.output),
             redis: Arc::clone(&self.redis),
+            frontier: Arc::clone(&self.frontier),
             scratch: self.scratch.clone(),
             clock: Box::new(move || own.now()),
             started: self.started,

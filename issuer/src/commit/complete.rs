@@ -1,9 +1,14 @@
 //! Publishes batches by completing their uploads, and finds out what became of those that the store does not complete.
 
-use std::collections::HashSet;
+use std::{
+    collections::HashSet,
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
+    time::Duration,
+};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use sluice_store::{Error as StoreError, Found, Upload};
+use sluice_store::{Error as StoreError, Found, Role, Upload};
+use tokio::time::Instant;
 
 use super::{doubt, uploads};
 use crate::{
@@ -12,6 +17,12 @@ use crate::{
     error::Result,
     state::{Publishing, Staged, Standing},
 };
+
+/// A completion that has failed for this long, or for a quarter of the slot's patience, may not be meeting an outage.
+const SUSPECT_AFTER: Duration = Duration::from_secs(60);
+
+/// An upload is given up when it has then failed this often while the store completed a probe's.
+const LONE_FAILURES: u32 = 8;
 
 /// Publishes each lane's batches in order, and gives those that are left. `untried` has the uploads that this owner
 /// began and has not yet tried to complete, so that nobody has.
@@ -48,12 +59,8 @@ async fn complete(cx: &Context, batch: &Staged, witnesses: &[Staged], is_untried
     if batch.standing != Standing::Uploaded {
         return Ok(Some(batch.standing));
     }
-    let (store, mut tries) = (cx.destination(batch.destination), 0);
-    let try_once = || {
-        tries += 1;
-        store.complete_upload(&batch.upload, &batch.tags)
-    };
-    let is_gone = match cx.retry(try_once).await {
+    let (store, completion) = (cx.destination(batch.destination), Completion::new(cx, batch));
+    let is_gone = match cx.retry(|| completion.try_once()).await {
         Ok(()) => return Ok(None),
         Err(StoreError::NotFound(_)) => true,
         Err(StoreError::Changed(_) | StoreError::UploadBroken(_)) => false,
@@ -67,7 +74,7 @@ async fn complete(cx: &Context, batch: &Staged, witnesses: &[Staged], is_untried
         }
         _ if is_gone && is_witnessed(cx, batch, witnesses).await? => None,
         // The only try that anyone has made was refused.
-        _ if !is_gone && is_untried && tries == 1 => Some(Standing::Unsent),
+        _ if !is_gone && is_untried && completion.tries.load(Relaxed) == 1 => Some(Standing::Unsent),
         // Where completion is atomic, an upload that still exists was never completed.
         Found::Other if store.completes_atomically() && cx.retry(|| store.upload_exists(&batch.upload)).await? => {
             Some(Standing::Unsent)
@@ -83,5 +90,37 @@ async fn is_witnessed(cx: &Context, batch: &Staged, witnesses: &[Staged]) -> Res
     match witnesses.iter().find(|witness| witness.destination == batch.destination) {
         Some(witness) if store.completes_atomically() => Ok(cx.retry(|| store.upload_exists(&witness.upload)).await?),
         _ => Ok(false),
+    }
+}
+
+/// The tries to complete one upload. They tell an outage, which is waited out, from an upload that a crash of the
+/// store has left answering 500 for good.
+struct Completion<'a> {
+    cx: &'a Context,
+    batch: &'a Staged,
+    suspect_from: Instant,
+    tries: AtomicU32,
+    lone_failures: AtomicU32,
+}
+
+impl<'a> Completion<'a> {
+    fn new(cx: &'a Context, batch: &'a Staged) -> Self {
+        let suspect_from = Instant::now() + SUSPECT_AFTER.min(cx.control.patience.limit() / 4);
+        Self { cx, batch, suspect_from, tries: AtomicU32::new(0), lone_failures: AtomicU32::new(0) }
+    }
+
+    async fn try_once(&self) -> Result<(), StoreError> {
+        let (store, Staged { upload, tags, .. }) = (self.cx.destination(self.batch.destination), self.batch);
+        self.tries.fetch_add(1, Relaxed);
+        let completed = store.complete_upload(upload, tags).await;
+        if let Err(StoreError::Unavailable(cause)) = &completed
+            && Instant::now() >= self.suspect_from
+            && store.check(upload.key.rsplit_once('/').unwrap_or_default().0, Role::Output).await.is_ok()
+            && self.lone_failures.fetch_add(1, Relaxed) + 1 >= LONE_FAILURES
+        {
+            tracing::warn!(issuer = self.cx.slot.name, "{cause}; other uploads are completed, so this one is given up");
+            return Err(StoreError::UploadBroken(cause.clone()));
+        }
+        completed
     }
 }

@@ -39,7 +39,6 @@ use crate::{
     fingerprint::Fingerprint,
     input::{self, Consumed, note_consumed},
     output::{Cut, shape},
-    seeds,
     state::{
         Destination, JobSelection, Lease, Partial, PassedOver, Phase, Removing, SeedsFile, SlotFiles, State,
         add_snapshots, decode, encode,
@@ -227,7 +226,7 @@ impl Committer {
     async fn remove(&self, Removing { removals, seeds }: Removing) -> Result<()> {
         let (files, cx) = (&self.files, &*self.files.cx);
         if let Some(name) = seeds {
-            seeds::push(cx, &decode::<SeedsFile>(&files.get(&name).await?, &files.url(&name))?.seeds).await?;
+            cx.frontier.push(cx, &decode::<SeedsFile>(&files.get(&name).await?, &files.url(&name))?.seeds).await?;
         }
         stream::iter(removals).map(|removal| input::remove(cx, removal)).buffer_unordered(REQUESTS).try_collect().await
     }

@@ -3,19 +3,25 @@
 mod at_end;
 mod bucket;
 mod changes;
+mod client;
 mod crashes;
 mod doubts;
 mod formats;
+mod frontier;
 mod inputs;
 mod neighbours;
+mod outages;
 mod quiet;
 mod retention;
 mod rules;
+mod uploads;
 mod year;
 
 use std::{sync::Arc, time::Duration};
 
-use bucket::{Bucket, Client, Faults};
+use bucket::Bucket;
+use client::{Client, Faults};
+use frontier::{MemoryFrontier, Pushed};
 use jiff::Timestamp;
 use serde_json::Value;
 use sluice_model::{
@@ -26,6 +32,7 @@ use sluice_model::{
 use sluice_store::Store;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
+use uploads::Kind;
 
 use crate::{
     Control, Ending,
@@ -81,6 +88,9 @@ fn lines(items: impl IntoIterator<Item = Value>) -> String {
 
 struct World {
     bucket: Arc<Bucket>,
+    /// The bucket of `output.storage`.
+    output: Option<Arc<Bucket>>,
+    seeds: Pushed,
     born: Instant,
 }
 
@@ -92,7 +102,12 @@ struct Pod {
 impl World {
     fn new(seed: u64) -> Self {
         fastrand::seed(seed);
-        Self { bucket: Bucket::new(seed), born: Instant::now() }
+        Self {
+            bucket: Bucket::new("bucket", Kind::Aws, seed),
+            output: None,
+            seeds: Pushed::default(),
+            born: Instant::now(),
+        }
     }
 
     /// The world begins at noon on 2030-01-01.
@@ -105,13 +120,30 @@ impl World {
         Client::new(&self.bucket, Faults::default())
     }
 
-    fn start_on(&self, slot: SlotSpec, store: Arc<dyn Store>) -> Pod {
-        let control = Control::default();
+    /// For those who are not put to the test: the writers of inputs, and the user.
+    fn steady_store(&self) -> Arc<dyn Store> {
+        Client::new(&self.bucket, Faults { ignores_outages: true, ..Faults::default() })
+    }
+
+    fn output_bucket(&self) -> &Arc<Bucket> {
+        self.output.as_ref().unwrap_or(&self.bucket)
+    }
+
+    fn buckets(&self) -> impl Iterator<Item = &Arc<Bucket>> {
+        std::iter::once(&self.bucket).chain(&self.output)
+    }
+
+    fn start_on(&self, slot: SlotSpec, client: Arc<Client>) -> Pod {
+        self.start_pod(slot, &client, Control::default())
+    }
+
+    fn start_pod(&self, slot: SlotSpec, client: &Arc<Client>, control: Control) -> Pod {
         let cx = Context {
             slot,
             control: control.clone(),
-            output: Arc::clone(&store),
-            store,
+            store: client.clone(),
+            output: client.to(self.output_bucket()),
+            frontier: Arc::new(MemoryFrontier { pushed: Arc::clone(&self.seeds), pod: Arc::clone(client) }),
             redis: Default::default(),
             scratch: std::env::temp_dir(),
             clock: Box::new(self.clock()),
@@ -122,7 +154,7 @@ impl World {
     }
 
     fn start(&self, slot: &SlotSpec) -> Pod {
-        self.start_on(slot.clone(), self.store())
+        self.start_on(slot.clone(), Client::new(&self.bucket, Faults::default()))
     }
 
     async fn drain(&self, slot: &SlotSpec) -> Result<Ending> {

@@ -17,6 +17,12 @@ async fn minio_keeps_the_contract() {
 }
 
 #[tokio::test]
+async fn seaweedfs_keeps_the_contract() {
+    let Some(s3) = S3::seaweedfs() else { return };
+    keeps_the_store_contract(async |name| bucket(&s3, s3.endpoint(), name).await).await;
+}
+
+#[tokio::test]
 async fn the_answers_of_aws_r2_and_ceph_keep_the_contract() {
     let Some(s3) = S3::minio() else { return };
     for store in [Imitation::Aws, Imitation::R2, Imitation::Ceph] {

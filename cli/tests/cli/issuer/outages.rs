@@ -5,7 +5,7 @@ use std::{fs::File, process::Stdio};
 use sluice_testbed::{Proxy, S3, wait_until};
 
 use super::input;
-use crate::harness::{Background, Sandbox};
+use crate::harness::{Background, Sandbox, manifest};
 
 const INPUT: &str = "input: {files: {folder: in}, idleBackoff: {max: 1s}}";
 
@@ -56,4 +56,24 @@ fn the_status_says_that_the_output_store_is_away_until_it_is_back() {
     proxy.recover();
     wait_until("a batch", || slot()["counts"]["batches"] == 1);
     assert!(slot()["outage"].is_null() && slot()["waiting"].is_null());
+}
+
+#[test]
+fn an_issuer_task_waits_for_a_store_until_its_timeout() {
+    let Some(s3) = S3::minio() else { return };
+    let (proxy, sandbox) = (Proxy::to(s3.address()), Sandbox::new());
+    let workflow = |more: &str| {
+        let issuer = format!("issuer: {{{INPUT}, {}}}", output_behind(&proxy, &s3));
+        manifest("Workflow", "night", &format!("tasks: [{{name: deliver, retries: 0, {more} {issuer}}}]"))
+    };
+    sandbox.write("sluice-data/in/1.jl.gz", input(0, 4));
+    sandbox.write("brief.yaml", workflow("timeout: 2s,")).write("plain.yaml", workflow(""));
+    proxy.refuse("");
+    assert_eq!(start(&sandbox, &s3, &["run", "brief.yaml"]).wait(), Some(1));
+    assert_eq!(sandbox.saved("workflows/night")["status"]["tasks"][0]["outcome"], "timeout");
+
+    let run = start(&sandbox, &s3, &["run", "--logs", "plain.yaml"]);
+    wait_until("the task to wait", || sandbox.read("log").contains("trying again"));
+    proxy.recover();
+    assert_eq!((run.wait(), s3.list("p/out/").len()), (Some(0), 1), "{}", sandbox.read("log"));
 }

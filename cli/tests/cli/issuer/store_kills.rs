@@ -3,6 +3,7 @@
 
 use std::{
     fs::File,
+    path::PathBuf,
     process::Stdio,
     sync::{Mutex, mpsc},
     thread::sleep,
@@ -42,6 +43,16 @@ impl Completions {
     }
 }
 
+struct ShownOnFailure(PathBuf);
+
+impl Drop for ShownOnFailure {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", std::fs::read_to_string(&self.0).unwrap_or_default());
+        }
+    }
+}
+
 /// Gives each kill a fresh issuer, and checks its output. Nothing takes batches away, so `--again` answers any stall.
 fn kill_in_completions(mut s3: S3) {
     let kills = std::env::var("SLUICE_STORE_KILLS").map_or(2, |kills| kills.parse().expect("a number of kills"));
@@ -59,6 +70,7 @@ fn kill_in_completions(mut s3: S3) {
         s3.put(&format!("{round}/in/1.jl.gz"), &input(0, ITEMS));
         completions.sent.try_iter().for_each(drop);
         let log = File::create(sandbox.path("log")).unwrap();
+        let _log = ShownOnFailure(sandbox.path("log"));
         let mut run = Background::start(command(&["run", "issuer.yaml"]).stdout(Stdio::null()).stderr(log));
         if round > 0 {
             for _ in 0..rng.usize(1..=6) {
@@ -84,7 +96,7 @@ fn kill_in_completions(mut s3: S3) {
             usual = completions.took.try_iter().max().unwrap();
         }
         let items = s3.list(&format!("{round}/out/")).into_iter().flat_map(|key| items_of(&s3.get(&key)));
-        assert_eq!(sorted_numbers(items), first_of_each(ITEMS), "kill {round}:\n{}", sandbox.read("log"));
+        assert_eq!(sorted_numbers(items), first_of_each(ITEMS), "kill {round}");
         assert!(s3.list(&format!("{round}/in/")).is_empty());
     }
     println!("{kills} kills, {} of them with Sluice: nothing lost or doubled, and {stalls} stalls cleared", kills / 2);
@@ -93,4 +105,9 @@ fn kill_in_completions(mut s3: S3) {
 #[test]
 fn kills_of_minio_lose_and_double_nothing() {
     S3::minio().into_iter().for_each(kill_in_completions);
+}
+
+#[test]
+fn kills_of_seaweedfs_lose_and_double_nothing() {
+    S3::seaweedfs().into_iter().for_each(kill_in_completions);
 }

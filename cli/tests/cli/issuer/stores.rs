@@ -8,7 +8,7 @@ use std::{
 use sluice_testbed::{Gateway, Imitation, Reply, Request, S3};
 
 use super::{first_of_each, input, items_of, sorted_numbers};
-use crate::harness::{Ran, Sandbox};
+use crate::harness::{Ran, Sandbox, manifest};
 
 const SPEC: &str = "input: {files: {folder: in}}\noutput: {folder: out}";
 
@@ -90,6 +90,27 @@ fn a_lost_reply_to_a_completion_on_seaweedfs_does_not_stall() {
 }
 
 #[test]
+fn a_store_that_lacks_something_is_refused_with_nothing_written_to_it() {
+    let Some(s3) = S3::garage() else { return };
+    let (sandbox, endpoint) = (Sandbox::with_issuer(SPEC), s3.endpoint());
+    let tasks = "tasks:\n- {name: crawl, command: touch crawled, next: [deliver]}\n\
+                 - {name: deliver, issuer: {input: {files: {folder: in}}, output: {folder: out}}}";
+    sandbox.write("workflow.yaml", manifest("Workflow", "night", tasks));
+    s3.put("p/in/1.jl.gz", &input(0, 4));
+    for file in ["issuer.yaml", "workflow.yaml"] {
+        let run = sluice(&sandbox, &s3, &endpoint, &["run", file, "--storage", &s3.url("p")]);
+        run.exits(1).says("lacks conditional writes");
+    }
+    assert!(!sandbox.path("crawled").exists());
+
+    let output = format!("output: {{folder: out, storage: {{url: '{}', endpoint: '{endpoint}'}}}}", s3.url("drop"));
+    let sandbox = Sandbox::with_issuer(&format!("input: {{files: {{folder: in}}}}\n{output}"));
+    sandbox.write("sluice-data/in/1.jl.gz", input(0, 4));
+    sluice(&sandbox, &s3, &endpoint, &["run", "issuer.yaml"]).exits(1).says("drop/ lacks conditional completion");
+    assert_eq!((sandbox.files_in("sluice-data/in").len(), s3.list("")), (1, vec!["p/in/1.jl.gz".to_owned()]));
+}
+
+#[test]
 fn check_storage_says_what_a_store_lacks_for_each_role() {
     let Some(s3) = S3::minio() else { return };
     let (sandbox, url, express) = (Sandbox::new(), s3.url("p"), Imitation::S3Express.before(&s3));
@@ -124,4 +145,14 @@ fn requests_are_signed_for_the_profiles_region() {
     let keys = format!("aws_access_key_id = {}\naws_secret_access_key = {}\n", S3::ACCESS_KEY, S3::SECRET_KEY);
     check_with_profile(&s3, &gateway.endpoint(), &format!("{keys}region = eu-west-1")).exits(0);
     check_with_profile(&s3, &gateway.endpoint(), &keys).exits(1).says("another region");
+}
+
+/// With no token on disk, the SDK asks no server.
+#[test]
+fn an_sso_profile_that_is_logged_out_is_told_to_log_in() {
+    let Some(s3) = S3::minio() else { return };
+    let session = format!("[sso-session team]\nsso_region = eu-west-1\nsso_start_url = {}", s3.endpoint());
+    let profile = format!("sso_session = team\nsso_account_id = 1\nsso_role_name = writer\n{session}");
+    let refused = check_with_profile(&s3, &s3.endpoint(), &profile).exits(1).says("log in to the profile");
+    assert!(!refused.stderr.contains("cargo feature"), "{refused:?}");
 }
