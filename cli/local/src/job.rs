@@ -15,7 +15,10 @@ use nix::{
     unistd::Pid,
 };
 use sluice_graph::{Change, Job};
-use sluice_model::messages::{JobSpec, Report};
+use sluice_model::{
+    Outcome,
+    messages::{JobSpec, Report},
+};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, BufReader},
     net::unix::pipe,
@@ -99,6 +102,10 @@ pub async fn supervise(job: &Job, label: &str, stop: CancellationToken, run: &Lo
     let ((), exit) = tokio::join!(read, wait);
     let exit = exit.map_or_else(|error| error.to_string(), |status| status.to_string());
     let change = files.report().unwrap_or_else(|| Change::Crashed(format!("its runner ended with no report ({exit})")));
+    // Its program ended well, so its last lines would only bury the check's figures.
+    if matches!(&change, Change::Ended(report) if report.outcome.as_str() == Outcome::CHECK_FAILED) {
+        tail.clear();
+    }
     Ended { change, tail }
 }
 
