@@ -109,7 +109,9 @@ async fn load_folder(
             let marker = async move {
                 let Some(Fate::Damaged(line, cause)) = input.fate.get() else { return Ok(vec![marker]) };
                 let (issuer, url) = (&cx.slot.name, store.url(&input.info.key));
-                tracing::warn!(issuer, "{url} line {line}: {cause}; its items may be issued again");
+                let warning = format!("{url} line {line}: {cause}; its items may be issued again");
+                tracing::warn!(issuer, "{warning}");
+                cx.control.warnings.send_modify(|warnings| warnings.push(warning));
                 Ok(Vec::new())
             };
             std::future::ready(found.chain(stream::once(marker)).map_ok(move |found| (day, found)))
