@@ -43,7 +43,9 @@ def write_night(night: int, number: int, text: bytes, level: int) -> None:
 
 def make_products(corpus: str) -> None:
     """The standard corpus, and then each of its ids once."""
-    rng, seen, in_feed = random.Random(1), set(), []
+    rng = random.Random(1)
+    seen: set[str] = set()
+    in_feed: list[bytes] = []
     shutil.copytree(corpus, Path("in", NIGHTS[0]))
     for number, path in enumerate(sorted(Path(corpus).iterdir())):
         lines = []
