@@ -9,7 +9,7 @@ use sluice_model::issuer::Reading;
 use sluice_store::{Entry, Store};
 
 pub use self::rejects::{
-    RejectFilter, Replayed, all_rejects, has_replay, is_only_rejecter, latest_rejects, rejects_since, replay_rejects,
+    RejectFilter, Replayed, find_rejects, has_replay, is_only_rejecter, latest_rejects, rejects_since, replay_rejects,
     replay_some_rejects,
 };
 use crate::{

@@ -2,9 +2,7 @@
 
 import { query } from "./route.js";
 
-// A process that is suspended takes the connection and never answers.
-const OBJECTS_TIMEOUT_MS = 5000;
-const STORAGE_TIMEOUT_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 // Logs and records come from the bucket, where each request costs money.
 const STORAGE_REFRESH_MS = 4000;
 
@@ -12,9 +10,9 @@ let [kept, used] = [new Map(), new Map()];
 let onAnswer;
 
 /** `{data}`, or `{error}` with the server's words, or `{lost: true}`. */
-export async function ask(path, fields = {}, timeout = OBJECTS_TIMEOUT_MS) {
+export async function ask(path, fields = {}) {
   try {
-    const reply = await fetch(`api/${path}?${query(fields)}`, { signal: AbortSignal.timeout(timeout) });
+    const reply = await fetch(`api/${path}?${query(fields)}`, { signal: AbortSignal.timeout(TIMEOUT_MS) });
     if (!reply.headers.get("content-type")?.includes("json")) return { error: await reply.text() };
     const body = await reply.json();
     return reply.ok ? { data: body } : { error: body.error };
@@ -34,7 +32,7 @@ export function detail(path, fields, { version, live, costly } = {}) {
   const [isDue, isOld] = [performance.now() >= entry.due, entry.version !== version];
   if (!entry.asking && (isDue ? live || isOld || entry.failed : isOld && !costly)) {
     Object.assign(entry, { asking: true, version });
-    ask(path, fields, STORAGE_TIMEOUT_MS).then((answer) => {
+    ask(path, fields).then((answer) => {
       const failed = !("data" in answer);
       const error = answer.lost && entry.data === undefined ? "sluice ui did not answer." : answer.error;
       Object.assign(entry, answer, { error, failed, asking: false, due: performance.now() + STORAGE_REFRESH_MS });

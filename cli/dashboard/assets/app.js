@@ -14,6 +14,8 @@ import { notice, stopClocks } from "./widgets.js";
 import { workflowSections } from "./workflow.js";
 
 const REFRESH_MS = 1500;
+// A process that is suspended takes the connection and never answers. One that is only slow is still waited for.
+const STALE_AFTER_MS = 5000;
 
 const [list, main, place, filter] = ["list", "main", "place", "filter"].map((id) => document.getElementById(id));
 /** The last full answer, and the selection that it is for. */
@@ -80,10 +82,15 @@ function select({ workflows: [newest], issuers: [issuer], cronWorkflows: [cron] 
 async function refresh() {
   clearTimeout(timer);
   const mine = ++round;
+  timer = setTimeout(() => {
+    lost = true;
+    draw();
+  }, STALE_AFTER_MS);
   const all = await ask("overview");
   const { namespace, workflow: name } = all.data ? select(all.data) : {};
   const one = name && (await ask("workflow", { namespace, kind: "swf", name }));
   if (mine !== round) return;
+  clearTimeout(timer);
   lost = !all.data || one?.lost;
   if (!lost) {
     [overview, workflow, at, answeredAt] = [all.data, one, select(all.data), Date.now()];

@@ -8,7 +8,7 @@ import { ago, badge, elapsed, facts, loaded, notice, number, percent, section, t
 
 const VERDICTS = { passed: "Succeeded", failed: "Failed", warned: "Stalled", accepted: "Skipped" };
 
-export function attemptsTable(attempts, at, isIssuer) {
+export function attemptsTable(attempts, at) {
   const rows = attempts.map(({ attempt, phase, outcome, started, ended, items, key }) => ({
     selected: key === at.job,
     cells: [
@@ -20,7 +20,7 @@ export function attemptsTable(attempts, at, isIssuer) {
       el("code", {}, key),
     ],
   }));
-  const headings = ["Attempt", "Outcome", "Started", "Duration#", isIssuer ? "Issued so far#" : "Items#", "Job"];
+  const headings = ["Attempt", "Outcome", "Started", "Duration#", "Items#", "Job"];
   return el("div", { class: "attempts" }, table(headings, rows));
 }
 

@@ -3,7 +3,7 @@
 import { detail } from "./api.js";
 import { el } from "./dom.js";
 import { link } from "./route.js";
-import { ago, bytes, facts, hint, loaded, number, section, table } from "./widgets.js";
+import { ago, bytes, facts, hint, loaded, notice, number, plural, section, table } from "./widgets.js";
 
 function sampleView(items, file) {
   const names = [...new Set(items.flatMap((fields) => fields.map(([name]) => name)))];
@@ -16,12 +16,28 @@ function sampleView(items, file) {
   return items.length ? [hint(`The start of ${file}`), table(headings, items.map(row))] : hint(`${file} has no items.`);
 }
 
-function filesView({ files, count, isCut }, subject, at) {
+/** Only the manifest says that a run's files are all there. */
+function manifestNotice({ expectsManifest, manifest }, flowId) {
+  if (!manifest) return expectsManifest && notice("There is no manifest, so this delivery is not whole.", "Stalled");
+  if (manifest.flowId !== flowId) return notice(`The manifest is of another run, ${manifest.flowId}.`, "Stalled");
+  const listed = `This run's manifest lists ${plural(manifest.items, "item")} in ${plural(manifest.files.length, "file")}.`;
+  return manifest.complete
+    ? notice(listed, "Succeeded")
+    : notice(`${listed} The run may have missed items.`, "Stalled");
+}
+
+function filesView({ files, count, isCut, manifest }, subject, at) {
   if (!files.length) return hint("It has no file now. A batch that its reader has taken is gone.");
-  const chosen = at.file ?? files.at(-1).name;
+  const listed = new Map(manifest?.files.map(({ name, items }) => [name, number(items)]));
+  const chosen = at.file ?? (files.find(({ name }) => listed.has(name)) ?? files[0]).name;
   const rows = files.map(({ name, bytes: size, modified }) => ({
     selected: name === chosen,
-    cells: [el("a", { href: link({ ...at, file: name }) }, name), bytes(size), ago(modified)],
+    cells: [
+      el("a", { href: link({ ...at, file: name }) }, name),
+      bytes(size),
+      ago(modified),
+      ...(manifest ? [listed.get(name) ?? "not listed"] : []),
+    ],
   }));
   const sample = detail(
     "sample",
@@ -29,7 +45,11 @@ function filesView({ files, count, isCut }, subject, at) {
     { version: files.find(({ name }) => name === chosen)?.modified },
   );
   return [
-    el("div", { class: "files" }, table(["File", "Size#", "Written#"], rows)),
+    el(
+      "div",
+      { class: "files" },
+      table(["File", "Size#", "Written#", ...(manifest ? ["Items in the manifest#"] : [])], rows),
+    ),
     count > files.length &&
       hint(`These are the latest ${files.length} of ${isCut ? "the first " : ""}${number(count)}.`),
     el(
@@ -40,7 +60,7 @@ function filesView({ files, count, isCut }, subject, at) {
   ];
 }
 
-export function deliverySection({ subject, at, version }) {
+export function deliverySection({ subject, at, flowId, version }) {
   const delivery = detail("delivery", subject, { version, costly: true });
   if (delivery.data === null) return null;
   const { url, count, bytes: size, isCut } = delivery.data ?? {};
@@ -50,6 +70,6 @@ export function deliverySection({ subject, at, version }) {
     "delivery",
     JSON.stringify(subject),
     [el("h2", {}, "Output folder"), el("code", { class: "wrap" }, url), figures],
-    loaded(delivery, (folder) => filesView(folder, subject, at)),
+    loaded(delivery, (folder) => [manifestNotice(folder, flowId), filesView(folder, subject, at)]),
   );
 }

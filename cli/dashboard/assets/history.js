@@ -16,9 +16,9 @@ const height = (share) => ({ height: `${100 * share}%` });
 const signed = (change) => `${change < 0 ? "−" : "+"}${percent(Math.abs(change))}`;
 const isAlarming = (row) => row.phase !== "Succeeded" || row.coverageFell.length > 0 || row.warnings.length > 0;
 
-function nameOf({ task, part, args }, isAlone) {
+function nameOf({ task, part, args, identity }, isAlone) {
   const given = Object.entries(args).map(([name, value]) => `${name}=${value}`);
-  return [isAlone ? task : `${task}.${part}`, ...given].join(" ");
+  return [isAlone || identity === "whole" ? task : `${task}.${part}`, ...given].join(" ");
 }
 
 /** One column for each run. `columns` has no row where the part did not run. */

@@ -25,7 +25,9 @@ export function partPhases(task) {
 
 /** The part that someone who opens the task most likely wants to see. */
 export function likeliestPart(task) {
-  return ranges(task.groups.find((group) => group.phase !== "Pending")?.parts)[0]?.[0] ?? 0;
+  // An issuer task's checks are those of its last part.
+  const usual = task.kind === "issuer" && task.phase === "Succeeded" ? task.parts - 1 : 0;
+  return ranges(task.groups.find((group) => group.phase !== "Pending")?.parts)[0]?.[0] ?? usual;
 }
 
 /** How many parts stand how, as `{phase, label, count}`. */

@@ -34,7 +34,7 @@ function chosenAttempt(attempts, at) {
 
 function attemptsView(attempts, chosen, task, subject, at) {
   if (!attempts.length) return hint("No attempt of this part has a record yet.");
-  const rows = attemptsTable(attempts, at, task.kind === "issuer");
+  const rows = attemptsTable(attempts, at);
   if (!chosen) return [rows, notice(`This part has no attempt ${at.attempt}.`, "Stalled")];
   const { part, attempt, outcome, phase, key, message } = chosen;
   const log = detail("log", { ...subject, part, attempt, key }, { version: outcome, live: phase === "Running" });

@@ -1,7 +1,6 @@
 // A Workflow as a graph of its tasks, and as a list when it has many.
 
 import { workflowCommands } from "./commands.js";
-import { figureOf } from "./counts.js";
 import { el } from "./dom.js";
 import { graph } from "./graph.js";
 import { historySection } from "./history.js";
@@ -19,12 +18,12 @@ function progress(task) {
   if (task.phase === "Waiting") return waiting(task) ?? "Waiting";
   if (!task.attempts || task.phase === "Stopped") return task.phase;
   const usual = task.phase === "Succeeded" && task.outcome === "finished";
-  const issued = figureOf(task.figures, "issued");
+  const made = task.figures.find(({ label }) => label === "issued" || label === "held back");
   const figures = [
     !usual && task.outcome,
     task.warnings.length && plural(task.warnings.length, "warning"),
     task.parts > 1 && `${compact(task.succeeded)}/${compact(task.parts)} parts`,
-    issued == null ? task.items && plural(task.items, "item") : `${compact(issued)} issued`,
+    made ? `${compact(made.count)} ${made.label}` : task.items && plural(task.items, "item"),
     task.highestAttempt > 1 && `attempt ${task.highestAttempt}`,
   ];
   return figures.filter(Boolean).join(" · ") || task.phase;

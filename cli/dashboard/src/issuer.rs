@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use axum::{Json, extract::Query};
-use futures::{StreamExt, TryStreamExt, future::ready};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sluice_issuer::{
-    admin::{RejectFilter, RejectRecord, all_rejects},
+    admin::{RejectFilter, RejectRecord, find_rejects},
     steps::pipelet::{Argument, stored_descriptions},
     traceback::headline,
 };
@@ -37,6 +37,7 @@ pub struct RejectQuery {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reject {
+    time: Timestamp,
     slot: Option<Slot>,
     flow_id: Option<String>,
     input: String,
@@ -66,10 +67,10 @@ pub async fn rejects(subject: Subject, Query(query): Query<RejectQuery>) -> Repl
     };
     let filter = RejectFilter { flow_id: query.flow_id.clone(), ..RejectFilter::default() };
     let end = skip + REJECTS_ON_A_PAGE;
-    let all = all_rejects(&slots.store, &slots.all[0], &filter).await?;
-    let found: Vec<_> = all.try_filter(|record| ready(is_wanted(record))).take(end + 1).try_collect().await?;
+    let found = find_rejects(&slots.store, &slots.all[0], &filter, end + 1, is_wanted).await?;
     let older = (found.len() > end && end <= MOST_SKIPPED).then_some(end);
-    let rejects = found.into_iter().take(end).skip(skip).map(|record| Reject {
+    let rejects = found.into_iter().take(end).skip(skip).map(|(time, record)| Reject {
+        time,
         error: shorten(&headline(&record.reason), LONGEST_CELL),
         text: shorten(record.file.as_ref().unwrap_or(&record.text), LONGEST_TEXT),
         slot: record.slot,

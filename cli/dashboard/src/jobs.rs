@@ -9,7 +9,7 @@ use sluice_views::{
     attempts::{AttemptView, stop_note},
     checked_name,
     history::{self, HistoryRow},
-    issuers::{Figure, figures},
+    issuers::Figure,
     logs::{JobLog, LogRange, pod_log, slot_pods},
     status_of, tasks,
 };
@@ -36,10 +36,10 @@ pub async fn attempts(subject: Subject, Query(which): Query<Which>) -> Reply<Vec
 
 /// An issuer task's counts, with what its running parts have recorded.
 pub async fn counts(subject: Subject) -> Reply<Vec<Figure>> {
-    let (object, status) = (&subject.object, status_of(subject.object.workflow()?));
-    let mut task = status.task(subject.task()).cloned().unwrap_or_default();
-    tasks::add_running_counts(object.name(), status, &mut task, &subject.location().jobs_of(object).await?).await?;
-    Ok(Json(task.counts.as_ref().map(figures).unwrap_or_default()))
+    let (object, workflow) = (&subject.object, subject.object.workflow()?);
+    let mut task = status_of(workflow).task(subject.task()).cloned().unwrap_or_default();
+    tasks::add_running_counts(workflow, &mut task, &subject.location().jobs_of(object).await?).await?;
+    Ok(Json(tasks::figures(&task)))
 }
 
 /// A job of any of the subject's runs, and of no other object's.

@@ -160,7 +160,7 @@ impl IssuerEntry {
         let all: Vec<SlotStatus> = object.status("slots");
         let slots = Vec::from_iter(all.iter().map(|slot| SlotEntry {
             phase: slot_phase(object, &all, slot),
-            figures: figures(&slot.counts),
+            figures: figures(&slot.counts, false),
             status: SlotStatus { job_stats: Default::default(), ..slot.clone() },
         }));
         let waiting = slots.iter().filter(|slot| slot.phase == Phase::Waiting).map(|slot| &slot.status);
@@ -171,7 +171,7 @@ impl IssuerEntry {
             writes: spec.map(topology::writes).unwrap_or_default(),
             upstream,
             counts: object.status("counts"),
-            figures: figures(&object.status("counts")),
+            figures: figures(&object.status("counts"), false),
             backlog: object.status("backlog"),
             warning,
             slots,

@@ -9,7 +9,7 @@ use sluice_crds::v1alpha1::{Parts, TaskStatus};
 use sluice_model::{Outcome, RunTime};
 use sluice_views::{
     Phase,
-    issuers::{Figure, figures},
+    issuers::Figure,
     status_of,
     tasks::{self, PartGroup},
     topology::{self, EdgeKind},
@@ -88,7 +88,7 @@ impl TaskNode {
             highest_attempt: task.highest_attempt,
             items: task.items.saturating_sub(task.failed_items),
             failed_items: task.failed_items,
-            figures: task.counts.as_ref().map(figures).unwrap_or_default(),
+            figures: tasks::figures(task),
         }
     }
 }

@@ -132,7 +132,7 @@ impl SavedObject {
                 }
             }
         }
-        if key != self.key {
+        if key != self.key && self.has_answered {
             self.beat().await;
         }
         // An object that is damaged is replaced by a fresh run, and refused by a resumed one.

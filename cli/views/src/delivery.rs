@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use futures::TryStreamExt;
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sluice_issuer::{
     admin::{is_input, read_file},
     json::unescape,
@@ -22,6 +22,8 @@ pub struct Delivery {
     store: Arc<dyn Store>,
     /// With its last slash.
     folder: String,
+    /// Relative to the folder.
+    manifest: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -32,6 +34,25 @@ pub struct Listing {
     pub files: Vec<DeliveredFile>,
     /// The folder has more names than were looked at.
     pub is_cut: bool,
+    /// The issuer writes one, whether or not it is there.
+    pub expects_manifest: bool,
+    /// It may be that of an earlier run.
+    pub manifest: Option<Manifest>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manifest {
+    pub flow_id: String,
+    pub complete: bool,
+    pub items: u64,
+    pub files: Vec<ManifestEntry>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ManifestEntry {
+    pub name: String,
+    pub items: u64,
 }
 
 #[derive(Debug, Serialize)]
@@ -50,7 +71,14 @@ impl Delivery {
     pub async fn of(location: &Location, slots: &Slots) -> anyhow::Result<Option<Self>> {
         let Some(output) = &slots.all[0].spec.output else { return Ok(None) };
         let folder = format!("{}/", clean_folder(&output.folder));
-        Ok(Some(Self { store: slots.output_store(location).await?, folder }))
+        let manifest = output.manifest.as_deref().map(clean_folder);
+        Ok(Some(Self { store: slots.output_store(location).await?, folder, manifest }))
+    }
+
+    async fn manifest(&self) -> anyhow::Result<Option<Manifest>> {
+        let Some(key) = self.manifest.as_ref().map(|name| format!("{}{name}", self.folder)) else { return Ok(None) };
+        let Some((json, _)) = self.store.get(&key).await? else { return Ok(None) };
+        serde_json::from_slice(&json).with_context(|| format!("{} is no manifest of Sluice's", self.store.url(&key)))
     }
 
     pub async fn list(&self) -> anyhow::Result<Listing> {
@@ -61,9 +89,11 @@ impl Delivery {
             bytes: entry.size,
             modified: entry.modified,
         });
-        let mut files: Vec<_> = files.filter(|file| is_input(&file.name)).collect();
+        let mut files: Vec<_> =
+            files.filter(|file| is_input(&file.name) && self.manifest.as_ref() != Some(&file.name)).collect();
         files.sort_by(|a, b| (b.modified, &b.name).cmp(&(a.modified, &a.name)));
-        Ok(Listing { url: self.store.url(&self.folder), files, is_cut })
+        let (expects_manifest, manifest) = (self.manifest.is_some(), self.manifest().await?);
+        Ok(Listing { url: self.store.url(&self.folder), files, is_cut, expects_manifest, manifest })
     }
 
     /// The first `most` items of one of its files.

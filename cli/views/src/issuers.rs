@@ -39,17 +39,23 @@ impl fmt::Display for Figure {
     }
 }
 
-/// What came in and all that became of it, so that the figures add up. Rare ones that are 0 are left out.
-pub fn figures(counts: &Counts) -> Vec<Figure> {
+/// What came in and all that became of it, so that the figures add up, and then what `changes` found. Rare ones that
+/// are 0 are left out. Items that are `held_back` until their run publishes are not called issued.
+pub fn figures(counts: &Counts, held_back: bool) -> Vec<Figure> {
+    let has_changes = counts.new + counts.changed + counts.gone + counts.unchanged > 0;
     let all = [
         ("read", counts.read, true),
         ("created", counts.created, false),
-        ("issued", counts.issued, true),
+        (if held_back { "held back" } else { "issued" }, counts.issued, true),
         ("duplicates", counts.duplicates, true),
         ("filtered", counts.filtered, false),
         ("merged", counts.merged, false),
         ("rejects", counts.rejected, true),
         ("inputs set aside", counts.rejected_inputs, false),
+        ("new", counts.new, has_changes),
+        ("changed", counts.changed, has_changes),
+        ("gone", counts.gone, has_changes),
+        ("unchanged", counts.unchanged, has_changes),
     ];
     let shown = all.into_iter().filter(|(_, count, is_usual)| *is_usual || *count > 0);
     shown.map(|(label, count, _)| Figure { label, count }).collect()

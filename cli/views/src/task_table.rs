@@ -7,9 +7,7 @@ use sluice_crds::v1alpha1::{TaskPhase, TaskStatus, Workflow, WorkflowSpec, Workf
 use sluice_terminal::{Cell, Table, age, count, elapsed};
 
 use crate::{
-    Phase,
-    issuers::figures,
-    status_of, tasks,
+    Phase, status_of, tasks,
     topology::{EdgeKind, edges},
 };
 
@@ -86,7 +84,7 @@ pub fn tree(name: &str, workflow: &Workflow, left_at: Option<Timestamp>) -> Stri
 pub fn detail(task: &TaskStatus) -> String {
     let outcome = task.outcome.as_ref().map(|outcome| outcome.as_str()).filter(|outcome| *outcome != "finished");
     let message = task.message.as_deref().filter(|_| task.phase != TaskPhase::Succeeded);
-    let counts = task.counts.map(|counts| Vec::from_iter(figures(&counts).iter().map(ToString::to_string)).join(", "));
+    let counts = task.counts.map(|_| Vec::from_iter(tasks::figures(task).iter().map(ToString::to_string)).join(", "));
     let outcome = outcome.filter(|outcome| !message.is_some_and(|message| message.contains(outcome)));
     let waiting =
         task.waiting.as_ref().map(|why| if why.starts_with("for ") { format!("waits {why}") } else { why.clone() });
@@ -116,7 +114,7 @@ fn task_row(stem: &str, task: &TaskStatus, left_at: Option<Timestamp>) -> [Cell;
         Cell::phase(phase),
         task.parts.map(|parts| format!("{}/{parts}", task.succeeded)).unwrap_or_default().into(),
         unless_zero(task.attempts.into()).into(),
-        unless_zero(task.counts.map_or(task.items, |counts| counts.issued)).into(),
+        unless_zero(task.counts.map_or(task.items, |counts| if task.unpublished { 0 } else { counts.issued })).into(),
         elapsed(task.started.as_ref().map(|time| time.0), tasks::ended(task, left_at)).into(),
         detail(task).into(),
     ]

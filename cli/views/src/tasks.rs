@@ -2,14 +2,17 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
+use kube::ResourceExt;
 use serde::Serialize;
-use sluice_crds::v1alpha1::{Parts, TaskPhase, TaskStatus, WorkflowStatus};
-use sluice_model::Outcome;
+use sluice_crds::v1alpha1::{Parts, TaskPhase, TaskStatus, Workflow};
+use sluice_model::{Outcome, messages::CLOSING_IDENTITY};
 use sluice_store::Jobs;
 
 use crate::{
     Phase,
     attempts::{RECORDS_AT_ONCE, counts_in},
+    issuers::{self, Figure},
+    status_of,
 };
 
 pub fn phase(task: &TaskStatus, left_at: Option<Timestamp>) -> Phase {
@@ -19,6 +22,11 @@ pub fn phase(task: &TaskStatus, left_at: Option<Timestamp>) -> Phase {
 /// When its clock stopped.
 pub fn ended(task: &TaskStatus, left_at: Option<Timestamp>) -> Option<Timestamp> {
     task.finished.as_ref().map(|time| time.0).or(left_at)
+}
+
+/// None but an issuer task has any.
+pub fn figures(task: &TaskStatus) -> Vec<Figure> {
+    task.counts.map(|counts| issuers::figures(&counts, task.unpublished)).unwrap_or_default()
 }
 
 /// Parts that stand alike.
@@ -65,17 +73,17 @@ pub fn part_groups(task: &TaskStatus, left_at: Option<Timestamp>) -> Vec<PartGro
 }
 
 /// Status has the counts of attempts that have ended. This adds what the running ones of `task` have recorded.
-pub async fn add_running_counts(
-    workflow: &str,
-    status: &WorkflowStatus,
-    task: &mut TaskStatus,
-    jobs: &Jobs,
-) -> anyhow::Result<()> {
-    let key = |part, attempt| sluice_graph::job_key(workflow, status, &task.name, part, attempt);
+pub async fn add_running_counts(workflow: &Workflow, task: &mut TaskStatus, jobs: &Jobs) -> anyhow::Result<()> {
+    let spec = workflow.spec.tasks.iter().find(|spec| spec.name == task.name);
+    task.unpublished |= !task.running.is_empty() && spec.is_some_and(|spec| spec.publishes_at_end());
+    let (name, status) = (workflow.name_any(), status_of(workflow));
+    let key = |part, attempt| sluice_graph::job_key(&name, status, &task.name, part, attempt);
     let keys: Vec<_> = task.running.iter().map(|running| key(running.part, running.history.attempt())).collect();
     let records = stream::iter(keys).map(|key| async move { jobs.get(&key).await }).buffered(RECORDS_AT_ONCE);
     for record in records.try_collect::<Vec<_>>().await?.into_iter().flatten() {
-        if let Some(counts) = counts_in(&record) {
+        // A closing part's counts are the totals of the other parts.
+        let repeats_others = record.identity == CLOSING_IDENTITY && task.parts > Some(1);
+        if let Some(counts) = counts_in(&record).filter(|_| !repeats_others) {
             // A part's counts cover its earlier attempts too.
             let earlier = task.unfinished_counts.get(&record.part.to_string()).copied().unwrap_or_default();
             *task.counts.get_or_insert_default() += counts.since(earlier);

@@ -8,6 +8,7 @@ use std::{
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use indexmap::IndexMap;
 use jiff::Timestamp;
+use jiff::Timestamp;
 use sluice_model::{Slot, clean_folder, issuer::Format, messages::SlotSpec};
 use sluice_store::{Condition, Entry, Store};
 
@@ -81,54 +82,43 @@ fn read_rejects(
     read_file(store, file).map_ok(records).try_flatten().try_take_while(is_listed).boxed()
 }
 
-/// All rejects of the issuer that `slot` belongs to, in all its slots, the newest file first.
-pub async fn all_rejects(
-    store: &Arc<dyn Store>,
-    slot: &SlotSpec,
-    filter: &RejectFilter,
-) -> Result<BoxStream<'static, Result<RejectRecord>>> {
-    let files = reject_files(store, slot).await?;
-    let (store, slot, filter) = (Arc::clone(store), slot.clone(), filter.clone());
-    let records = move |(file, _)| read_rejects(&store, &slot, &filter, file);
-    Ok(futures::stream::iter(files.into_iter().rev()).flat_map(records).boxed())
-}
-
-/// The rejects of all its runs that were written at `since` or later, each with that time, oldest first.
-pub async fn rejects_since(
-    store: &Arc<dyn Store>,
-    slot: &SlotSpec,
-    since: Timestamp,
-) -> Result<BoxStream<'static, Result<(Timestamp, RejectRecord)>>> {
-    let files = reject_files(store, slot).await?.into_iter().filter(move |(file, _)| file.modified >= since);
-    let (store, slot) = (Arc::clone(store), slot.clone());
-    let records = move |(file, _): (Entry, _)| {
-        let time = file.modified;
-        read_rejects(&store, &slot, &RejectFilter::default(), file).map_ok(move |record| (time, record))
-    };
-    Ok(futures::stream::iter(files).flat_map(records).boxed())
-}
-
-/// The latest rejects of the issuer that `slot` belongs to, in all its slots, oldest first.
-pub async fn latest_rejects(
+/// The latest `limit` rejects that are `wanted` of the issuer that `slot` belongs to, in all its slots, the latest first.
+/// Each comes with the time at which its file was written.
+pub async fn find_rejects(
     store: &Arc<dyn Store>,
     slot: &SlotSpec,
     filter: &RejectFilter,
     limit: usize,
-) -> Result<Vec<RejectRecord>> {
+    wanted: impl Fn(&RejectRecord) -> bool,
+) -> Result<Vec<(Timestamp, RejectRecord)>> {
     let mut latest = Vec::new();
-    for (file, _) in reject_files(store, slot).await?.into_iter().rev() {
+    for (file, writer) in reject_files(store, slot).await?.into_iter().rev() {
+        let (time, writer) = (file.modified, slot.slots.iter().find(|slot| Some(slot.as_str()) == writer.as_deref()));
         let (mut records, mut kept) = (read_rejects(store, slot, filter, file), VecDeque::new());
-        while let Some(record) = records.try_next().await? {
-            kept.push_front(record);
-            kept.truncate(limit - latest.len());
+        while let Some(mut record) = records.try_next().await? {
+            // Version 1 has its slot only in the file's name.
+            record.slot = record.slot.or_else(|| writer.cloned());
+            if wanted(&record) {
+                kept.push_front((time, record));
+                kept.truncate(limit - latest.len());
+            }
         }
         latest.extend(kept);
         if latest.len() == limit {
             break;
         }
     }
-    latest.reverse();
     Ok(latest)
+}
+
+/// As [`find_rejects`] with every one wanted, oldest first.
+pub async fn latest_rejects(
+    store: &Arc<dyn Store>,
+    slot: &SlotSpec,
+    filter: &RejectFilter,
+    limit: usize,
+) -> Result<Vec<RejectRecord>> {
+    Ok(find_rejects(store, slot, filter, limit, |_| true).await?.into_iter().rev().map(|(_, record)| record).collect())
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -59,7 +59,7 @@ async fn with_running_counts(location: &Location, object: &Object) -> Option<Wor
     for task in counted.status.as_mut()?.tasks.iter_mut().filter(|task| !task.running.is_empty()) {
         if is_issuer(&task.name) {
             let jobs = location.jobs_of(object).await.ok()?;
-            tasks::add_running_counts(object.name(), status_of(workflow), task, &jobs).await.ok()?;
+            tasks::add_running_counts(workflow, task, &jobs).await.ok()?;
         }
     }
     Some(counted)

@@ -3,8 +3,11 @@
 use serde_json::{Value, json};
 use sluice_testbed::Browser;
 
-use super::{MARKUP, serve};
-use crate::harness::{Sandbox, manifest};
+use super::{MARKUP, SHOP, serve, with_shop};
+use crate::{
+    harness::{Sandbox, manifest},
+    inspect::look,
+};
 
 const TAGGER: &str = r#"from sluice import PipeletV1
 class Tagger(PipeletV1):
@@ -63,6 +66,39 @@ fn a_delivery_has_its_files_and_a_sample_and_a_pipelets_form_gives_yaml_that_run
 
     run(&yaml, "b.jl", "{\"id\": 2}");
     browser.sees("#delivery .facts", "Files2");
-    browser.click("#delivery .files a", 5, 5);
     browser.sees("#sample tbody", tag);
+    browser.click("#delivery .files tr:last-child a", 5, 5);
+    browser.sees("#sample tbody", MARKUP);
+}
+
+#[test]
+fn a_run_shows_what_changed_and_its_manifest_and_one_that_is_held_back_has_issued_nothing() {
+    let Some(mut browser) = Browser::start() else { return };
+    let sandbox = with_shop(
+        "tasks:
+- {name: crawl, command: sh -c 'cp items.jl $SLUICE_ITEMS_FILE', next: [deliver]}
+- name: deliver
+  checks: {minItems: 3}
+  issuer:
+    input: {jobs: {target: 'spider:crawl', scopeToFlowId: true}}
+    changes: {goneAfterRuns: 1, maxGone: 100%}
+    output: {folder: 'out/{{ flow_id }}', manifest: _manifest.json}",
+    );
+    let night = |prices: &[(u32, u32)]| {
+        let items: String =
+            prices.iter().map(|(id, price)| format!("{{\"id\": {id}, \"price\": {price}}}\n")).collect();
+        sandbox.write("items.jl", items).sluice(&["run", "shop.yaml"])
+    };
+    night(&[(1, 1), (2, 1), (3, 1), (4, 1)]).exits(0);
+    night(&[(1, 1), (2, 1), (3, 9), (5, 1)]).exits(0).says("1 new, 1 changed, 1 gone, 2 unchanged");
+    let server = serve(&sandbox);
+    browser.open(&server.url(&format!("{SHOP}&task=deliver")));
+    browser.sees("#delivery .notice", "This run's manifest lists 3 items");
+    assert_eq!(browser.texts(".changes span"), ["1 new", "1 changed", "1 gone", "2 unchanged"]);
+
+    night(&[(6, 1)]).exits(1);
+    browser.open(&server.url(SHOP));
+    browser.sees("[data-task=deliver][data-phase=Failed]", "held back");
+    browser.sees("#delivery .notice", "There is no manifest");
+    assert!(!look(&sandbox, &["status", "shop"]).says("held back").stdout.contains("issued"));
 }
