@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-const QUIET_AFTER: Duration = Duration::from_mins(2);
+const QUIET_AFTER: Duration = Duration::from_secs(150);
 pub(crate) const SELDOM: Duration = Duration::from_mins(4);
 
 /// Paces one thing that a quiet slot does seldom.

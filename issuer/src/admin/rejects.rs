@@ -8,7 +8,6 @@ use std::{
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use jiff::Timestamp;
 use sluice_model::{Slot, clean_folder, issuer::Format, messages::SlotSpec};
 use sluice_store::{Condition, Entry, Store};
 
@@ -80,6 +79,21 @@ fn read_rejects(
     };
     let is_listed = move |record: &RejectRecord| std::future::ready(Ok(filter.lists(&slot, record)));
     read_file(store, file).map_ok(records).try_flatten().try_take_while(is_listed).boxed()
+}
+
+/// The rejects of all its runs that were written at `since` or later, each with that time, oldest first.
+pub async fn rejects_since(
+    store: &Arc<dyn Store>,
+    slot: &SlotSpec,
+    since: Timestamp,
+) -> Result<BoxStream<'static, Result<(Timestamp, RejectRecord)>>> {
+    let files = reject_files(store, slot).await?.into_iter().filter(move |(file, _)| file.modified >= since);
+    let (store, slot) = (Arc::clone(store), slot.clone());
+    let records = move |(file, _): (Entry, _)| {
+        let time = file.modified;
+        read_rejects(&store, &slot, &RejectFilter::default(), file).map_ok(move |record| (time, record))
+    };
+    Ok(futures::stream::iter(files).flat_map(records).boxed())
 }
 
 /// The latest `limit` rejects that are `wanted` of the issuer that `slot` belongs to, in all its slots, the latest first.
