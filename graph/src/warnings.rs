@@ -27,10 +27,23 @@ pub fn workflow_warnings(spec: &WorkflowSpec) -> Vec<Invalid> {
                 "is off, so when a run's items fail these checks, the next run reads them again; set it to true";
             warnings.push(Invalid::new(format!("tasks[{index}].issuer.input.jobs.scopeToFlowId"), message));
         }
+        if reads_failed_attempts(task, spec) {
+            let message = "is off, so a failed attempt's items are delivered, and win over its retry's; set it to true";
+            warnings.push(Invalid::new(format!("tasks[{index}].issuer.input.jobs.skipFailed"), message));
+        }
     }
     warnings.extend(unrendered(&json!(spec), &rendered));
     warnings.extend(crate::changes::persist_warnings(spec));
     warnings
+}
+
+/// Of a task with checks, in a Workflow whose spiders and commands have none to hold their failed attempts back.
+fn reads_failed_attempts(reader: &Task, spec: &WorkflowSpec) -> bool {
+    let Some(issuer) = reader.issuer.as_ref().filter(|issuer| issuer.changes.is_none()) else { return false };
+    let is_exempt = |task: &Task| task.checks.is_some() || task.spider.as_ref().is_some_and(|s| s.redis.is_some());
+    reader.checks.is_some()
+        && issuer.input.jobs.as_ref().is_some_and(|jobs| !jobs.skip_failed)
+        && !spec.tasks.iter().any(|task| task.issuer.is_none() && is_exempt(task))
 }
 
 pub fn issuer_warnings(spec: &IssuerSpec) -> Vec<Invalid> {

@@ -6,13 +6,7 @@ use jiff::Timestamp;
 use sluice_model::{OUTPUT_CREDENTIALS_PREFIX, messages::SlotSpec};
 use sluice_store::Store;
 
-use crate::{
-    Control,
-    block::BLOCK_BYTES,
-    error::Result,
-    frontier::{Frontier, RedisFrontier},
-    redis::Servers,
-};
+use crate::{Control, block::BLOCK_BYTES, block::Seed, error::Result, redis::Servers};
 
 /// How many small requests are made at once.
 pub(crate) const REQUESTS: usize = 32;
@@ -24,12 +18,20 @@ pub(crate) struct Context {
     pub store: Arc<dyn Store>,
     pub output: Arc<dyn Store>,
     pub redis: Arc<Servers>,
-    pub frontier: Arc<dyn Frontier>,
+    /// None for Redis.
+    pub frontier: Option<Arc<dyn Frontier>>,
     pub scratch: PathBuf,
     pub clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
     /// When this process first ran a slot. Of two pods of one run, the later one owns the slot.
     pub started: Timestamp,
     pub sizes: Sizes,
+}
+
+/// Takes seeds in place of Redis, which does not run on the simulation's clock.
+#[async_trait::async_trait]
+pub(crate) trait Frontier: Send + Sync {
+    /// May be repeated with the same seeds.
+    async fn push(&self, cx: &Context, seeds: &[Seed]) -> Result<()>;
 }
 
 /// Thresholds that only the simulation changes, so that small data crosses them all.
@@ -84,7 +86,7 @@ impl Context {
         Ok(Self {
             redis: Arc::new(Servers::new(&slot.spec)?),
             scratch: sluice_store::scratch::folder(),
-            frontier: Arc::new(RedisFrontier),
+            frontier: None,
             clock: Box::new(Timestamp::now),
             started: *STARTED,
             sizes: Sizes::new(slot.spec.max_memory),
@@ -104,7 +106,7 @@ impl Context {
             store: Arc::clone(&self.store),
             output: Arc::clone(&self.output),
             redis: Arc::clone(&self.redis),
-            frontier: Arc::clone(&self.frontier),
+            frontier: self.frontier.clone(),
             scratch: self.scratch.clone(),
             clock: Box::new(move || own.now()),
             started: self.started,

@@ -1,5 +1,8 @@
 //! Keeps a folder to one reader that removes its inputs, or to any number that keep them, among all who use the storage.
 //!
+//! A second reader waits, or stalls if it is a task behind an Issuer that never ends. `sluice_model::neighbours` refuses
+//! earlier the conflicts that specs show.
+//!
 //! A slot writes a claim, and then looks at the claims that overlap it. Of two that start at once, at least one sees the
 //! other. A claim holds for as long as its writer owns the head that it names, so it needs no heartbeat of its own, and a
 //! reader that seems dead is fenced through that head before its folder is taken.

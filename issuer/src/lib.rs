@@ -18,7 +18,6 @@ pub mod expr;
 mod file_names;
 mod fingerprint;
 mod folder_claim;
-mod frontier;
 mod id_record;
 mod input;
 pub mod inspect;

@@ -9,10 +9,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use sluice_model::{
-    Counts, Slot, clean_folder,
-    issuer::{Format, Output},
-};
+use sluice_model::{Counts, Slot, clean_folder, issuer::Output};
 use sluice_store::JobRecord;
 
 use crate::{
@@ -339,10 +336,11 @@ impl Sequencer {
         self.batches.closed_len() > 0
     }
 
-    /// Parquet is compressed only in a commit, so its closed batches are not left to fill the memory.
+    /// Closed batches that are compressed only in a commit are not left to fill the memory.
     pub fn has_much_to_encode(&self) -> bool {
-        let is_parquet = self.cx.slot.spec.output.as_ref().is_some_and(|output| output.format == Format::Parquet);
-        is_parquet && self.has_closed_batches() && self.batches.new_bytes >= self.cx.sizes.commit_bytes / 8
+        let is_uncompressed =
+            self.cx.slot.spec.output.as_ref().is_some_and(|output| output.format.is_encoded_at_close());
+        is_uncompressed && self.has_closed_batches() && self.batches.new_bytes >= self.cx.sizes.commit_bytes / 8
     }
 
     /// Whether so much has gathered that reading must wait for a commit.

@@ -1,4 +1,5 @@
-//! The program in a pod: it supervises a job, or serves an issuer slot.
+//! The program in a pod: it supervises a job, serves an issuer slot, or sends a notification. Start with `job`, `slot`
+//! and [`Supervisor`].
 
 mod install;
 mod job;

@@ -1,4 +1,5 @@
-//! S3 and a local folder behind one small trait, and the records that jobs keep there.
+//! S3 and a local folder behind one small trait, and the records that jobs keep there. Start with [`Store`], and
+//! [`Jobs`] for the records.
 
 mod error;
 mod folder;

@@ -30,6 +30,7 @@ pub fn advice(title: &str, workflow: &Workflow, storage: &str) -> Vec<String> {
     } else if !failed.is_empty() && failed.iter().all(failed_on_totals) {
         // The issuer would count the same items again, so they must be made anew.
         let rerun = main_source(workflow)
+            .or(failed.first().map(|task| task.name.as_str()))
             .map(|task| format!("If the items are wrong, mend the cause and {resume} --from-task {task}."));
         lines.extend(rerun);
     } else if failed.is_empty() {

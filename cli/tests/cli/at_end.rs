@@ -92,3 +92,22 @@ fn lint_refuses_what_cannot_be_held_back() {
         Sandbox::new().write("w.yaml", text).sluice(&["lint", "w.yaml"]).exits(2).says(says);
     }
 }
+
+#[test]
+fn lint_warns_of_checks_that_would_deliver_a_failed_attempts_items() {
+    let tasks = |more: &str| {
+        let issuer = format!(
+            "{{input: {{jobs: {{target: 'spider:a', scopeToFlowId: true, {more}}}}}, output: {{folder: out}}}}"
+        );
+        format!(
+            "tasks: [{{name: a, spider: {{name: a}}, next: [b]}}, {{name: b, checks: {{minItems: 1}}, issuer: {issuer}}}]"
+        )
+    };
+    for (more, warns) in [("", true), ("skipFailed: true", false)] {
+        let ran = Sandbox::new()
+            .write("w.yaml", manifest("Workflow", "w", &tasks(more)))
+            .sluice(&["lint", "w.yaml"])
+            .exits(0);
+        assert_eq!(format!("{ran:?}").contains("win over its retry"), warns, "{ran:?}");
+    }
+}

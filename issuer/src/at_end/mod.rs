@@ -64,6 +64,15 @@ async fn run_part(cx: &Arc<Context>) -> Result<Ending> {
                 return Ok(Ending::default());
             };
             match closed {
+                // Only a run's own jobs are sure to give the same items again.
+                Closed::Undrained(_)
+                    if is_accepted && !cx.slot.spec.input.jobs().is_some_and(|jobs| jobs.scope_to_flow_id) =>
+                {
+                    let cause = "a later run, or an edit, has discarded the items that failed the check";
+                    return Err(Error::Stalled(format!(
+                        "{cause}; retry this run, to have its input checked as it is now"
+                    )));
+                }
                 Closed::Undrained(slots) => to_drain = slots,
                 Closed::Uncompared { slots, is_complete } => {
                     for slot in slots {

@@ -106,6 +106,7 @@ impl Publisher for AsReady {
     }
 }
 
+/// Whether each part is also kept under `_sluice/`, to be sent again.
 /// A folder's uploads fail only if someone deletes them, which is too rare to write each batch twice for.
 fn keeps_copies(cx: &Context) -> bool {
     let is_resent = cx.slot.spec.output.as_ref().is_some_and(|output| output.when_in_doubt() == WhenInDoubt::Resend);
@@ -121,6 +122,7 @@ fn is_bucket(cx: &Context, destination: Destination) -> bool {
     output.and_then(|output| output.storage.as_ref()).unwrap_or(&cx.slot.storage).bucket().is_some()
 }
 
+/// A witness is an upload that is never completed. While it exists, no sweep has taken the commit's uploads.
 pub(super) async fn begin_witnesses(
     cx: &Context,
     destinations: impl IntoIterator<Item = Destination>,

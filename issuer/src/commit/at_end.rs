@@ -76,6 +76,7 @@ impl Publisher for AtEnd {
         Ok(staging)
     }
 
+    /// Rejects at each commit, and held batches only in [`Committer::release`].
     async fn publish(&self, files: &SlotFiles, lease: &Lease, batches: Publishing, is_own: bool) -> Result<Published> {
         AsReady.publish(files, lease, batches, is_own).await
     }
@@ -144,6 +145,7 @@ impl Committer {
                 ..Publishing::default()
             });
         }
-        self.apply(state, Phase::first(publishing, Removing { removals: held.removals, seeds: None })).await
+        self.write_head_and_finish(state, Phase::first(publishing, Removing { removals: held.removals, seeds: None }))
+            .await
     }
 }

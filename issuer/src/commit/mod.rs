@@ -5,7 +5,7 @@
 //! | Stage | What is new goes to immutable files, and the `publisher` stores each closed batch so that it does not appear |
 //! | Commit | The head is replaced. Nothing before this has any effect, and all after it can be repeated |
 //! | Publish | The publisher makes the batches appear: see `complete`, and `doubt` for when the store does not |
-//! | Remove | Seeds are pushed, and each input acknowledges itself |
+//! | Remove | Seeds are pushed, and each kind of input removes its own |
 //! | Acknowledge | The head drops the pending work, and the files that it no longer refers to are deleted |
 
 pub(crate) mod answers;
@@ -149,11 +149,11 @@ impl Committer {
     pub async fn commit(&mut self, gathered: Gathered) -> Result<()> {
         self.adapt();
         let (state, phase) = self.stage(gathered).await?;
-        self.apply(state, phase).await
+        self.write_head_and_finish(state, phase).await
     }
 
     /// The steps from the write of the head on.
-    async fn apply(&mut self, state: State, phase: Phase) -> Result<()> {
+    async fn write_head_and_finish(&mut self, state: State, phase: Phase) -> Result<()> {
         self.lease.update(|head| (head.state, head.phase) = (state.clone(), phase.clone())).await?;
         self.state = state;
         let witnesses = phase.publishing().map(|publishing| publishing.witnesses.clone());
@@ -226,7 +226,11 @@ impl Committer {
     async fn remove(&self, Removing { removals, seeds }: Removing) -> Result<()> {
         let (files, cx) = (&self.files, &*self.files.cx);
         if let Some(name) = seeds {
-            cx.frontier.push(cx, &decode::<SeedsFile>(&files.get(&name).await?, &files.url(&name))?.seeds).await?;
+            let SeedsFile { seeds } = decode(&files.get(&name).await?, &files.url(&name))?;
+            match &cx.frontier {
+                Some(frontier) => frontier.push(cx, &seeds).await?,
+                None => crate::seeds::push(cx, &seeds).await?,
+            }
         }
         stream::iter(removals).map(|removal| input::remove(cx, removal)).buffer_unordered(REQUESTS).try_collect().await
     }

@@ -21,8 +21,8 @@ pub(super) trait Publisher: Send + Sync {
         state: &mut State,
     ) -> Result<Staging>;
 
-    /// After the commit: makes each batch appear once. A restart or a zombie may repeat it, and then `is_own` is false
-    /// for all but the owner that staged the batches.
+    /// After the commit: makes each batch appear once. A later owner may repeat it, and so may one that has lost the
+    /// head. `is_own` tells whether this owner staged the batches.
     async fn publish(&self, files: &SlotFiles, lease: &Lease, batches: Publishing, is_own: bool) -> Result<Published>;
 }
 

@@ -30,7 +30,7 @@ const SOON: [Duration; 3] = [Duration::from_millis(20), Duration::from_millis(80
 /// The end of the names of rejects that the first release replayed, and that need no exploding.
 const EXPLODED_SUFFIX: &str = ".items.jl";
 
-pub(super) struct Files {
+pub(super) struct FileSource {
     cx: Arc<Context>,
     /// With its last slash.
     folder: String,
@@ -52,7 +52,7 @@ pub(crate) fn input_folder(files: &FilesInput) -> String {
     format!("{}/", clean_folder(files.folder.as_deref().unwrap_or_default()))
 }
 
-impl Files {
+impl FileSource {
     pub fn new(
         cx: &Arc<Context>,
         spec: &FilesInput,
@@ -135,7 +135,7 @@ impl Files {
 }
 
 #[async_trait::async_trait]
-impl Source for Files {
+impl Source for FileSource {
     async fn resume(&mut self, ticket: &Ticket) -> Result<Option<Input>> {
         Ok(match ticket {
             Ticket::File(file) if self.is_ours(file) => {

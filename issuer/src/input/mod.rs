@@ -1,9 +1,9 @@
 //! Finds inputs and feeds them to readers, as far ahead of the pipeline as memory allows.
 
-mod acknowledge;
 mod files;
 mod jobs;
 mod redis;
+mod removal;
 mod replaced;
 mod replay;
 mod turns;
@@ -11,14 +11,14 @@ mod writer;
 
 use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
 
-pub(crate) use acknowledge::{Consumed, note_consumed, remove};
-use files::Files;
+use files::FileSource;
 pub(crate) use files::input_folder;
 use futures::{
     StreamExt,
     stream::{self, BoxStream},
 };
 pub(crate) use jobs::is_target;
+pub(crate) use removal::{Consumed, note_consumed, remove};
 pub(crate) use replay::{REPLAY_SUFFIX, Replayed, is_own_replay, own_replays, restore_replayed};
 use sluice_model::issuer::InputKind;
 use tokio::{
@@ -125,7 +125,7 @@ pub(crate) async fn start(cx: &Arc<Context>, state: &State, read_by_others: Read
     let source: Box<dyn Source> = match &cx.slot.spec.input.kind {
         InputKind::Files(files) => {
             let kept = if files.keep { Some(read_remembered(cx, &state.inputs).await?) } else { None };
-            Box::new(Files::new(cx, files, kept, read_by_others))
+            Box::new(FileSource::new(cx, files, kept, read_by_others))
         }
         InputKind::Jobs(jobs) => {
             let rechecking = state.jobs.done_to() < state.jobs.recheck_to;
@@ -140,7 +140,7 @@ pub(crate) async fn start(cx: &Arc<Context>, state: &State, read_by_others: Read
     let (report, progress) = watch::channel(Progress::default());
     let mut feeder = Feeder {
         cx: Arc::clone(cx),
-        sources: [source, Box::new(Files::replayed(cx))],
+        sources: [source, Box::new(FileSource::replayed(cx))],
         taken: Taken { tickets: held_files(state).collect(), settled },
         shares: Arc::new(Semaphore::new(READ_AHEAD as usize)),
         announce,

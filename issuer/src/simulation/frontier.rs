@@ -6,7 +6,11 @@ use std::{
 };
 
 use super::Client;
-use crate::{block::Seed, context::Context, error::Result, frontier::Frontier};
+use crate::{
+    block::Seed,
+    context::{Context, Frontier},
+    error::Result,
+};
 
 /// Each seed's key and text.
 pub type Pushed = Arc<Mutex<BTreeSet<(String, String)>>>;

@@ -143,7 +143,7 @@ impl World {
             control: control.clone(),
             store: client.clone(),
             output: client.to(self.output_bucket()),
-            frontier: Arc::new(MemoryFrontier { pushed: Arc::clone(&self.seeds), pod: Arc::clone(client) }),
+            frontier: Some(Arc::new(MemoryFrontier { pushed: Arc::clone(&self.seeds), pod: Arc::clone(client) })),
             redis: Default::default(),
             scratch: std::env::temp_dir(),
             clock: Box::new(self.clock()),

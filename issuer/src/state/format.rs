@@ -134,7 +134,10 @@ impl State {
     pub fn files(&self) -> impl Iterator<Item = &String> {
         let held: Vec<_> = self.held.iter().flat_map(|held| held.files()).collect();
         let packs = self.open.iter().flat_map(|batch| &batch.extents).map(|extent| &extent.file);
-        packs.chain(self.ids.iter().chain(&self.inputs).map(|run| &run.file)).chain(self.catalogue_files()).chain(held)
+        packs
+            .chain(self.ids.iter().chain(&self.inputs).map(|snapshot| &snapshot.file))
+            .chain(self.catalogue_files())
+            .chain(held)
     }
 }
 

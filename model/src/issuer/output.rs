@@ -134,6 +134,11 @@ impl Format {
         }
     }
 
+    /// Whether a batch is compressed only when it closes, and not as it fills.
+    pub fn is_encoded_at_close(self) -> bool {
+        self == Self::Parquet
+    }
+
     pub fn has_columns(self) -> bool {
         self.is_csv() || self == Self::Parquet
     }

@@ -1,7 +1,8 @@
 //! Issuers among themselves: who feeds whom, who may not read beside whom, and the slots that each should run. The
 //! operator, local runs, lint, the scheduler and the dashboard all ask [`arrange`].
 //!
-//! It knows only the issuers that it is given. The slots themselves keep out every other reader, through the storage.
+//! It knows only the issuers that it is given. The slots themselves keep out every other reader, through the storage:
+//! see `folder_claim` in `sluice_issuer`.
 
 mod footprint;
 mod owner;

@@ -144,10 +144,11 @@ async fn attempt(spec: &JobSpec, stop: &Stop) -> Result<Report, Error> {
     let failed = |error: Error| Report { interrupted: stop.asked.is_cancelled(), ..failure(error.0) };
     let report = recorded.and(exit).map_or_else(failed, |exit| {
         let report = exit.report(spec, &files, log.last_words());
-        stalled
-            .into_inner()
-            .filter(|_| exit.interrupted)
-            .map_or(report.clone(), |stalled| Report { counts: report.counts, ..stalled })
+        stalled.into_inner().filter(|_| exit.interrupted).map_or(report.clone(), |stalled| Report {
+            counts: report.counts,
+            unpublished: report.unpublished,
+            ..stalled
+        })
     });
     let prepared = prepared.unwrap_or_default();
     let report = prepared.note_input(spec, &files, report);

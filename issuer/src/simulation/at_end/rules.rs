@@ -167,3 +167,17 @@ fn a_task_that_no_longer_holds_back_finishes_a_decided_run_and_discards_any_othe
         });
     }
 }
+
+#[test]
+fn an_accept_is_refused_once_a_later_run_has_discarded_its_items() {
+    simulate(async {
+        let (world, monday) = (World::new(1), only("mon", json!({})));
+        world.bucket.put("in/mon/1", priced("A"));
+        close(&world, &monday).await;
+        close(&world, &only("tue", json!({}))).await;
+        world.bucket.put("in/mon/2", priced("B"));
+        let refused = world.drain(&in_run(&monday, |run| run.accepted = true)).await;
+        assert!(matches!(&refused, Err(Error::Stalled(why)) if why.contains("has discarded")), "{refused:?}");
+        assert_eq!([""; 0], *world.bucket.keys("out/"));
+    });
+}

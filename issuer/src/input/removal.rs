@@ -1,4 +1,4 @@
-//! How each kind of input is acknowledged: what a commit notes of it, and what becomes of it afterwards.
+//! What a commit notes of each kind of input, and how that is removed afterwards.
 
 use std::sync::Arc;
 
