@@ -2335,6 +2335,28 @@ spec:
                       format: date-time
                       nullable: true
                       type: string
+                    stopped:
+                      description: The attempts that were stopped from outside, and why. Their jobs cannot tell, and record `shutdown`.
+                      items:
+                        description: Parts whose attempt of the same number was stopped for the same reason.
+                        properties:
+                          attempt:
+                            description: The attempt's number, from 1.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          outcome:
+                            description: "`timeout`, `cancelled` or `lost`."
+                            type: string
+                          parts:
+                            description: The parts, as ranges such as `0-4,7`.
+                            type: string
+                        required:
+                        - attempt
+                        - outcome
+                        - parts
+                        type: object
+                      type: array
                     succeeded:
                       description: How many parts have succeeded.
                       format: int64
@@ -3008,6 +3030,28 @@ spec:
                       format: date-time
                       nullable: true
                       type: string
+                    stopped:
+                      description: The attempts that were stopped from outside, and why. Their jobs cannot tell, and record `shutdown`.
+                      items:
+                        description: Parts whose attempt of the same number was stopped for the same reason.
+                        properties:
+                          attempt:
+                            description: The attempt's number, from 1.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          outcome:
+                            description: "`timeout`, `cancelled` or `lost`."
+                            type: string
+                          parts:
+                            description: The parts, as ranges such as `0-4,7`.
+                            type: string
+                        required:
+                        - attempt
+                        - outcome
+                        - parts
+                        type: object
+                      type: array
                     succeeded:
                       description: How many parts have succeeded.
                       format: int64
