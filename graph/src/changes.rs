@@ -66,7 +66,13 @@ pub(crate) fn check(task: &Task, workflow: &WorkflowSpec, surroundings: Surround
                 feeder.title
             );
             Err(Invalid::new("issuer.changes", message))
-        })
+        })?;
+        if feeder.spec.input.jobs.as_ref().is_some_and(|jobs| !jobs.scope_to_flow_id) {
+            let message =
+                format!("{} feeds it with the jobs of any run; set its input.jobs.scopeToFlowId", feeder.title);
+            return Err(Invalid::new("issuer.changes", message));
+        }
+        Ok(())
     })
 }
 

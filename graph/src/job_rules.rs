@@ -22,6 +22,9 @@ pub(crate) fn check_input(task: &Task, spec: &WorkflowSpec) -> Checked {
     let message =
         "names an issuer task, whose items are in its output folder; name that in input.path, and add waitFor";
     require(source.is_none_or(|source| source.issuer.is_none()), "input.task", message)?;
+    let message = "names a spider with redis, whose retry does not crawl its pages again; read it with an issuer task, \
+                   and name that task's folder in input.path";
+    require(source.and_then(|source| source.spider.as_ref()?.redis.as_ref()).is_none(), "input.task", message)?;
 
     let message = "input sets the task's parts; keep one of them";
     require(spider.each.is_none(), "spider.each", message)?;

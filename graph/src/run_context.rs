@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use sluice_crds::v1alpha1::{TaskPhase, TaskStatus, WorkflowStatus};
-use sluice_model::{Object, RunContext, RunTime};
+use sluice_model::{Object, RunContext, RunTime, issuer::JobTarget};
 
-use crate::{Graph, keys::key, routes::has_ended, step::Step};
+use crate::{Graph, keys::key, routes::has_ended, step::Step, warnings::may_match};
 
 impl Graph {
     /// The time of a run that first starts at `started`.
@@ -94,14 +94,22 @@ impl Step<'_> {
         context
     }
 
-    /// Why the tasks that the one at `index` follows or waits for may have missed items.
+    /// Why the tasks that the one at `index` follows, waits for or reads may have missed items.
     fn why_incomplete(&self, index: usize) -> Option<String> {
         let spec = &self.graph.spec;
         if let Some((field, _)) = [("skip", &spec.skip), ("startAt", &spec.start_at)].iter().find(|f| !f.1.is_empty()) {
             return Some(format!("the run has {field}"));
         }
-        self.graph.topology.before(index).into_iter().map(|earlier| &self.tasks[earlier]).find_map(|task| {
+        let (topology, nodes) = (&self.graph.topology, &self.graph.nodes);
+        let jobs = nodes[index].task.issuer.as_ref().and_then(|issuer| issuer.input.jobs.as_ref());
+        let (target, later) = (jobs.and_then(|jobs| JobTarget::parse(&jobs.target)), topology.following(index));
+        let is_read = |other: &usize| {
+            !later.contains(other) && target.as_ref().is_some_and(|target| may_match(target, &nodes[*other].task))
+        };
+        let earlier = topology.before(index).into_iter().chain((0..nodes.len()).filter(is_read));
+        earlier.map(|earlier| &self.tasks[earlier]).find_map(|task| {
             let why = match task.phase {
+                phase if !phase.is_over() => "is read and not waited for; add it to waitFor".to_owned(),
                 TaskPhase::Failed | TaskPhase::Cancelled => "did not succeed".to_owned(),
                 _ if !task.failed.is_empty() => format!("has failed parts ({:.60})", task.failed.to_string()),
                 _ => task.incomplete.clone()?,

@@ -65,13 +65,6 @@ fn unrendered(spec: &Value, rendered: &HashSet<String>) -> Vec<Invalid> {
 fn unmatched_target(reader: &Task, spec: &WorkflowSpec) -> Option<String> {
     let jobs = reader.issuer.as_ref()?.input.jobs.as_ref().filter(|jobs| jobs.scope_to_flow_id)?;
     let target = JobTarget::parse(&jobs.target)?;
-    // A spider's classes, and any canonical name that the manifest does not give, are known only to its code.
-    let may_match = |task: &Task| match (&target, &task.spider) {
-        (JobTarget::Spider(name), Some(spider)) => spider.name == *name,
-        (JobTarget::Canonical(name), Some(spider)) => spider.canonical_name.as_ref().is_none_or(|given| given == name),
-        (JobTarget::Class(_), spider) => spider.is_some(),
-        (JobTarget::Spider(name) | JobTarget::Canonical(name), None) => task.command.is_some() && task.name == *name,
-    };
     let writers = spec.tasks.iter().filter(|task| task.issuer.is_none());
     let names = writers.map(|task| task.spider.as_ref().map_or(task.name.as_str(), |spider| &spider.name));
     let way_out = match did_you_mean(jobs.target.split_once(':')?.1.trim(), names) {
@@ -79,5 +72,15 @@ fn unmatched_target(reader: &Task, spec: &WorkflowSpec) -> Option<String> {
         hint => hint,
     };
     let cause = "matches no task of this Workflow, and scopeToFlowId leaves out the jobs of other runs";
-    (!spec.tasks.iter().any(may_match)).then(|| format!("{:?} {cause}{way_out}", jobs.target))
+    (!spec.tasks.iter().any(|task| may_match(&target, task))).then(|| format!("{:?} {cause}{way_out}", jobs.target))
+}
+
+/// A spider's classes, and any canonical name that the manifest does not give, are known only to its code.
+pub(crate) fn may_match(target: &JobTarget, task: &Task) -> bool {
+    match (target, &task.spider) {
+        (JobTarget::Spider(name), Some(spider)) => spider.name == *name,
+        (JobTarget::Canonical(name), Some(spider)) => spider.canonical_name.as_ref().is_none_or(|given| given == name),
+        (JobTarget::Class(_), spider) => spider.is_some(),
+        (JobTarget::Spider(name) | JobTarget::Canonical(name), None) => task.command.is_some() && task.name == *name,
+    }
 }

@@ -62,3 +62,12 @@ fn a_closing_part_starts_once_the_others_have_succeeded_and_reports_for_them_all
     assert_eq!((task.counts.unwrap().read, task.unpublished), (7, false));
     assert_eq!(task.outcome.as_ref().unwrap().as_str(), "finished_with_rejects");
 }
+
+#[test]
+fn a_run_is_incomplete_if_its_issuer_reads_a_task_that_it_does_not_wait_for() {
+    let run = Driver::new(
+        "{tasks: [{name: a, spider: {name: s}},
+            {name: b, issuer: {input: {jobs: {target: 'spider:s', scopeToFlowId: true}}, output: {folder: out}}}]}",
+    );
+    assert!(run.job("b").run_context.as_ref().unwrap().incomplete.as_ref().unwrap().contains("not waited for"));
+}

@@ -276,3 +276,22 @@ fn zstd_with_the_longest_window_is_read() {
     let (content, _) = super::inflate::open(frame.into()).unwrap();
     assert_eq!(io::read_to_string(content).unwrap().as_bytes(), text);
 }
+
+#[test]
+fn a_second_header_with_other_columns_is_damage() {
+    for second in ["price,sku,name", "sku,price", "sku,colour,name,price"] {
+        let found = read("a.csv", format!("sku,name,price\nA,Hat,10\n{second}\nB,12\n"));
+        assert!(
+            found.items.len() == 1 && found.damage.unwrap().starts_with("3: this row is another header"),
+            "{second}"
+        );
+    }
+}
+
+#[test]
+fn semicolons_win_over_as_many_commas() {
+    assert_eq!(
+        read("a.csv", "name;price (net, EUR)\nTea;1,50\n").items,
+        [json!({"name": "Tea", "price (net, EUR)": "1,50"})]
+    );
+}

@@ -45,6 +45,9 @@ pub(super) async fn judge(spec: &JobSpec, mut report: Report, figures: Figures, 
         why_empty = why_no_items(&figures.stats, spider.redis.is_some() || spider.start_url.is_some())
             .filter(|_| figures.items == 0);
         report.warnings.extend(why_empty.iter().map(|why| format!("the spider ended with no items, and {why}")));
+        if figures.stats.get("sluice/seeds_skipped").and_then(serde_json::Value::as_u64) > Some(0) {
+            report.incomplete = Some("had bad start URLs".into());
+        }
         if report.outcome.as_str() != Outcome::FINISHED {
             report.incomplete = Some(format!("closed with {:?}", report.outcome.as_str()));
         }

@@ -151,7 +151,10 @@ async fn attempt(spec: &JobSpec, stop: &Stop) -> Result<Report, Error> {
         })
     });
     let prepared = prepared.unwrap_or_default();
-    let report = prepared.note_input(spec, &files, report);
+    let mut report = prepared.note_input(spec, &files, report);
+    if report.counts.is_some_and(|counts| counts.rejected_inputs + counts.vanished_inputs > 0) {
+        report.incomplete = Some("could not read all its inputs".into());
+    }
     let judged = match spec.work {
         Work::Issuer(_) => Ok(Judged::new(report, files.progress().unwrap_or_default().findings)),
         _ => tokio::select! {

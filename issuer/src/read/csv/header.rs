@@ -17,6 +17,7 @@ pub(super) struct Header {
     pub delimiter: u8,
     /// Each column's name as JSON, with its colon. None for a column with no name, which must stay empty.
     pub keys: Vec<Option<Vec<u8>>>,
+    names: Vec<String>,
     /// The header as it stands in the file, and the bytes and the lines up to its end.
     pub raw: Vec<u8>,
     pub length: usize,
@@ -61,7 +62,11 @@ impl Header {
         let candidates = given.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
         let samples = candidates.iter().map(|delimiter| (*delimiter, sample(text, start, *delimiter)));
         let usual = if is_tsv { b'\t' } else { b',' };
-        let best = samples.max_by_key(|(delimiter, rows)| (fit(*delimiter, rows), *delimiter == usual));
+        let best = samples.max_by_key(|(delimiter, rows)| {
+            // Commas are common inside values, as in `Tea;1,50`, and semicolons are not.
+            let has_semicolons = *delimiter == b';' && !is_tsv && rows.first().is_some_and(|row| row.width() > 1);
+            (fit(*delimiter, rows), has_semicolons, *delimiter == usual)
+        });
         let Some((delimiter, [first, rows @ ..])) = best.as_ref().map(|(delimiter, rows)| (*delimiter, &rows[..]))
         else {
             return Ok(None);
@@ -70,6 +75,7 @@ impl Header {
         let mut header = Self {
             delimiter,
             keys: Vec::new(),
+            names: Vec::new(),
             raw: first.raw.clone(),
             length: first.end,
             lines: first.line + first.lines - 1,
@@ -87,7 +93,18 @@ impl Header {
         }
         let key = |name: &String| (!name.is_empty()).then(|| [json::quoted(name), b":".to_vec()].concat());
         header.keys = names.iter().map(key).collect();
+        header.names = names.into_iter().filter(|name| !name.is_empty()).collect();
         Ok(Some(header))
+    }
+
+    /// Whether a row names these columns in another order, or only some of them, or more.
+    pub fn is_another<'a, C: Iterator<Item = &'a [u8]>>(&self, cells: impl Fn() -> C) -> bool {
+        let is_name = |cell: &[u8]| self.names.iter().any(|name| name.as_bytes() == cell);
+        if !cells().take(2).any(is_name) || cells().eq(self.names.iter().map(String::as_bytes)) {
+            return false;
+        }
+        let named: std::collections::HashSet<_> = cells().filter(|cell| is_name(cell)).collect();
+        named.len() > 1 && named.len() >= cells().count().min(self.names.len())
     }
 
     /// What a cell stands for.

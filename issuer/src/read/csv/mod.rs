@@ -70,6 +70,11 @@ impl Csv {
         while let Some(row) = rows.first(&self.text[self.done..]) {
             // Scrapy's `-o` appends a second header, and so does `cat`.
             if !row.is_blank() && row.raw != header.raw {
+                if header.is_another(|| row.cells()) {
+                    return Err(io::Error::other(
+                        "this row is another header, with other columns; split the file here",
+                    ));
+                }
                 add_row(header, &row, records)?;
             }
             (self.done, records.line) = (self.done + row.length, records.line + row.lines);
