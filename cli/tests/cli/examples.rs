@@ -102,8 +102,9 @@ fn two_customers_get_three_nights_of_prices_as_each_has_asked() {
 
         let folder = sandbox.files_in(&format!("sluice-data/acme/{date}")).remove(0);
         let manifest: Value = serde_json::from_str(&sandbox.read(folder.join("_manifest.json"))).unwrap();
-        let items =
-            sandbox.sluice(&["items", folder.join(manifest["files"][0]["name"].as_str().unwrap()).to_str().unwrap()]);
+        let file = folder.join(manifest["files"][0]["name"].as_str().unwrap());
+        let key = file.strip_prefix(sandbox.path("sluice-data")).unwrap().to_str().unwrap();
+        let items = sandbox.sluice(&["items", "--folder", key, "--storage", "sluice-data"]);
         let items = items.exits(0).stdout;
         assert_eq!(["new", "changed", "gone"].map(|change| items.matches(&format!(":\"{change}\"")).count()), acme);
         let sheet = sandbox.read(format!("sluice-data/globex/garden-{date}.csv"));

@@ -84,7 +84,9 @@ pub fn tree(name: &str, workflow: &Workflow, left_at: Option<Timestamp>) -> Stri
 pub fn detail(task: &TaskStatus) -> String {
     let outcome = task.outcome.as_ref().map(|outcome| outcome.as_str()).filter(|outcome| *outcome != "finished");
     let message = task.message.as_deref().filter(|_| task.phase != TaskPhase::Succeeded);
-    let counts = task.counts.map(|_| Vec::from_iter(tasks::figures(task).iter().map(ToString::to_string)).join(", "));
+    // The issued items have a column of their own.
+    let figures = tasks::figures(task).into_iter().filter(|figure| figure.label != "issued");
+    let counts = task.counts.map(|_| Vec::from_iter(figures.map(|figure| figure.to_string())).join(", "));
     let outcome = outcome.filter(|outcome| !message.is_some_and(|message| message.contains(outcome)));
     let waiting =
         task.waiting.as_ref().map(|why| if why.starts_with("for ") { format!("waits {why}") } else { why.clone() });

@@ -167,11 +167,13 @@ mod tests {
 
     #[test]
     fn ids_are_found_in_every_stretch_of_an_index_and_where_they_crowd() {
-        let spread = (0..600_000_u128).map(|number| number * (u128::MAX / 600_000));
-        let ids: Vec<_> = spread.chain(1..70_000).chain([u128::MAX]).map(|id| Fingerprint(id.to_be_bytes())).collect();
+        let crowded = |number: u32| id(number).number() >> 16;
+        let spread = (0..470_000).map(|number| id(number).number());
+        let ids: Vec<_> =
+            spread.chain((1..70_000).map(crowded)).chain([u128::MAX]).map(|id| Fingerprint(id.to_be_bytes())).collect();
         let mut seen = Seen::new(std::env::temp_dir(), 1000, usize::MAX);
         assert!(!seen.record(&ids, Day(1), Day(0)).unwrap().contains(&false));
         assert!(seen.recent.is_empty() && !seen.contains(&ids, Day(0)).unwrap().contains(&false));
-        assert!(!has(&seen, Fingerprint(70_000_u128.to_be_bytes())));
+        assert!(!has(&seen, Fingerprint(crowded(70_000).to_be_bytes())));
     }
 }

@@ -99,7 +99,9 @@ fn an_issuer_tasks_counts_add_up_while_it_runs_and_after_it_has_failed() {
         browser.sees("#task .counts", "Read5Issued2Duplicates0Filtered1Merged1Rejects1");
         browser.sees(".attempts td:nth-child(5)", "2");
         browser.sees("#rejects", "broken");
-        look(&sandbox, &["status", "shop"]).says("5 read, 2 issued, 0 duplicates, 1 filtered, 1 merged, 1 reject");
+        let status = look(&sandbox, &["status", "shop"]).says("5 read, 0 duplicates, 1 filtered, 1 merged, 1 reject");
+        let row = status.stdout.lines().find(|line| line.contains("5 read")).unwrap();
+        assert_eq!(row.split_whitespace().nth(5), Some("2"), "{row}");
     };
     shows_counts(&mut browser, "Running");
     sandbox.write("go", "");
