@@ -71,7 +71,7 @@ fn a_new_pass_of_a_task_crawls_again() {
     let (Some(sandbox), Some(redis)) = (project(), Redis::start()) else { return };
     for (pass, key) in ["first", "second"].into_iter().enumerate() {
         let job = crawl(&sandbox, key, "gated", json!({"url": redis.url()}), json!({}));
-        let mut job = with_spec(job, json!({"runContext": {"pass": pass}})).start();
+        let mut job = with_spec(job, json!({"identity": "part-0", "runContext": {"id": "run", "pass": pass}})).start();
         assert_eq!(job.ends("finished", "").items, 1);
     }
 }
