@@ -82,7 +82,12 @@ impl Compute {
 /// A panic in `work` becomes one of the caller's.
 async fn on_a_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     let (send, result) = oneshot::channel();
-    let work = move || _ = send.send(std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)));
+    let runtime = tokio::runtime::Handle::current();
+    let work = move || {
+        // The work may set a timer.
+        let _runtime = runtime.enter();
+        _ = send.send(std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)));
+    };
     thread::Builder::new().stack_size(STACK_BYTES).spawn(work).expect("a thread for the work");
     result.await.expect("the thread answers").unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
