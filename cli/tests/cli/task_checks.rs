@@ -158,7 +158,7 @@ fn an_id_stays_forgotten_whether_the_run_that_is_held_back_is_discarded_or_accep
 
 #[test]
 fn lint_warns_of_a_checked_task_that_would_read_a_failed_runs_jobs_in_the_next() {
-    let shop = Shop::new("null", "{minItems: 1}", false);
+    let shop = Shop::new("{minItems: 1}", "{minItems: 1}", false);
     assert_eq!(shop.0.sluice(&["lint"]).exits(0).stderr, "");
     shop.0.write("sluice.yaml", shop.0.read("sluice.yaml").replace(", scopeToFlowId: true", ""));
     shop.0.sluice(&["lint"]).exits(0).says("the next run reads them again");

@@ -71,7 +71,7 @@ fn an_image_with_the_operators_own_version_of_the_runner_needs_no_init_container
     let spec = &job(&["crawl"], Some("shop"), json!([has(ours.into())])).unwrap()["spec"];
     assert_eq!(spec["containers"][0]["command"], json!(["sluice", "runner", "job", "--operator-version", ours]));
     assert!(spec["initContainers"].is_null() && named(&spec["volumes"], "sluice-runner").is_null());
-    for templates in [json!([has("0.0.1".into())]), json!([has(ours.into()), has(Value::Null)])] {
+    for templates in [json!([has("0.0.1".into())]), json!([has(ours.into()), has("".into())])] {
         assert_eq!(job(&["crawl"], Some("shop"), templates).unwrap()["spec"]["initContainers"][0]["image"], "sluice:1");
     }
 }
