@@ -118,7 +118,7 @@ def clickhouse(night: str) -> None:
 def check_feed(name: str) -> None:
     import duckdb
 
-    urls = duckdb.sql("SELECT json->>'url' FROM read_ndjson_objects('out/*.jl.zst')").fetchall()
+    urls = duckdb.execute("SELECT json->>'url' FROM read_ndjson_objects('out/*.jl.zst')").fetchall()
     if str(digest(url.encode() for (url,) in urls)) != Path("digest").read_text():
         sys.exit(f"{name} did not write each changed or gone id exactly once")
 

@@ -99,7 +99,7 @@ def count_rows() -> None:
     import duckdb
     import polars as pl
 
-    (rows,), *_ = duckdb.sql("SELECT count(*) FROM read_ndjson_objects('out/*.jl.gz')").fetchall()
+    (rows,), *_ = duckdb.execute("SELECT count(*) FROM read_ndjson_objects('out/*.jl.gz')").fetchall()
     print(rows, pl.scan_ndjson("out/*.jl.gz").collect().height)
 
 
