@@ -82,6 +82,11 @@ fn tidy(schema: &mut Value) {
     let Some(node) = schema.as_object_mut() else { return };
     // GitOps tools report a default that the API server fills in as drift.
     node.shift_remove("default");
+    // The API server refuses a null even in an enum that lists it. Where none is allowed, it drops the field.
+    if let Some(Value::Array(choices)) = node.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+        node.shift_remove("nullable");
+    }
     // The API server warns about any other integer format.
     if node.get("type").is_some_and(|kind| kind == "integer") && node.get("format").is_some_and(|f| f != "int32") {
         node["format"] = json!("int64");

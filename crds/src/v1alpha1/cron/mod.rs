@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sluice_model::{Duration, PastRun};
+use sluice_model::{Duration, PastRun, Storage};
 
 use crate::v1alpha1::{Notifications, RecentRuns, WorkflowSpec};
 
@@ -81,6 +81,9 @@ pub struct CronWorkflowStatus {
     /// The last of those ticks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_missed_time: Option<Time>,
+    /// The operator's default storage, where the spec has none. The command line finds the runs' history by it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage: Option<Storage>,
     /// Figures of the last runs, for the metrics. They outlive the runs.
     pub recent: RecentRuns,
     /// The latest events for `notify`, and whether each was sent.
