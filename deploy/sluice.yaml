@@ -632,8 +632,6 @@ spec:
                               - json
                               - csv
                               - parquet
-                              - null
-                              nullable: true
                               type: string
                             parts:
                               description: "Item i goes to part i modulo this. Default: 1."
@@ -732,8 +730,6 @@ spec:
                                         - json
                                         - csv
                                         - parquet
-                                        - null
-                                        nullable: true
                                         type: string
                                       idFields:
                                         description: "Fields that hold the id; the first that an item has is used. Default: `[id]`."
@@ -915,8 +911,6 @@ spec:
                                       - json
                                       - csv
                                       - parquet
-                                      - null
-                                      nullable: true
                                       type: string
                                     issuer:
                                       description: "In place of `folder`: the Issuer, or the issuer task of the same Workflow, whose output is read, with a pod for each of its slots."
@@ -1292,8 +1286,6 @@ spec:
                                   enum:
                                   - asReady
                                   - atEnd
-                                  - null
-                                  nullable: true
                                   type: string
                                 routeBy:
                                   description: "A JMESPath expression for the value that picks an item's slot. Default: `id`, the value of `itemId`."
@@ -1356,8 +1348,6 @@ spec:
                                   - stall
                                   - resend
                                   - skip
-                                  - null
-                                  nullable: true
                                   type: string
                                 writeEmpty:
                                   description: Write one empty batch for a run with no items.
@@ -1440,8 +1430,6 @@ spec:
                                     enum:
                                     - record
                                     - item
-                                    - null
-                                    nullable: true
                                     type: string
                                   redis:
                                     description: Where the seeds are pushed, at least once each.
@@ -2250,6 +2238,34 @@ spec:
                       type: object
                     type: array
                 type: object
+              storage:
+                description: The operator's default storage, where the spec has none. The command line finds the runs' history by it.
+                nullable: true
+                properties:
+                  endpoint:
+                    description: The address of an S3-compatible store, such as `http://minio:9000`. Leave it out for AWS.
+                    nullable: true
+                    type: string
+                  region:
+                    description: "The bucket's region. Default: `AWS_REGION`, else `us-east-1`."
+                    nullable: true
+                    type: string
+                  secretRef:
+                    description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. Without it the AWS SDK's usual chain applies.
+                    nullable: true
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: "`s3://bucket/prefix`, or a folder in a local run. Every folder in the spec is relative to it."
+                    type: string
+                required:
+                - url
+                type: object
               waitingTick:
                 description: A tick that has come and may still get a run, as when `Forbid` holds it back.
                 format: date-time
@@ -2390,8 +2406,6 @@ spec:
                           - json
                           - csv
                           - parquet
-                          - null
-                          nullable: true
                           type: string
                         idFields:
                           description: "Fields that hold the id; the first that an item has is used. Default: `[id]`."
@@ -2573,8 +2587,6 @@ spec:
                         - json
                         - csv
                         - parquet
-                        - null
-                        nullable: true
                         type: string
                       issuer:
                         description: "In place of `folder`: the Issuer, or the issuer task of the same Workflow, whose output is read, with a pod for each of its slots."
@@ -2950,8 +2962,6 @@ spec:
                     enum:
                     - asReady
                     - atEnd
-                    - null
-                    nullable: true
                     type: string
                   routeBy:
                     description: "A JMESPath expression for the value that picks an item's slot. Default: `id`, the value of `itemId`."
@@ -3014,8 +3024,6 @@ spec:
                     - stall
                     - resend
                     - skip
-                    - null
-                    nullable: true
                     type: string
                   writeEmpty:
                     description: Write one empty batch for a run with no items.
@@ -3098,8 +3106,6 @@ spec:
                       enum:
                       - record
                       - item
-                      - null
-                      nullable: true
                       type: string
                     redis:
                       description: Where the seeds are pushed, at least once each.
@@ -4468,8 +4474,6 @@ spec:
                           - json
                           - csv
                           - parquet
-                          - null
-                          nullable: true
                           type: string
                         parts:
                           description: "Item i goes to part i modulo this. Default: 1."
@@ -4568,8 +4572,6 @@ spec:
                                     - json
                                     - csv
                                     - parquet
-                                    - null
-                                    nullable: true
                                     type: string
                                   idFields:
                                     description: "Fields that hold the id; the first that an item has is used. Default: `[id]`."
@@ -4751,8 +4753,6 @@ spec:
                                   - json
                                   - csv
                                   - parquet
-                                  - null
-                                  nullable: true
                                   type: string
                                 issuer:
                                   description: "In place of `folder`: the Issuer, or the issuer task of the same Workflow, whose output is read, with a pod for each of its slots."
@@ -5128,8 +5128,6 @@ spec:
                               enum:
                               - asReady
                               - atEnd
-                              - null
-                              nullable: true
                               type: string
                             routeBy:
                               description: "A JMESPath expression for the value that picks an item's slot. Default: `id`, the value of `itemId`."
@@ -5192,8 +5190,6 @@ spec:
                               - stall
                               - resend
                               - skip
-                              - null
-                              nullable: true
                               type: string
                             writeEmpty:
                               description: Write one empty batch for a run with no items.
@@ -5276,8 +5272,6 @@ spec:
                                 enum:
                                 - record
                                 - item
-                                - null
-                                nullable: true
                                 type: string
                               redis:
                                 description: Where the seeds are pushed, at least once each.

@@ -599,8 +599,6 @@ spec:
                               - json
                               - csv
                               - parquet
-                              - null
-                              nullable: true
                               type: string
                             parts:
                               description: "Item i goes to part i modulo this. Default: 1."
@@ -699,8 +697,6 @@ spec:
                                         - json
                                         - csv
                                         - parquet
-                                        - null
-                                        nullable: true
                                         type: string
                                       idFields:
                                         description: "Fields that hold the id; the first that an item has is used. Default: `[id]`."
@@ -882,8 +878,6 @@ spec:
                                       - json
                                       - csv
                                       - parquet
-                                      - null
-                                      nullable: true
                                       type: string
                                     issuer:
                                       description: "In place of `folder`: the Issuer, or the issuer task of the same Workflow, whose output is read, with a pod for each of its slots."
@@ -1259,8 +1253,6 @@ spec:
                                   enum:
                                   - asReady
                                   - atEnd
-                                  - null
-                                  nullable: true
                                   type: string
                                 routeBy:
                                   description: "A JMESPath expression for the value that picks an item's slot. Default: `id`, the value of `itemId`."
@@ -1323,8 +1315,6 @@ spec:
                                   - stall
                                   - resend
                                   - skip
-                                  - null
-                                  nullable: true
                                   type: string
                                 writeEmpty:
                                   description: Write one empty batch for a run with no items.
@@ -1407,8 +1397,6 @@ spec:
                                     enum:
                                     - record
                                     - item
-                                    - null
-                                    nullable: true
                                     type: string
                                   redis:
                                     description: Where the seeds are pushed, at least once each.
@@ -2216,6 +2204,34 @@ spec:
                           type: integer
                       type: object
                     type: array
+                type: object
+              storage:
+                description: The operator's default storage, where the spec has none. The command line finds the runs' history by it.
+                nullable: true
+                properties:
+                  endpoint:
+                    description: The address of an S3-compatible store, such as `http://minio:9000`. Leave it out for AWS.
+                    nullable: true
+                    type: string
+                  region:
+                    description: "The bucket's region. Default: `AWS_REGION`, else `us-east-1`."
+                    nullable: true
+                    type: string
+                  secretRef:
+                    description: A Secret with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`. Without it the AWS SDK's usual chain applies.
+                    nullable: true
+                    properties:
+                      name:
+                        description: The Secret's name.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: "`s3://bucket/prefix`, or a folder in a local run. Every folder in the spec is relative to it."
+                    type: string
+                required:
+                - url
                 type: object
               waitingTick:
                 description: A tick that has come and may still get a run, as when `Forbid` holds it back.

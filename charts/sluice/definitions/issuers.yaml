@@ -98,8 +98,6 @@ spec:
                           - json
                           - csv
                           - parquet
-                          - null
-                          nullable: true
                           type: string
                         idFields:
                           description: "Fields that hold the id; the first that an item has is used. Default: `[id]`."
@@ -281,8 +279,6 @@ spec:
                         - json
                         - csv
                         - parquet
-                        - null
-                        nullable: true
                         type: string
                       issuer:
                         description: "In place of `folder`: the Issuer, or the issuer task of the same Workflow, whose output is read, with a pod for each of its slots."
@@ -658,8 +654,6 @@ spec:
                     enum:
                     - asReady
                     - atEnd
-                    - null
-                    nullable: true
                     type: string
                   routeBy:
                     description: "A JMESPath expression for the value that picks an item's slot. Default: `id`, the value of `itemId`."
@@ -722,8 +716,6 @@ spec:
                     - stall
                     - resend
                     - skip
-                    - null
-                    nullable: true
                     type: string
                   writeEmpty:
                     description: Write one empty batch for a run with no items.
@@ -806,8 +798,6 @@ spec:
                       enum:
                       - record
                       - item
-                      - null
-                      nullable: true
                       type: string
                     redis:
                       description: Where the seeds are pushed, at least once each.

@@ -554,8 +554,6 @@ spec:
                           - json
                           - csv
                           - parquet
-                          - null
-                          nullable: true
                           type: string
                         parts:
                           description: "Item i goes to part i modulo this. Default: 1."
@@ -654,8 +652,6 @@ spec:
                                     - json
                                     - csv
                                     - parquet
-                                    - null
-                                    nullable: true
                                     type: string
                                   idFields:
                                     description: "Fields that hold the id; the first that an item has is used. Default: `[id]`."
@@ -837,8 +833,6 @@ spec:
                                   - json
                                   - csv
                                   - parquet
-                                  - null
-                                  nullable: true
                                   type: string
                                 issuer:
                                   description: "In place of `folder`: the Issuer, or the issuer task of the same Workflow, whose output is read, with a pod for each of its slots."
@@ -1214,8 +1208,6 @@ spec:
                               enum:
                               - asReady
                               - atEnd
-                              - null
-                              nullable: true
                               type: string
                             routeBy:
                               description: "A JMESPath expression for the value that picks an item's slot. Default: `id`, the value of `itemId`."
@@ -1278,8 +1270,6 @@ spec:
                               - stall
                               - resend
                               - skip
-                              - null
-                              nullable: true
                               type: string
                             writeEmpty:
                               description: Write one empty batch for a run with no items.
@@ -1362,8 +1352,6 @@ spec:
                                 enum:
                                 - record
                                 - item
-                                - null
-                                nullable: true
                                 type: string
                               redis:
                                 description: Where the seeds are pushed, at least once each.

@@ -39,7 +39,6 @@ pub(crate) async fn reconcile(cron: Arc<CronWorkflow>, cx: Arc<Context>) -> Resu
     let runs = runs(&cron, &api, &cx).await?;
     let now = Timestamp::now();
     let mut status = observe(&cron, &runs, &schedule, now);
-    let namespace = cron.namespace().unwrap_or_default();
     status.storage = cx.settings.shown_storage(&namespace, cron.spec.workflow_spec.storage.as_ref());
     let owned = owned(&cron, &runs, &cx);
     status.last_success = last_success(&cron, &owned);
