@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use sluice_store::{JobOwner, JobRecord, Jobs, Store};
+use sluice_store::{Cleared, JobOwner, JobRecord, Jobs, Store};
 
 use self::readers::Reader;
 use crate::error::Result;
@@ -38,90 +38,140 @@ pub struct Pruned {
     pub kept_for: BTreeMap<String, u64>,
 }
 
-impl Pruned {
-    /// Whether any of `readers` keeps the job, which is then counted for each that does.
-    fn keeps(&mut self, readers: &[Reader], number: u64, job: &JobRecord) -> bool {
-        let waiting: Vec<_> = readers.iter().filter(|reader| reader.has_yet_to_read(number, job)).collect();
-        for reader in &waiting {
-            *self.kept_for.entry(reader.state_name.clone()).or_default() += 1;
-        }
-        !waiting.is_empty()
-    }
-}
-
 impl Pruning {
     /// It may be cut short at any point, and may run beside itself and beside issuers.
     pub async fn run(&self, store: &Arc<dyn Store>, namespace: &str) -> Result<Pruned> {
         let (jobs, owner) = (Jobs::new(Arc::clone(store), namespace), self.owner.as_ref());
-        let stored_mark = jobs.cleared_to(owner).await?;
-        let start = match (stored_mark, owner) {
-            (Some(number), _) => number,
-            (None, Some(owner)) => jobs.before_owner(owner).await?,
-            (None, None) => 0,
-        };
-        let (last, mut pruned, mut readers) = (jobs.last_number().await?, Pruned::default(), None);
-        let (mut seen_to, mut cleared_to) = (start, start);
-        while seen_to < last {
-            let page = jobs.numbered((seen_to + 1..=last).take(PAGE)).await?;
-            let (is_cleared_so_far, first) = (cleared_to == seen_to, seen_to + 1);
-            seen_to += page.len() as u64;
-            let page: Vec<_> = page.into_iter().filter_map(|(number, job)| Some((number, job?))).collect();
-            let has_only_recent = !page.is_empty() && page.iter().all(|(_, job)| job.ended_at() >= self.ended_before);
-            let own: Vec<_> = page.into_iter().filter(|(_, job)| owner.is_none_or(|owner| owner.owns(job))).collect();
-            let mut due: Vec<_> = own.iter().filter(|(_, job)| self.is_due(job)).collect();
-            if !due.is_empty() {
-                let known = match readers.take() {
-                    Some(known) => known,
-                    None => readers::all(&**store, namespace).await?,
-                };
-                due.retain(|(number, job)| !pruned.keeps(&known, *number, job));
-                readers = Some(known);
-            }
-            if !due.is_empty() && !self.dry_run {
-                let marks: Vec<_> = due.iter().map(|(number, _)| jobs.mark_pruned(*number, Timestamp::now())).collect();
-                stream::iter(marks).buffer_unordered(JOBS_AT_ONCE).try_collect::<()>().await?;
-                let now = readers.insert(readers::all(&**store, namespace).await?);
-                due.retain(|(number, job)| !pruned.keeps(now, *number, job));
-            }
-            self.delete(&jobs, due.iter().map(|(_, job)| job).collect(), &mut pruned).await?;
-
-            if is_cleared_so_far {
-                let left = own.iter().find(|(number, _)| !due.iter().any(|(deleted, _)| deleted == number));
-                cleared_to = left.map_or(seen_to, |(number, _)| number - 1);
-            }
-            if !self.dry_run && (cleared_to >= first || (stored_mark.is_none() && first == start + 1)) {
-                jobs.set_cleared_to(owner, cleared_to).await?;
-            }
-            // Jobs are numbered as they end. One that is out of order waits for a later run.
-            if has_only_recent && owner.is_some() {
-                break;
-            }
+        let stored = jobs.cleared(owner).await?;
+        let mut cleared = stored.clone().unwrap_or_default();
+        if let (None, Some(owner)) = (&stored, owner) {
+            cleared.number = jobs.before_owner(owner).await?;
         }
-        if pruned.jobs > 0 && !self.dry_run {
-            jobs.raise_low_water().await?;
+        let kept_before = Vec::from_iter(cleared.kept.iter().copied());
+        let pruned = Pruned::default();
+        let mut sweep = Sweep { asked: self, store, namespace, jobs, readers: None, stored, cleared, pruned };
+        // These come first, so that no number of kept jobs can take all the time of a run that is cut short.
+        sweep.prune_later_jobs().await?;
+        sweep.prune_kept_jobs(&kept_before).await?;
+        if sweep.pruned.jobs > 0 && !self.dry_run {
+            sweep.jobs.raise_low_water().await?;
         }
-        Ok(pruned)
+        Ok(sweep.pruned)
     }
 
     fn is_due(&self, job: &JobRecord) -> bool {
         job.ended_at() < self.ended_before && self.except_flow.as_ref() != Some(&job.flow_id)
     }
+}
 
-    async fn delete(&self, jobs: &Jobs, due: Vec<&JobRecord>, pruned: &mut Pruned) -> Result<()> {
-        let deletions: Vec<_> = due.iter().map(|job| self.delete_one(jobs, job)).collect();
-        let sizes: Vec<_> = stream::iter(deletions).buffered(JOBS_AT_ONCE).try_collect().await?;
-        // One that an earlier call has dealt with is not counted again.
-        for (job, bytes) in due.into_iter().zip(sizes).filter(|(job, bytes)| job.pruned.is_none() || *bytes > 0) {
-            (pruned.jobs, pruned.items, pruned.bytes) =
-                (pruned.jobs + 1, pruned.items + job.items, pruned.bytes + bytes);
+/// A pruning under way.
+struct Sweep<'a> {
+    asked: &'a Pruning,
+    store: &'a Arc<dyn Store>,
+    namespace: &'a str,
+    jobs: Jobs,
+    /// As they were at the last look.
+    readers: Option<Vec<Reader>>,
+    stored: Option<Cleared>,
+    cleared: Cleared,
+    pruned: Pruned,
+}
+
+type Numbered = (u64, JobRecord);
+
+impl Sweep<'_> {
+    /// Those above the mark, which moves up to the first that is not due.
+    async fn prune_later_jobs(&mut self) -> Result<()> {
+        let (asked, last) = (self.asked, self.jobs.last_number().await?);
+        let mut seen_to = self.cleared.number;
+        while seen_to < last {
+            let (is_cleared_so_far, to) = (self.cleared.number == seen_to, last.min(seen_to + PAGE as u64));
+            let mut page = self.records((seen_to + 1..=to).collect()).await?;
+            seen_to = to;
+            let has_only_recent = !page.is_empty() && page.iter().all(|(_, job)| job.ended_at() >= asked.ended_before);
+            page.retain(|(_, job)| asked.owner.as_ref().is_none_or(|owner| owner.owns(job)));
+            let not_due = page.iter().find(|(_, job)| !asked.is_due(job)).map(|(number, _)| *number);
+            let left = self.prune(page).await?;
+            if is_cleared_so_far {
+                self.cleared.number = not_due.map_or(seen_to, |number| number - 1);
+                self.cleared.kept.extend(left.into_iter().filter(|number| *number <= self.cleared.number));
+                self.store_mark().await?;
+            }
+            // Jobs are numbered as they end. One that is out of order waits for a later run.
+            if has_only_recent && asked.owner.is_some() {
+                break;
+            }
         }
         Ok(())
     }
 
-    async fn delete_one(&self, jobs: &Jobs, job: &JobRecord) -> Result<u64> {
-        let files = jobs.data_files(&job.key).await?;
-        if !self.dry_run {
-            jobs.delete_data(&files).await?;
+    async fn prune_kept_jobs(&mut self, numbers: &[u64]) -> Result<()> {
+        for numbers in numbers.chunks(PAGE) {
+            let page = self.records(numbers.to_vec()).await?;
+            let left = self.prune(page).await?;
+            numbers
+                .iter()
+                .filter(|number| !left.contains(number))
+                .for_each(|number| _ = self.cleared.kept.remove(number));
+            self.store_mark().await?;
+        }
+        Ok(())
+    }
+
+    async fn records(&self, numbers: Vec<u64>) -> Result<Vec<Numbered>> {
+        let page = self.jobs.numbered(numbers.into_iter()).await?;
+        Ok(page.into_iter().filter_map(|(number, job)| Some((number, job?))).collect())
+    }
+
+    async fn store_mark(&mut self) -> Result<()> {
+        if !self.asked.dry_run && self.stored.as_ref() != Some(&self.cleared) {
+            self.jobs.set_cleared(self.asked.owner.as_ref(), &self.cleared).await?;
+            self.stored = Some(self.cleared.clone());
+        }
+        Ok(())
+    }
+
+    /// Prunes those that are due and that no issuer needs. Gives the numbers of the others.
+    async fn prune(&mut self, page: Vec<Numbered>) -> Result<Vec<u64>> {
+        let mut due: Vec<_> = page.iter().filter(|(_, job)| self.asked.is_due(job)).collect();
+        self.spare_unread(&mut due).await?;
+        if !due.is_empty() && !self.asked.dry_run {
+            let marks: Vec<_> =
+                due.iter().map(|(number, _)| self.jobs.mark_pruned(*number, Timestamp::now())).collect();
+            stream::iter(marks).buffer_unordered(JOBS_AT_ONCE).try_collect::<()>().await?;
+            self.readers = None;
+            self.spare_unread(&mut due).await?;
+        }
+        let deletions: Vec<_> = due.iter().map(|(_, job)| self.delete(job)).collect();
+        let sizes: Vec<_> = stream::iter(deletions).buffered(JOBS_AT_ONCE).try_collect().await?;
+        // One that an earlier call has dealt with is not counted again.
+        for ((_, job), bytes) in due.iter().zip(sizes).filter(|((_, job), bytes)| job.pruned.is_none() || *bytes > 0) {
+            self.pruned.jobs += 1;
+            self.pruned.items += job.items;
+            self.pruned.bytes += bytes;
+        }
+        let numbers = page.iter().map(|(number, _)| *number);
+        Ok(numbers.filter(|number| due.iter().all(|(deleted, _)| deleted != number)).collect())
+    }
+
+    /// Takes out the jobs that an issuer has yet to read, and counts each for every such issuer.
+    async fn spare_unread(&mut self, due: &mut Vec<&Numbered>) -> Result<()> {
+        if !due.is_empty() && self.readers.is_none() {
+            self.readers = Some(readers::all(&**self.store, self.namespace).await?);
+        }
+        due.retain(|(number, job)| {
+            let waiting = self.readers.iter().flatten().filter(|reader| reader.has_yet_to_read(*number, job));
+            let names: Vec<_> = waiting.map(|reader| &reader.state_name).collect();
+            names.iter().for_each(|name| *self.pruned.kept_for.entry(name.to_string()).or_default() += 1);
+            names.is_empty()
+        });
+        Ok(())
+    }
+
+    async fn delete(&self, job: &JobRecord) -> Result<u64> {
+        let files = self.jobs.data_files(&job.key).await?;
+        if !self.asked.dry_run {
+            self.jobs.delete_data(&files).await?;
         }
         Ok(files.iter().map(|file| file.size).sum())
     }

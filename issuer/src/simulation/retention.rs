@@ -167,6 +167,29 @@ fn a_job_is_kept_until_every_issuer_that_selects_it_has_read_it() {
 }
 
 #[test]
+fn a_kept_job_does_not_make_later_prunings_repeat_their_work() {
+    let calls = |later: u32| {
+        simulate(async {
+            let (world, toys) = (World::new(1), reader(json!({"target": "spider:toys"})));
+            world.drain(&toys).await.unwrap();
+            close(start_job(&world, "t", "toys", "x").await, false).await;
+            for number in 0..later {
+                close(start_job(&world, &format!("b{number}"), "books", "x").await, false).await;
+            }
+            assert_eq!((world.prune(everything()).await.jobs, world.jobs_with_items()), (later.into(), "t".into()));
+
+            let client = Client::new(&world.bucket, Faults::default());
+            let again = everything().run(&(client.clone() as _), "test").await.unwrap();
+            assert_eq!((again.jobs, again.kept_for), (0, [("shop".into(), 1)].into()));
+            assert_eq!(world.read(&toys).await, "t");
+            assert_eq!((world.prune(everything()).await.jobs, world.jobs_with_items()), (1, String::new()));
+            client.moments.load(Relaxed)
+        })
+    };
+    assert_eq!(calls(2), calls(100));
+}
+
+#[test]
 fn an_issuer_of_the_first_release_keeps_its_jobs_without_having_registered() {
     for (committed, kept) in [("", "z"), ("a", "z")] {
         simulate(async {

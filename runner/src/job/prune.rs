@@ -35,7 +35,8 @@ pub(super) async fn after(
             }
         }
         Some(Ok(Err(error))) => report.warnings.push(format!("keepJobsFor: old jobs were not pruned: {error}")),
-        Some(Err(_)) | None => tracing::info!("keepJobsFor: a later run will prune the rest"),
+        Some(Err(_)) => tracing::warn!("keepJobsFor: a later run will prune the rest; sluice prune does it now"),
+        None => {}
     }
     Ok(report)
 }

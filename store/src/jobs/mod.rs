@@ -23,6 +23,7 @@ pub use self::{
     lookup::JobFilter,
     owner::JobOwner,
     persisted::Persisted,
+    pruning::Cleared,
     record::{BeforeChecks, JOB_FORMAT, JobRecord},
     writer::JobWriter,
 };

@@ -1,5 +1,7 @@
 //! Deletes jobs' items and logs, and keeps the marks that say how far that has come. The records stay.
 
+use std::collections::BTreeSet;
+
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -10,13 +12,20 @@ use crate::{Condition, Entry, Result};
 /// How many records are read at a time while the low-water mark is raised.
 const LOW_WATER_STEP: usize = 8;
 
+/// No job up to `number` has anything left to delete, apart from those that were `kept` for an issuer.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cleared {
+    pub number: u64,
+    pub kept: BTreeSet<u64>,
+}
+
 /// A mark only saves work, so one that is missing, damaged or behind is harmless.
 #[derive(Serialize, Deserialize)]
 struct Mark {
     version: u32,
     /// Long names can share a key.
     name: String,
-    number: u64,
+    cleared: Cleared,
 }
 
 impl Jobs {
@@ -46,18 +55,18 @@ impl Jobs {
         stream::iter(deletions).buffer_unordered(CONCURRENCY).try_collect().await
     }
 
-    /// No job of `owner` up to this number has anything left to delete. None stands for every owner.
-    pub async fn cleared_to(&self, owner: Option<&JobOwner>) -> Result<Option<u64>> {
+    /// How far the jobs of `owner` are pruned. None stands for every owner.
+    pub async fn cleared(&self, owner: Option<&JobOwner>) -> Result<Option<Cleared>> {
         self.mark(&mark_name(owner)).await
     }
 
-    pub async fn set_cleared_to(&self, owner: Option<&JobOwner>, number: u64) -> Result<()> {
-        self.set_mark(mark_name(owner), number).await
+    pub async fn set_cleared(&self, owner: Option<&JobOwner>, cleared: &Cleared) -> Result<()> {
+        self.set_mark(mark_name(owner), cleared.clone()).await
     }
 
     /// Every job up to this number is pruned, so a new reader starts above it.
     pub async fn low_water(&self) -> Result<u64> {
-        Ok(self.mark("low-water").await?.unwrap_or(0))
+        Ok(self.mark("low-water").await?.unwrap_or_default().number)
     }
 
     /// Moves the low-water mark up to the first job that is not pruned.
@@ -72,18 +81,21 @@ impl Jobs {
                 reached = number;
             }
         }
-        if reached > before { self.set_mark("low-water".into(), reached).await } else { Ok(()) }
+        if reached > before {
+            self.set_mark("low-water".into(), Cleared { number: reached, ..Cleared::default() }).await?;
+        }
+        Ok(())
     }
 
-    async fn mark(&self, name: &str) -> Result<Option<u64>> {
+    async fn mark(&self, name: &str) -> Result<Option<Cleared>> {
         let stored = self.store.get(&self.mark_key(name)).await?;
         let mark = stored.and_then(|(data, _)| serde_json::from_slice::<Mark>(&data).ok());
-        Ok(mark.filter(|mark| mark.version <= JOB_FORMAT && mark.name == name).map(|mark| mark.number))
+        Ok(mark.filter(|mark| mark.version <= JOB_FORMAT && mark.name == name).map(|mark| mark.cleared))
     }
 
-    async fn set_mark(&self, name: String, number: u64) -> Result<()> {
+    async fn set_mark(&self, name: String, cleared: Cleared) -> Result<()> {
         let key = self.mark_key(&name);
-        let data = serde_json::json!(Mark { version: JOB_FORMAT, name, number }).to_string();
+        let data = serde_json::json!(Mark { version: JOB_FORMAT, name, cleared }).to_string();
         self.store.put(&key, data.into(), Condition::Always).await.map(drop)
     }
 
