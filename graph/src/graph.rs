@@ -21,8 +21,6 @@ use crate::{
 
 /// The work that all the templates that are rendered before a run may do together.
 const TOTAL_FUEL: u64 = 4 * FUEL;
-/// The memory that their parts may take.
-const TOTAL_BYTES: usize = 128 << 20;
 const MAX_STATE_NAME_BYTES: usize = 200;
 
 /// What a Workflow takes from outside its own manifest.
@@ -95,13 +93,14 @@ impl Graph {
 
     /// The slots of the issuer tasks whose folders are known before the run.
     pub fn issuer_slots(&self) -> Vec<SlotSpec> {
-        self.nodes.iter().filter_map(|node| node.fixed.as_ref()).flat_map(|parts| parts.slots().to_vec()).collect()
+        let fixed = self.nodes.iter().filter_map(|node| node.fixed_parts(&self.variables, &self.semaphores));
+        fixed.flat_map(|parts| parts.slots().to_vec()).collect()
     }
 
     /// The first slot of each issuer task whose input is known before the run, to be arranged among Issuers. Its other
     /// folders may still be templates. The scheduler itself keeps apart the readers of one Workflow.
     pub fn issuer_readers(&self) -> impl Iterator<Item = SlotSpec> {
-        self.nodes.iter().filter_map(|node| match &node.fixed {
+        self.nodes.iter().filter_map(|node| match node.fixed_parts(&self.variables, &self.semaphores) {
             Some(parts) => parts.slots().first().cloned(),
             None => node.sketched_slot().filter(|slot| !slot.input_prefix().contains('{')),
         })
@@ -126,6 +125,16 @@ impl Graph {
             node.uses_run
                 || output.and_then(|output| output.file_name.as_ref()).is_some_and(|name| name.contains("run"))
         })
+    }
+
+    /// Roughly the memory that the rendered parts take.
+    pub fn parts_bytes(&self) -> usize {
+        self.nodes.iter().chain(&self.hook).map(Node::parts_bytes).sum()
+    }
+
+    /// Frees that memory. A step renders again what it needs.
+    pub fn forget_parts(&self) {
+        self.nodes.iter().chain(&self.hook).for_each(Node::forget_parts);
     }
 
     pub(crate) fn node(&self, name: &str) -> Option<&Node> {
@@ -179,13 +188,8 @@ impl Graph {
             let mut node = self.new_node(task.clone(), spec, surroundings);
             self.prepare(index, &mut node, &scope, &late).map_err(|fault| in_task(index, task, fault))?;
             changes::check(task, spec, surroundings).map_err(|fault| in_task(index, task, fault))?;
-            bytes += node.fixed.as_ref().map_or(0, |parts| parts.bytes());
-            if bytes > TOTAL_BYTES {
-                return Err(Invalid::new(
-                    "tasks",
-                    "their parts come to more than the limit of 128 MiB; use fewer parts",
-                ));
-            }
+            bytes += node.parts_bytes();
+            rendered::check_total(bytes)?;
             self.nodes.push(node);
             fuel += scope.refuel();
             if fuel > TOTAL_FUEL {
@@ -230,7 +234,15 @@ impl Graph {
             run: self.uid.clone(),
             flow_id: Some(self.flow_id.clone()),
         };
-        Node { task, run, upstream, is_read_by_issuer: false, fixed: None, uses_run: false, latest: Mutex::new(None) }
+        Node {
+            task,
+            run,
+            upstream,
+            is_read_by_issuer: false,
+            is_fixed: false,
+            uses_run: false,
+            latest: Mutex::new(None),
+        }
     }
 
     /// Renders the task's parts now if it can, and otherwise checks what its templates will read.
@@ -250,7 +262,8 @@ impl Graph {
         if !uses_results {
             // One that reads a task's items is rendered now only to find its faults.
             let rendered = node.render(scope, &self.semaphores, 0)?;
-            node.fixed = node.input_task().is_none().then_some(rendered);
+            node.is_fixed = node.input_task().is_none();
+            node.latest = Mutex::new(node.is_fixed.then(|| (Object::new(), rendered)));
             return Ok(());
         }
         for (field, source) in &templates {

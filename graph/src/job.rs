@@ -27,7 +27,7 @@ impl Graph {
                 RunContext::default(),
                 name,
                 &node.task,
-                &*node.fixed.clone().or_else(sketch)?,
+                &*node.fixed_parts(&self.variables, &self.semaphores).or_else(sketch)?,
                 0,
                 History::default(),
             )

@@ -1,6 +1,6 @@
 //! A task of a validated Workflow: its rules for outcomes, and its parts once they are rendered.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sluice_crds::v1alpha1::{Task, WorkflowSpec};
 use sluice_model::{
@@ -24,11 +24,11 @@ pub(crate) struct Node {
     pub(crate) upstream: Option<Upstream>,
     /// See `SlotSpec::output_read_by_issuer`.
     pub(crate) is_read_by_issuer: bool,
-    /// The parts, if no template uses another task's result.
-    pub(crate) fixed: Option<Arc<Rendered>>,
-    /// A template uses `run`, so `fixed` was rendered for a time that may not be the run's.
+    /// No template uses another task's result.
+    pub(crate) is_fixed: bool,
+    /// A template uses `run`, whose time may not have been known when the spec was validated.
     pub(crate) uses_run: bool,
-    /// Otherwise the parts that were last rendered, and the late variables that they saw.
+    /// The parts that were last rendered, and the late variables that they saw.
     pub(crate) latest: Mutex<Option<(Object, Arc<Rendered>)>>,
 }
 
@@ -53,11 +53,8 @@ impl Node {
         results: impl FnOnce() -> Object,
         semaphores: &Semaphores,
     ) -> Result<Arc<Rendered>, Invalid> {
-        if let Some(fixed) = self.fixed.as_ref().filter(|_| !self.uses_run) {
-            return Ok(Arc::clone(fixed));
-        }
-        let results = results();
-        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let results = if self.is_fixed && !self.uses_run { Object::new() } else { results() };
+        let mut latest = self.latest();
         if let Some((_, rendered)) = latest.as_ref().filter(|(seen, _)| *seen == results) {
             return Ok(Arc::clone(rendered));
         }
@@ -68,14 +65,27 @@ impl Node {
         Ok(rendered)
     }
 
+    /// The parts as they were when the spec was validated, if they could be known then.
+    pub(crate) fn fixed_parts(&self, variables: &Object, semaphores: &Semaphores) -> Option<Arc<Rendered>> {
+        self.is_fixed.then(|| self.parts(variables, Object::new, semaphores).ok())?
+    }
+
     /// An issuer task's first slot, with its templates as they are written.
     pub(crate) fn sketched_slot(&self) -> Option<SlotSpec> {
         Rendered::sketch(&self.task, &self.run, self.upstream.as_ref())?.slots().first().cloned()
     }
 
+    fn latest(&self) -> MutexGuard<'_, Option<(Object, Arc<Rendered>)>> {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn parts_bytes(&self) -> usize {
+        self.latest().as_ref().map_or(0, |(_, parts)| parts.bytes())
+    }
+
     /// Frees the parts that were last rendered.
     pub(crate) fn forget_parts(&self) {
-        self.latest.lock().unwrap_or_else(PoisonError::into_inner).take();
+        self.latest().take();
     }
 }
 

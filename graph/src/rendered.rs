@@ -19,12 +19,16 @@ use crate::{
 /// A job reaches its runner in one environment variable, which Linux limits to 128 KiB.
 const MAX_JOB_BYTES: usize = 100_000;
 
+/// The memory that the parts of a Workflow's tasks may take at once.
+const TOTAL_BYTES: usize = 128 << 20;
+
 type Strings = BTreeMap<String, String>;
 
 /// A task with its templates rendered. Faults are named from inside the task, as `spider.args`.
 #[derive(Debug)]
 pub(crate) struct Rendered {
     parts: Kind,
+    bytes: usize,
     /// With this, `parts` is the one program that every part runs.
     input: Option<JobInput>,
     init_args: Vec<String>,
@@ -38,6 +42,26 @@ enum Kind {
     /// What the jobs share, and each one's entry of `each`.
     Spider(Box<SpiderJob>, Vec<Strings>),
     Issuer(Vec<SlotSpec>),
+}
+
+impl Kind {
+    fn bytes(&self) -> usize {
+        let map = |args: &Strings| args.iter().map(|(key, value)| 128 + key.len() + value.len()).sum::<usize>();
+        let slot = |slot: &SlotSpec| size_of::<SlotSpec>() + serde_json::to_string(slot).map_or(0, |json| json.len());
+        match self {
+            Self::Commands(commands) => commands.iter().map(|json| 32 + json.capacity()).sum(),
+            Self::Spider(_, each) => each.iter().map(|args| 512 + map(args)).sum(),
+            Self::Issuer(slots) => slots.len() * slots.first().map_or(0, slot),
+        }
+    }
+}
+
+/// `bytes` are those of several tasks' parts.
+pub(crate) fn check_total(bytes: usize) -> Result<(), Invalid> {
+    if bytes > TOTAL_BYTES {
+        return Err(Invalid::new("tasks", "their parts come to more than the limit of 128 MiB; use fewer parts"));
+    }
+    Ok(())
 }
 
 /// The issuer that a task's `input.files.issuer` names.
@@ -68,6 +92,7 @@ impl Rendered {
             sources.iter().enumerate().map(render).collect()
         };
         let rendered = Self {
+            bytes: parts.bytes(),
             parts,
             input: None,
             init_args: arguments("initArgs", &task.init_args)?,
@@ -117,17 +142,12 @@ impl Rendered {
                 Kind::Commands(vec![serde_json::json!([program?]).to_string()])
             }
         };
-        Some(Self { parts, input: None, init_args: Vec::new(), retry_args: Vec::new() })
+        Some(Self { bytes: parts.bytes(), parts, input: None, init_args: Vec::new(), retry_args: Vec::new() })
     }
 
     /// Roughly the memory that the parts take.
     pub(crate) fn bytes(&self) -> usize {
-        let map = |args: &Strings| args.iter().map(|(key, value)| 128 + key.len() + value.len()).sum::<usize>();
-        match &self.parts {
-            Kind::Commands(commands) => commands.iter().map(|json| 32 + json.capacity()).sum(),
-            Kind::Spider(_, each) => each.iter().map(|args| 512 + map(args)).sum(),
-            Kind::Issuer(slots) => size_of_val(slots.as_slice()),
-        }
+        self.bytes
     }
 
     pub(crate) fn count(&self) -> u32 {

@@ -8,7 +8,7 @@ use sluice_model::{Invalid, Outcome, neighbours::Footprint};
 use crate::{
     attempts::{describe, enqueue, one},
     node::{Node, route},
-    rendered::Rendered,
+    rendered::{Rendered, check_total},
     run::was_cut_short,
     step::{HOOK_SUFFIX, Step, after},
     summary::{list, shorten},
@@ -170,11 +170,14 @@ impl<'a> Step<'a> {
         let task = &self.tasks[index];
         let sees = if started { task.sees } else { self.last_end() };
         let parts = node.parts(&self.graph.variables, || self.late_variables(sees, failed), &self.graph.semaphores);
+        let parts = parts.and_then(|parts| {
+            check_total(self.ready_bytes + parts.bytes()).inspect_err(|_| node.forget_parts()).map(|()| parts)
+        });
         // A retry may have changed the outputs that set the parts, and no result is kept under the old numbers.
-        let starts_over = node.fixed.is_none() && !started && task.succeeded == 0 && task.failed.is_empty();
+        let starts_over = !node.is_fixed && !started && task.succeeded == 0 && task.failed.is_empty();
         let parts = parts.and_then(|parts| match task.parts.filter(|_| task.attempts > 0 && !starts_over) {
             Some(count) if count != parts.count() => {
-                let change = match (parts.count(), started || node.fixed.is_some()) {
+                let change = match (parts.count(), started || node.is_fixed) {
                     (now, true) => format!("the spec now gives {now}; undo that edit, or change flowId"),
                     (now, false) => format!("the spec and the retried tasks' outputs now give {now}; change flowId"),
                 };
@@ -210,10 +213,11 @@ impl<'a> Step<'a> {
         if !task.queued.iter().any(may_start) && task.running.is_empty() {
             return self.conclude(index, &node.task);
         }
-        task.sees = if node.fixed.is_some() { 0 } else { sees };
+        task.sees = if node.is_fixed { 0 } else { sees };
         if !started {
             task.phase = TaskPhase::Waiting;
         }
+        self.ready_bytes += parts.bytes();
         self.ready.push((index, node, parts));
     }
 

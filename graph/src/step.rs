@@ -24,6 +24,7 @@ pub(crate) struct Step<'a> {
     pub(crate) tasks: Vec<TaskStatus>,
     /// The tasks that may start attempts, by their index in `tasks`, with their parts.
     pub(crate) ready: Vec<(usize, &'a Node, Arc<Rendered>)>,
+    pub(crate) ready_bytes: usize,
     pub(crate) pools: Pools<'a>,
     pub(crate) stall: Option<String>,
     pub(crate) start: Vec<Job>,
@@ -49,6 +50,7 @@ impl<'a> Step<'a> {
             status,
             tasks,
             ready: Vec::new(),
+            ready_bytes: 0,
             stall: None,
             start: Vec::new(),
             stop: Vec::new(),

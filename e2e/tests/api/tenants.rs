@@ -46,3 +46,24 @@ fn a_manifest_that_is_too_much_stalls_alone_also_after_a_restart() {
     }
     careless.kubectl(&["delete", "sluice", "--all", "--wait=false"]);
 }
+
+#[test]
+#[ignore = "takes minutes with the dev build"]
+fn workflows_with_large_parts_all_run_and_do_not_add_up_in_the_operators_memory() {
+    let Some(namespace) = Namespace::new("large-parts") else { return };
+    let mut operator = namespace.stopped_operator();
+    operator.start();
+    // Each task's parts take 15 MB.
+    let command = "{% for part in range(300) %}work {{ part }} {{ 'x' * 50000 }}\n{% endfor %}";
+    let task = |name: &str| json!({"name": name, "command": command, "parallelism": 1});
+    let spec = json!({"image": "shop", "tasks": [task("a"), task("b")]});
+    for number in 0..16 {
+        namespace.create("swf", &manifest("Workflow", &format!("large-{number}"), &spec));
+        namespace.wait_for_pod(&format!("sluice.dev/workflow=large-{number},sluice.dev/task=b"));
+    }
+    let status = std::fs::read_to_string(format!("/proc/{}/status", operator.process().id())).unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    let peak_mib = peak.split_whitespace().next().unwrap().parse::<u64>().unwrap() >> 10;
+    assert!(peak_mib < 400, "{peak_mib} MiB, for parts of 480 MB");
+    namespace.kubectl(&["delete", "sluice", "--all", "--wait=false"]);
+}

@@ -196,3 +196,38 @@ fn an_issuer_task_follows_the_sibling_that_it_reads_with_a_part_for_each_slot() 
         json!(["shop.dedupe", "1", "raw/f"])
     );
 }
+
+#[test]
+fn parts_that_were_freed_are_rendered_again_as_they_were() {
+    let mut run = Driver::new(
+        r#"tasks:
+        - {name: a, command: "{% for n in range(3) %}a {{ n }} {{ run.date }}\n{% endfor %}", parallelism: 1, next: [b]}
+        - {name: b, command: "{% for n in range(2) %}b {{ n }} {{ tasks.a.outcome }}\n{% endfor %}", parallelism: 1, next: [c]}
+        - {name: c, command: "c 0\nc 1", parallelism: 1}"#,
+    );
+    let mut work = Vec::new();
+    while let Some(job) = run.live.first().cloned() {
+        work.extend(run.work());
+        assert!(run.graph.parts_bytes() > 0);
+        run.graph.forget_parts();
+        assert_eq!(run.graph.parts_bytes(), 0);
+        run.end(&job.task, "finished");
+    }
+    let (a, b) = (|n| ["a", n, "1970-01-01"], |n| ["b", n, "finished"]);
+    assert_eq!(json!(work), json!([a("0"), a("1"), a("2"), b("0"), b("1"), ["c", "0"], ["c", "1"]]));
+    assert_eq!(run.graph.parts_bytes(), 0);
+}
+
+#[test]
+fn tasks_that_are_rendered_late_share_the_limit_on_memory() {
+    let each =
+        "{% if tasks.first.outcome %}[{% for n in range(50000) %}{\"n\": {{ n }}},{% endfor %}{\"n\": 0}]{% endif %}";
+    let names = ["a", "b", "c", "d", "e"];
+    let mut tasks = vec![json!({"name": "first", "command": "x", "next": names})];
+    tasks.extend(names.map(|name| json!({"name": name, "spider": {"name": "shop", "each": each}, "parallelism": 1})));
+    let mut run = Driver::of(json!({"tasks": tasks}));
+    run.end("first", "finished");
+    assert_eq!(run.running(), "a.0#1 b.0#1 c.0#1 d.0#1");
+    assert!(run.task("e").message.as_ref().unwrap().contains("limit of 128 MiB"));
+    assert!(run.graph.parts_bytes() <= 128 << 20);
+}

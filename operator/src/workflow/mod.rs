@@ -15,6 +15,7 @@ mod expiry;
 mod launch;
 mod observe;
 mod obstacles;
+mod parts_memory;
 mod pod_actions;
 mod pools;
 mod validate;
@@ -52,8 +53,7 @@ pub(crate) async fn reconcile(stored: Arc<Workflow>, cx: Arc<Context>) -> Result
     let mut pods = cx.pods.of(&*workflow);
     let seen = observe::observe(&workflow, &before, &validated, &mut pods, &cx).await?;
 
-    let (graph, events, shared) = (validated.graph.clone(), seen.events, (workflow.clone(), cx.clone()));
-    let mut plan = cx.compute.run(&namespace, move || pools::step(&graph, &shared.0, &events, &shared.1)).await;
+    let mut plan = cache.step(validated.graph.clone(), workflow.clone(), seen.events, &cx).await;
     plan.status.follows_schedule |= schedule_generation.is_some();
     // A run that has ended keeps pointing at its logs when the default changes.
     if !plan.status.phase.is_finished() || plan.status.storage.is_none() {
