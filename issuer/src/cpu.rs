@@ -16,7 +16,7 @@ use tokio::sync::oneshot;
 use crate::Error;
 
 /// Work on fewer bytes than this takes less time than handing it to another thread.
-const SMALL_BYTES: usize = 16 << 10;
+const SMALL_BYTES: usize = 64 << 10;
 
 type Job = Box<dyn FnOnce() + Send>;
 

@@ -230,7 +230,7 @@ impl Engine {
             None => true,
         };
         (self.has_news() && (is_old || self.is_caught_up()))
-            || self.sequencer().has_much_to_encode()
+            || self.sequencer().has_much_to_store()
             || self.feed.passed_over.len() >= self.cx.sizes.commit_count
     }
 

@@ -336,11 +336,17 @@ impl Sequencer {
         self.batches.closed_len() > 0
     }
 
-    /// Closed batches that are compressed only in a commit are not left to fill the memory.
-    pub fn has_much_to_encode(&self) -> bool {
+    /// Whether closed batches are worth a commit now, so that they are stored while the next ones are read. A commit
+    /// also stores the open ones, to write them again later, so it waits until those are a small share.
+    pub fn has_much_to_store(&self) -> bool {
+        let Batches { new_bytes, closed_bytes, .. } = self.batches;
+        // These are compressed only in a commit, and are not left to fill the memory.
         let is_uncompressed =
             self.cx.slot.spec.output.as_ref().is_some_and(|output| output.format.is_encoded_at_close());
-        is_uncompressed && self.has_closed_batches() && self.batches.new_bytes >= self.cx.sizes.commit_bytes / 8
+        let is_mostly_closed = closed_bytes >= new_bytes - new_bytes / 8;
+        self.has_closed_batches()
+            && new_bytes >= self.cx.sizes.commit_bytes / 8
+            && (is_uncompressed || is_mostly_closed)
     }
 
     /// Whether so much has gathered that reading must wait for a commit.

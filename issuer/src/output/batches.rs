@@ -52,6 +52,8 @@ struct Filling {
     items: u64,
     opened: Timestamp,
     sources: BTreeSet<String>,
+    /// The text added since the last commit.
+    new_bytes: u64,
     text: Vec<u8>,
     pieces: Vec<Task<io::Result<Piece>>>,
 }
@@ -68,6 +70,8 @@ pub(crate) struct Batches {
     max_loose_bytes: usize,
     /// The text added since the last commit.
     pub new_bytes: u64,
+    /// As much of it as is in closed batches.
+    pub closed_bytes: u64,
 }
 
 impl Batches {
@@ -82,6 +86,7 @@ impl Batches {
             loose_bytes: 0,
             max_loose_bytes: cx.slot.spec.max_memory as usize / 16,
             new_bytes: 0,
+            closed_bytes: 0,
         }
     }
 
@@ -116,6 +121,7 @@ impl Batches {
             filling.sources.insert(source.to_owned());
         }
         filling.items += 1;
+        filling.new_bytes += row.len() as u64;
         filling.text.extend_from_slice(row);
         self.loose_bytes += row.len();
         self.new_bytes += row.len() as u64;
@@ -152,6 +158,8 @@ impl Batches {
         let (lane, filling) = self.open.get_index_mut(index).expect("the index is of a lane");
         let Filling { items, opened, ref sources, .. } = *filling;
         let batch = OpenBatch { lane: lane.clone(), items, opened, sources: sources.clone(), extents: Vec::new() };
+        let new_bytes = mem::take(&mut filling.new_bytes);
+        self.closed_bytes += if closes { new_bytes } else { 0 };
         Cut { destination: self.destination, batch, pieces: mem::take(&mut filling.pieces), closes }
     }
 
@@ -215,7 +223,7 @@ impl Batches {
                 cuts.push(self.cut_one(index, false));
             }
         }
-        self.new_bytes = 0;
+        (self.new_bytes, self.closed_bytes) = (0, 0);
         cuts
     }
 }
@@ -236,6 +244,7 @@ mod tests {
             loose_bytes: 0,
             max_loose_bytes: usize::MAX,
             new_bytes: 0,
+            closed_bytes: 0,
         };
         let (count, format) = (2 * MAX_OPEN + 1, sluice_model::issuer::Format::Lines);
         for number in 0..count {
