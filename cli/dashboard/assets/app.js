@@ -50,7 +50,7 @@ function drawPage() {
   const banner = el("div", { id: "stale", role: "alert" }, notice(stale, "Failed"));
   if (!overview) return show(main, [banner]);
   const sections = [
-    workflow && workflowSections(workflow, at),
+    workflow && workflowSections(workflow, at, overview.cronWorkflows),
     at.schedule && scheduleSections(overview, at),
     !at.schedule && issuerSections(overview, at),
   ]

@@ -33,7 +33,8 @@ function taskLink(task, at, kind, ...content) {
   const current = task.name === at.task;
   // An empty name says that no task is wanted, where none at all would open the failure.
   const href = link({ namespace: at.namespace, workflow: at.workflow, task: current ? "" : task.name });
-  const title = [task.name, task.kind, waiting(task) ?? task.message ?? task.warnings[0]].filter(Boolean).join("\n");
+  const why = waiting(task) ?? task.message ?? task.warnings[0];
+  const title = [...new Set([task.name, task.kind, progress(task), why])].filter(Boolean).join("\n");
   const data = { "data-key": task.name, "data-task": task.name, "data-phase": task.phase };
   return el("a", { class: kind, href, title, ...data, "aria-current": current && "true" }, content);
 }
@@ -66,15 +67,20 @@ function taskList(workflow, at) {
   ];
 }
 
+/** A local run has no CronWorkflow to link to, and neither has a run that outlived its own. */
+function scheduleLink(schedule, { namespace }, schedules) {
+  const exists = schedules.some((cron) => cron.namespace === namespace && cron.name === schedule);
+  return exists ? el("a", { href: link({ namespace, schedule }) }, schedule) : schedule;
+}
+
 /** `answer` is the server's. */
-export function workflowSections({ data: workflow, error }, at) {
+export function workflowSections({ data: workflow, error }, at, schedules) {
   if (error) return notice(error, "Stalled");
   const failure = workflow.tasks.find((task) => task.phase === "Failed");
   if (failure && at.task == null && !at.job && !at.issuer) pin(at, { task: failure.name });
   const items = workflow.tasks.reduce((sum, task) => sum + task.items, 0);
-  const schedule = link({ namespace: at.namespace, schedule: workflow.schedule });
   const heading = facts({
-    Schedule: workflow.schedule && el("a", { href: schedule }, workflow.schedule),
+    Schedule: scheduleLink(workflow.schedule, at, schedules),
     Tasks: workflow.progress,
     Items: items && compact(items),
     Started: workflow.started && ago(workflow.started),
