@@ -117,15 +117,14 @@ function historyView(rows, at, key) {
     const { phase } = part.at(-1);
     return el("figure", { "data-key": name(part) }, el("figcaption", {}, withMark(phase, name(part))), charts);
   };
+  const baseline = rows.some((row) => row.baseline != null) && " The dashed line is the baseline.";
   return [
     all.length > MOST_CHARTS && search(`${key} search`, "Find a part by task or argument"),
     runs.length > 1 && found.length > 0 && el("div", { class: "charts" }, found.slice(0, MOST_CHARTS).map(card)),
     runs.length > 1 &&
       found.length > MOST_CHARTS &&
       hint(`${number(found.length - MOST_CHARTS)} more parts; search for them.`),
-    runs.length > 1 &&
-      all.length > 0 &&
-      hint("One column is one run, the latest last. The dashed line is the baseline."),
+    runs.length > 1 && all.length > 0 && hint("One column is one run, the latest last.", baseline),
     runsTable(rows),
   ];
 }
