@@ -13,7 +13,7 @@ function rejectsTable(rejects) {
     const where = line ? `${input} line ${number(line)}` : input;
     const texts = [where, error === reason ? error : whole, el("code", {}, text)];
     const wrapped = texts.map((content) => el("div", { class: "wrap" }, content));
-    return { cells: kept([ago(time), flowId ?? "–", slot ?? "–", ...wrapped]) };
+    return { cells: kept([ago(time), flowId ?? "–", el("span", { class: "slot" }, slot ?? "–"), ...wrapped]) };
   };
   return table(kept(["Set aside", "Run", "Slot", "Input", "Error", "Text"]), rejects.map(row));
 }
