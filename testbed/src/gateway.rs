@@ -99,8 +99,14 @@ impl Request {
 
     /// The server's reply, or as much of it as came before the server died.
     pub fn forward(&self) -> Reply {
-        let mut reply = Reply::default();
-        let _ = self.send().and_then(|mut server| server.read_to_end(&mut reply.0));
+        let (mut reply, mut buffer) = (Reply::default(), vec![0; 64 << 10]);
+        let Ok(mut server) = self.send() else { return reply };
+        // SeaweedFS now and then leaves a connection open for two minutes after its reply.
+        while !reply.is_whole(&self.method)
+            && let Ok(length @ 1..) = server.read(&mut buffer)
+        {
+            reply.0.extend(&buffer[..length]);
+        }
         reply
     }
 
@@ -123,6 +129,16 @@ impl Reply {
     /// An error as S3 words it.
     pub fn error(status: u16, code: &str, message: &str) -> Self {
         Self::new(status, &format!("<Error><Code>{code}</Code><Message>{message}</Message></Error>"))
+    }
+
+    fn is_whole(&self, method: &str) -> bool {
+        let Some(end) = self.0.windows(4).position(|bytes| bytes == b"\r\n\r\n") else { return false };
+        let (head, body) = (String::from_utf8_lossy(&self.0[..end]).to_lowercase(), &self.0[end + 4..]);
+        match head.lines().find_map(|line| line.strip_prefix("content-length:")?.trim().parse::<usize>().ok()) {
+            _ if method == "HEAD" || head.starts_with("http/1.1 204") => true,
+            Some(length) => body.len() >= length,
+            None => head.contains("transfer-encoding: chunked") && self.0.ends_with(b"\r\n0\r\n\r\n"),
+        }
     }
 
     pub fn text(&self) -> String {

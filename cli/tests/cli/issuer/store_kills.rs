@@ -53,7 +53,33 @@ impl Drop for ShownOnFailure {
     }
 }
 
-/// Gives each kill a fresh issuer, and checks its output. Nothing takes batches away, so `--again` answers any stall.
+/// Takes batches away, as a customer's reader does, so that one which appears again is seen.
+#[derive(Default)]
+struct Reader {
+    keys: Vec<String>,
+    batches: Vec<Vec<u8>>,
+}
+
+impl Reader {
+    fn take(&mut self, s3: &S3, round: usize) {
+        for key in s3.list(&format!("{round}/out/")).into_iter().filter(|key| key.ends_with(".jl.gz")) {
+            self.batches.push(s3.get(&key));
+            sluice_testbed::run(s3.request("DELETE", &format!("{}/{key}", S3::BUCKET)).arg("--fail"));
+            self.keys.push(key);
+        }
+    }
+
+    /// The true answer about the batches in doubt.
+    fn answer<'a>(&self, in_doubt: &'a str) -> Vec<&'a str> {
+        let missed = in_doubt.lines().filter(|batch| !self.keys.iter().any(|key| key.ends_with(batch)));
+        match missed.flat_map(|batch| ["--only", batch]).collect::<Vec<_>>() {
+            only if only.is_empty() => vec!["--skip"],
+            only => [vec!["--again"], only].concat(),
+        }
+    }
+}
+
+/// Gives each kill a fresh issuer, and checks its output.
 fn kill_in_completions(mut s3: S3) {
     let kills = std::env::var("SLUICE_STORE_KILLS").map_or(2, |kills| kills.parse().expect("a number of kills"));
     let (sandbox, completions, env) = (Sandbox::with_issuer(SPEC), Completions::at(&s3), s3.env());
@@ -72,6 +98,7 @@ fn kill_in_completions(mut s3: S3) {
         let log = File::create(sandbox.path("log")).unwrap();
         let _log = ShownOnFailure(sandbox.path("log"));
         let mut run = Background::start(command(&["run", "issuer.yaml"]).stdout(Stdio::null()).stderr(log));
+        let mut reader = Reader::default();
         if round > 0 {
             for _ in 0..rng.usize(1..=6) {
                 wait_for("a completion", || completions.sent.recv_timeout(Duration::from_secs(1)).ok());
@@ -82,12 +109,15 @@ fn kill_in_completions(mut s3: S3) {
                 run.0.kill().unwrap();
             }
             s3.restart();
+            reader.take(&s3, round);
         }
         if run.wait() != Some(0) {
             let again = sluice(&["run", "issuer.yaml"]);
             if again.code != Some(0) {
                 again.says("sluice publish shop --again");
-                sluice(&["publish", "sis/shop", "--again"]).exits(0);
+                reader.take(&s3, round);
+                let in_doubt = sluice(&["publish", "sis/shop", "--list"]).exits(0).stdout;
+                sluice(&[vec!["publish", "sis/shop"], reader.answer(&in_doubt)].concat()).exits(0);
                 sluice(&["run", "issuer.yaml"]).exits(0);
                 stalls += 1;
             }
@@ -95,7 +125,8 @@ fn kill_in_completions(mut s3: S3) {
         if round == 0 {
             usual = completions.took.try_iter().max().unwrap();
         }
-        let items = s3.list(&format!("{round}/out/")).into_iter().flat_map(|key| items_of(&s3.get(&key)));
+        reader.take(&s3, round);
+        let items = reader.batches.iter().flat_map(|batch| items_of(batch));
         assert_eq!(sorted_numbers(items), first_of_each(ITEMS), "kill {round}");
         assert!(s3.list(&format!("{round}/in/")).is_empty());
     }
