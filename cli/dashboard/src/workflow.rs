@@ -86,7 +86,7 @@ impl TaskNode {
             acceptable,
             attempts: task.attempts,
             highest_attempt: task.highest_attempt,
-            items: task.items.saturating_sub(task.failed_items),
+            items: task.good_items(),
             failed_items: task.failed_items,
             figures: tasks::figures(task),
         }

@@ -26,7 +26,7 @@ where
     notifications::note(&mut noted, &situation, receivers, None, SignedDuration::ZERO, Timestamp::now());
     for event in &mut noted.events[earlier..] {
         let unsent = if run.options.notify { "" } else { ", not sent without --notify" };
-        say(format!("notification {}{unsent}: {}", event.event, event.text));
+        say(format!("event \"{}\"{unsent}: {}", event.event, event.text));
         event.deliveries.retain(|_| run.options.notify);
     }
     notifications::drop_old(&mut noted);

@@ -56,7 +56,7 @@ fn a_failure_is_one_post_and_the_next_success_is_a_recovery() {
 fn a_local_run_prints_a_notification_and_sends_it_only_when_asked_to() {
     let receiver = listen();
     let sandbox = with_workflow(&json!([{"url": receiver.url("/"), "events": ["failed", "succeeded"]}]));
-    sandbox.sluice(&["run", "shop.yaml"]).exits(1).says("notification failed, not sent without --notify");
+    sandbox.sluice(&["run", "shop.yaml"]).exits(1).says("event \"failed\", not sent without --notify");
     sandbox.write("job.sh", "").sluice(&["retry", "shop", "--storage=sluice-data", "--notify"]).exits(0);
     assert_eq!(events(&receiver), json!(["succeeded"]));
 }

@@ -224,6 +224,11 @@ pub struct TaskStatus {
 }
 
 impl TaskStatus {
+    /// Its items, less those of attempts that failed.
+    pub fn good_items(&self) -> u64 {
+        self.items.saturating_sub(self.failed_items)
+    }
+
     /// Why this attempt was stopped, if it was.
     pub fn stop_reason(&self, part: u32, attempt: u32) -> Option<&Outcome> {
         let stopped = self.stopped.iter().find(|stopped| stopped.attempt == attempt && stopped.parts.contains(part));
