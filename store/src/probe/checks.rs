@@ -187,7 +187,12 @@ impl<'a> Probe<'a> {
 
     /// A store that took the plain request and refuses this one lacks what it asks for.
     fn lacking(&self, key: &str, error: Error) -> Result<Verdict> {
-        let Error::Refused(message) = error else { return Err(error) };
+        let message = match error {
+            Error::Refused(message) => message,
+            // On AWS that is what a passing conflict gives.
+            Error::UploadBroken(message) if !message.contains("ConditionalRequestConflict") => message,
+            error => return Err(error),
+        };
         let cause = message.strip_prefix(&format!("{}: ", self.store.url(key))).unwrap_or(&message);
         Ok(Verdict::Lacking(cause.to_owned()))
     }

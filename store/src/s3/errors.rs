@@ -14,6 +14,14 @@ impl Bucket {
     where
         E: StdError + ProvideErrorMetadata + 'static,
     {
+        self.explain_or(key, error, None)
+    }
+
+    /// `unknown` is the error for a 400 whose code means nothing else here.
+    pub(super) fn explain_or<E>(&self, key: &str, error: SdkError<E>, unknown: Option<Error>) -> Error
+    where
+        E: StdError + ProvideErrorMetadata + 'static,
+    {
         let (url, server) = (self.url_of(key), self.endpoint.as_deref().unwrap_or("AWS S3"));
         let refused = |message: &str| Error::Refused(format!("{url}: {message}"));
         let SdkError::ServiceError(reply) = &error else {
@@ -65,6 +73,12 @@ impl Bucket {
             (200 | 408 | 409 | 429 | 500.., _)
             | (_, "RequestTimeout" | "IncompleteBody" | "ExpiredToken" | "KMS.ThrottlingException") => {
                 Error::Unavailable(format!("{url}: {server} answered {said}"))
+            }
+            (400, _)
+                if !code.is_empty()
+                    && let Some(unknown) = unknown =>
+            {
+                unknown
             }
             _ => refused(&format!("{server} answered {said}; check storage.endpoint and storage.url")),
         }

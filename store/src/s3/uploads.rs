@@ -51,11 +51,11 @@ impl Bucket {
 
     fn explain_completion(&self, upload: &Upload, error: SdkError<CompleteMultipartUploadError>) -> Error {
         let url = self.url_of(&upload.key);
-        match error.code().unwrap_or_default() {
-            code @ ("InvalidPart" | "InvalidPartOrder" | "EntityTooSmall" | "ConditionalRequestConflict") => {
-                let said = format!("{code} {}", error.message().unwrap_or_default());
-                Error::UploadBroken(format!("{url}: its upload cannot be completed ({})", said.trim_end()))
-            }
+        let code = error.code().unwrap_or_default();
+        let said = format!("{code} {}", error.message().unwrap_or_default());
+        let broken = Error::UploadBroken(format!("{url}: its upload cannot be completed ({})", said.trim_end()));
+        match code {
+            "InvalidPart" | "InvalidPartOrder" | "EntityTooSmall" | "ConditionalRequestConflict" => broken,
             // Only `NoSuchUpload` says that the upload is gone.
             "NoSuchKey" => {
                 self.quirks.hides_gone_uploads.store(true, Relaxed);
@@ -65,7 +65,7 @@ impl Bucket {
                 if status(&error) == Some(500) && self.endpoint.is_some() {
                     self.quirks.hides_gone_uploads.store(true, Relaxed);
                 }
-                self.explain(&upload.key, error)
+                self.explain_or(&upload.key, error, Some(broken))
             }
         }
     }

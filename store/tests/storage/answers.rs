@@ -79,6 +79,8 @@ async fn a_completion_is_sent_once_and_classed_by_its_error_code() {
         (412, "PreconditionFailed", "changed"),
         (400, "InvalidPart", "broken"),
         (200, "InvalidPart", "broken"),
+        (400, "InvalidRequest", "broken"),
+        (400, "InvalidToken", "refused"),
         (409, "ConditionalRequestConflict", "broken"),
         (200, "InternalError", "unavailable"),
         (500, "InternalError", "unavailable"),
