@@ -13,7 +13,7 @@ use sluice_model::{
 
 use crate::{
     keys::digest,
-    template::{Scope, too_many_parts},
+    template::{self, Scope, too_many_parts},
 };
 
 /// A job reaches its runner in one environment variable, which Linux limits to 128 KiB.
@@ -392,6 +392,7 @@ fn render_issuer(
     run: &IssuerRun,
     upstream: Option<&Upstream>,
 ) -> Result<Kind, Invalid> {
+    let parameters = issuer.output.as_ref().map(|output| parameters_in(&output.folder, scope)).unwrap_or_default();
     let mut issuer = issuer.clone();
     for (field, folder) in folders(&mut issuer) {
         *folder = text(scope, &field, folder)?;
@@ -407,5 +408,18 @@ fn render_issuer(
         Some(Upstream::Issuer(spec)) => Some(spec.clone()),
         None => None,
     };
-    issuer.slots(run, upstream.as_deref()).map(Kind::Issuer)
+    let mut slots = issuer.slots(run, upstream.as_deref())?;
+    slots.iter_mut().for_each(|slot| slot.output_parameters.clone_from(&parameters));
+    Ok(Kind::Issuer(slots))
+}
+
+/// The parameters that a template reads, each with its value as text.
+fn parameters_in(source: &str, scope: &Scope) -> Strings {
+    let is_parameter = |path: &String| !matches!(path.split('.').next(), Some("flow_id" | "run" | "tasks"));
+    // A path may end in the name of a method.
+    let value = |path: String| {
+        let mut shorter = std::iter::successors(Some(&*path), |path| Some(path.rsplit_once('.')?.0));
+        shorter.find_map(|path| Some((path.to_owned(), scope.text(&format!("{{{{ {path} }}}}")).ok()?)))
+    };
+    template::variables(source).into_iter().flatten().filter(is_parameter).filter_map(value).collect()
 }

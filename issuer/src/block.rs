@@ -31,6 +31,8 @@ pub struct InputInfo {
     /// Whether `source` also replaces an item's own.
     pub overrides_source: bool,
     pub job: Option<Arc<JobRecord>>,
+    /// Whether these are replayed rejects.
+    pub is_replayed: bool,
     /// Whether these are replayed rejects that have been exploded already.
     pub exploded: bool,
     /// The index of the first step that its items go through: 0, but for replayed rejects that a step had made.

@@ -28,6 +28,8 @@ const CLAIMS: &str = "_sluice/_readers/";
 /// How much of its prefix a claim's name holds, which spares reading the claims that cannot overlap.
 const MAX_HINT_CHARS: usize = 160;
 
+const PAGE: usize = 50_000;
+
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
@@ -80,7 +82,7 @@ pub(crate) async fn claim_folder(cx: &Context, lease: &Lease) -> Result<ReadByOt
         token: head.owner.token.clone(),
     };
     let own_name = format!("{CLAIMS}{:032x}-", Fingerprint::of(ours.state.folder().as_bytes()).number());
-    let mut claimant = Claimant { cx, ours, head, own_name, watch: Watch::default() };
+    let mut claimant = Claimant { cx, ours, head, own_name, watch: Watch::default(), inner_bases: Vec::new() };
     let (mut pause, mut is_announced) = (FIRST_PAUSE, false);
     loop {
         // Never a name twice, so that a delete which lands late cannot take a claim that counts.
@@ -132,7 +134,7 @@ enum Found {
     Held(Box<Claim>, Life),
 }
 
-/// A folder that another reader may have as its `storage.url`: any that holds ours.
+/// A folder that another reader may have as its `storage.url`: any that holds our folder, and some inside it.
 struct Root<'a> {
     store: &'a Arc<dyn Store>,
     /// The folder's key in `store`, and that of our own `storage.url`. Each is empty or ends in `/`.
@@ -147,21 +149,27 @@ struct Claimant<'a> {
     /// What the keys of this slot's claims start with.
     own_name: String,
     watch: Watch,
+    /// The keys of other readers' `storage.url`s that lie inside our folder.
+    inner_bases: Vec<String>,
 }
 
 impl Claimant<'_> {
     /// `made` is the claim that this slot has just written.
     async fn look(&mut self, made: Option<&str>) -> Result<Found> {
         let (cx, prefix) = (self.cx, self.ours.prefix.clone());
-        let whole = cx.store.whole();
-        let mut roots: Vec<_> = folders(&prefix).map(|base| Root { store: &cx.store, base, own_base: "" }).collect();
+        if made.is_some() {
+            self.inner_bases = find_inner_bases(cx, &prefix).await?;
+        }
+        let (whole, inner_bases) = (cx.store.whole(), self.inner_bases.clone());
+        let bases = folders(&prefix).chain(inner_bases.iter().map(String::as_str));
+        let mut roots: Vec<_> = bases.map(|base| Root { store: &cx.store, base, own_base: "" }).collect();
         if let Some((store, own_base)) = &whole {
             roots.extend(folders(own_base).filter(|base| base != own_base).map(|base| Root { store, base, own_base }));
         }
         let listings = try_join_all(roots.iter().map(|root| root.list(cx))).await?;
         let mut read_by_others = ReadByOthers::default();
         for (root, keys) in roots.iter().zip(&listings) {
-            let wanted = hint(&format!("{}{prefix}", root.own_base)[root.base.len()..]);
+            let wanted = hint(format!("{}{prefix}", root.own_base).get(root.base.len()..).unwrap_or_default());
             let is_ours = |key: &str| root.own_base.is_empty() && key.starts_with(&self.own_name);
             let keys: Vec<_> = keys.iter().filter(|key| !is_ours(key) && overlap(hint_in(key), &wanted)).collect();
             for key in keys {
@@ -230,6 +238,21 @@ impl Claimant<'_> {
             }
         }
         Ok(None)
+    }
+}
+
+/// The folders under `prefix` that have claims of their own. It takes one listing of the input.
+async fn find_inner_bases(cx: &Context, prefix: &str) -> Result<Vec<String>> {
+    let (mut bases, mut after) = (Vec::new(), None::<String>);
+    loop {
+        let mut page = cx.retry(|| cx.store.list(prefix, after.as_deref(), PAGE)).await?;
+        let found = page.iter().filter_map(|entry| Some(entry.key.split_once(CLAIMS)?.0));
+        bases.extend(found.filter(|base| base.len() > prefix.len() && base.ends_with('/')).map(str::to_owned));
+        bases.dedup();
+        if page.len() < PAGE {
+            return Ok(bases);
+        }
+        after = page.pop().map(|entry| entry.key);
     }
 }
 

@@ -1,5 +1,7 @@
 //! The record of a line, an item or a file that was set aside. This is a stored format.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use sluice_model::{Slot, issuer::Step, messages::SlotSpec, neighbours::Owner};
 
@@ -25,6 +27,9 @@ pub struct RejectRecord {
     pub flow_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slot: Option<Slot>,
+    /// As [`SlotSpec::output_parameters`]. Only a run with the same ones reads the item again.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub parameters: BTreeMap<String, String>,
     /// The input's path or job key.
     pub input: String,
     /// The line in that input, from 1.
@@ -103,6 +108,7 @@ impl RejectRecord {
             workflow: slot.run_context.as_ref().map(|run| run.workflow.clone()),
             flow_id: slot.flow_id.clone(),
             slot: slot.slot.clone(),
+            parameters: slot.output_parameters.clone(),
             source_added: reject.source_added,
             made_by: reject.first_step.checked_sub(1).map(made_by),
             input: input.key.clone(),

@@ -147,7 +147,8 @@ impl Sequencer {
     fn settle_ledger(&mut self, ledger: Ledger, input: &InputInfo, now: Timestamp) -> Result<()> {
         let cx = Arc::clone(&self.cx);
         let spec = &cx.slot.spec;
-        for (stage, failure) in ledger.verdicts {
+        // Rejects that are replayed come in a row, however rare they were, and are no sign of an outage.
+        for (stage, failure) in ledger.verdicts.into_iter().filter(|_| !input.is_replayed) {
             let stage = stage_name(Some(stage));
             let Some(reject) = failure.and_then(|index| ledger.rejects.get(index)) else {
                 self.position.streaks.remove(&stage);

@@ -196,6 +196,9 @@ pub struct SlotSpec {
     /// acknowledged nor there has never appeared.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub output_read_by_issuer: bool,
+    /// The Workflow's parameters that a task's `output.folder` was rendered with, such as the customer's name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub output_parameters: BTreeMap<String, String>,
     /// With `input.files.folder` filled in.
     pub spec: Pipeline,
     /// Set for an issuer task, by a driver that knows of it.

@@ -112,6 +112,12 @@ async fn replay(mut slots: Slots, takes_unowned: bool) -> anyhow::Result<()> {
     if left > 0 {
         note(&format!("Bad lines and files stay in {folder} ({left}); mend those by hand."));
     }
+    if replayed.for_other_parameters > 0 {
+        note(&format!(
+            "Items of a run with other parameters in its output.folder wait for a run with the same ones ({}).",
+            replayed.for_other_parameters
+        ));
+    }
     if replayed.unacknowledged > 0 {
         note(&format!(
             "Records of a commit that is not finished stay in {folder} ({}); replay again once the issuer has run.",

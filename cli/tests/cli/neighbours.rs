@@ -34,17 +34,23 @@ fn rejects(sandbox: &Sandbox, args: &[&str]) -> Vec<Value> {
     serde_json::from_str(&listed.exits(0).stdout).unwrap()
 }
 
-/// A watching Issuer reads the folder `x/in` of the storage `root`, and another reads it as `in` of `root/x`.
-fn take_turns(sandbox: &Sandbox, root: &str, prepare: impl Fn(&mut Command), claims: impl Fn(&str) -> Vec<String>) {
-    sandbox.write("outer.yaml", manifest("Issuer", "outer", &moves("x/in", "out")));
+/// A watching Issuer reads the folder `outer` of the storage `root`, and another reads `in` of `root/x/y`.
+fn take_turns(
+    sandbox: &Sandbox,
+    root: &str,
+    outer: &str,
+    prepare: impl Fn(&mut Command),
+    claims: impl Fn(&str) -> Vec<String>,
+) {
+    sandbox.write("outer.yaml", manifest("Issuer", "outer", &moves(outer, "out")));
     sandbox.write("inner.yaml", manifest("Issuer", "inner", &moves("in", "out")));
     let start = |name: &str, more: &[&str]| {
-        let storage = if name == "outer" { root.to_owned() } else { format!("{root}/x") };
+        let storage = if name == "outer" { root.to_owned() } else { format!("{root}/x/y") };
         let mut command = sandbox.command(&[&["run", &format!("{name}.yaml"), "--storage", &storage], more].concat());
         prepare(command.stderr(File::create(sandbox.path(format!("{name}.log"))).unwrap()));
         Background::start(command.stdout(std::process::Stdio::null()))
     };
-    for (first, second, base) in [("outer", "inner", ""), ("inner", "outer", "x/")] {
+    for (first, second, base) in [("outer", "inner", ""), ("inner", "outer", "x/y/")] {
         let folder = format!("{base}_sluice/_readers");
         let (earlier, holder) = (claims(&folder), start(first, &["--watch"]));
         wait_until("the first to claim the folder", || claims(&folder).iter().any(|claim| !earlier.contains(claim)));
@@ -62,9 +68,15 @@ fn readers_of_one_folder_take_turns_whatever_their_storage_urls() {
     let in_folder = |folder: &str| {
         sandbox.files_in(&format!("data/{folder}")).iter().map(|file| file.display().to_string()).collect()
     };
-    take_turns(&sandbox, "data", |_| {}, in_folder);
+    ["x/y/in", "x"].into_iter().for_each(|outer| take_turns(&sandbox, "data", outer, |_| {}, in_folder));
     let Some(s3) = S3::minio() else { return };
-    take_turns(&sandbox, &s3.url("p"), |command| _ = command.envs(s3.env()), |folder| s3.list(&format!("p/{folder}/")));
+    take_turns(
+        &sandbox,
+        &s3.url("p"),
+        "x/y/in",
+        |command| _ = command.envs(s3.env()),
+        |folder| s3.list(&format!("p/{folder}/")),
+    );
 }
 
 #[test]
@@ -205,4 +217,22 @@ fn a_resumed_run_reads_no_replaced_attempt() {
     sandbox.sluice(&["run", "m.yaml"]).exits(1);
     sandbox.write("item", "{\"id\":1,\"price\":10}\n").sluice(&["run", "m.yaml", "--resume"]).exits(0);
     assert_eq!(items(&sandbox, "out"), [json!({"id": 1, "price": 10})]);
+}
+
+#[test]
+fn a_replay_waits_for_a_run_that_delivers_to_the_same_customer() {
+    let sandbox = Sandbox::new();
+    let run = |customer: &str, id: &str| {
+        let issuer = moves("in", "'{{ to.name.lower() }}'").replacen('{', &format!("{{itemId: {id}, "), 1);
+        let spec = format!("parameters: {{to: {{name: {customer}}}}}\ntasks: [{{name: deliver, issuer: {issuer}}}]");
+        sandbox.write("m.yaml", manifest("Workflow", "shop", &spec)).sluice(&["run", "m.yaml"]).exits(0);
+    };
+    sandbox.write("sluice-data/in/a.jl", "{\"id\":1,\"sku\":1}\n{\"id\":2}\n");
+    run("acme", "sku");
+    sandbox.write("sluice-data/in/b.jl", numbered(3..4));
+    run("globex", "id");
+    sandbox.sluice(&["rejects", "replay", "swf/shop", "--storage=sluice-data"]).exits(0).says("other parameters");
+    run("globex", "id");
+    run("acme", "id");
+    assert_eq!([ids(items(&sandbox, "acme")), ids(items(&sandbox, "globex"))], [vec![1, 2], vec![3]]);
 }

@@ -1,7 +1,7 @@
 //! Finds the rejects of one owner in a folder that others may share, and hands them back to it.
 
 use std::{
-    collections::{HashSet, VecDeque},
+    collections::{BTreeMap, HashSet, VecDeque},
     sync::Arc,
 };
 
@@ -17,12 +17,12 @@ use crate::{
     block::Block,
     context::REQUESTS,
     error::Result,
-    input::{self, REPLAY_SUFFIX, is_own_replay, own_replays},
+    input::{self, is_owners_replay, replay_path},
     json::{self, Item},
     output::encode_piece,
     rejects::{REJECTS_VERSION, RejectRecord},
     routing::Router,
-    state::{Head, Layout, Paths, decode},
+    state::{FileTicket, Head, Layout, Paths, decode},
 };
 
 /// Which of an owner's rejects are meant.
@@ -143,6 +143,8 @@ pub struct Replayed {
     pub left: u64,
     /// Records that stay because their writer has not finished its commit, and may send their file again.
     pub unacknowledged: u64,
+    /// Of `items`: those that wait for a run whose output folder has other parameters than the latest one's.
+    pub for_other_parameters: u64,
 }
 
 /// Hands all of its own rejected items back to the issuer that `slot` belongs to.
@@ -184,6 +186,8 @@ pub async fn replay_some_rejects(
         }
         // What a slot that no longer exists set aside falls to the first one, unless its routing says otherwise.
         let writer = slot.slots.iter().find(|slot| Some(slot.as_str()) == writer.as_deref()).or(slot.slots.first());
+        let parameters = records.first().map(|record| record.parameters.clone()).unwrap_or_default();
+        let is_for_others = !parameters.is_empty() && parameters != slot.output_parameters;
         let (mut groups, mut left) = (IndexMap::<_, Vec<u8>>::new(), Vec::new());
         for record in records {
             let (text, mut members) = (record.text.as_bytes(), Vec::new());
@@ -198,10 +202,11 @@ pub async fn replay_some_rejects(
             let lines = groups.entry((routed.map(Slot::from).or(writer.cloned()), shared.clone())).or_default();
             shared.write_line(&record, lines);
             replayed.items += 1;
+            replayed.for_other_parameters += u64::from(is_for_others);
         }
         if !groups.is_empty() {
             let groups = groups.into_iter().map(|((reader, _), lines)| (reader, lines)).collect();
-            hand_back(store, slot, file, groups, left).await?;
+            hand_back(store, slot, &parameters, file.into(), groups, left).await?;
         }
     }
     Ok((replayed, unowned))
@@ -223,17 +228,13 @@ async fn unacknowledged_keys(store: &Arc<dyn Store>, slot: &SlotSpec) -> Result<
 async fn hand_back(
     store: &Arc<dyn Store>,
     slot: &SlotSpec,
-    file: Entry,
+    parameters: &BTreeMap<String, String>,
+    file: FileTicket,
     groups: Vec<(Option<Slot>, Vec<u8>)>,
     left: Vec<u8>,
 ) -> Result<()> {
-    let name = file.key.rsplit('/').next().unwrap_or_default().trim_end_matches(".jl.gz");
     let put = |(number, (reader, lines)): (usize, (Option<Slot>, Vec<u8>))| {
-        let key = format!(
-            "{}{}{name}-{number:05}{REPLAY_SUFFIX}",
-            Paths::of(slot, reader.as_ref()).replay(),
-            own_replays(slot)
-        );
+        let key = Paths::of(slot, reader.as_ref()).replay() + &replay_path(slot, parameters, &file, number);
         async move { store.put(&key, lines.into(), Condition::Always).await.map(drop) }
     };
     let puts: Vec<_> = groups.into_iter().enumerate().map(put).collect();
@@ -251,7 +252,7 @@ pub async fn has_replay(store: &Arc<dyn Store>, slots: &[SlotSpec]) -> Result<bo
     let look = async |slot: &SlotSpec| {
         let folder = Paths::new(slot).replay();
         let files = store.list(&folder, None, usize::MAX).await;
-        files.map(|files| files.iter().any(|file| is_own_replay(slot, &file.key[folder.len()..])))
+        files.map(|files| files.iter().any(|file| is_owners_replay(slot, &file.key[folder.len()..])))
     };
     let looks: Vec<_> = slots.iter().map(look).collect();
     Ok(futures::stream::iter(looks).buffer_unordered(REQUESTS).try_any(std::future::ready).await?)

@@ -127,14 +127,7 @@ impl Committer {
     /// Drops from the state what a new day, flow id or job filter has outdated. The next commit stores that.
     fn adapt(&mut self) {
         let (cx, state) = (&self.files.cx, &mut self.state);
-        match &self.window {
-            Window::Flow(flow) if state.ids_flow.as_ref() != Some(flow) => {
-                (state.ids, state.ids_flow, state.loaded_own_output) = (Vec::new(), Some(flow.clone()), false);
-            }
-            Window::Days(_) => state.ids_flow = None,
-            Window::Flow(_) | Window::Process => {}
-        }
-        state.begin_run(&cx.slot);
+        state.begin_run(&cx.slot, &self.window);
         let oldest = self.window.oldest(cx.now());
         state.ids.retain(|snapshot| snapshot.day >= oldest);
         if let Some(jobs) = cx.slot.spec.input.jobs() {

@@ -8,7 +8,12 @@ use std::{
 
 use sluice_model::{clean_folder, issuer::FilesInput};
 
-use super::{Source, Taken, is_own_replay, turns::Turns, writer::unacknowledged};
+use super::{
+    Source, Taken,
+    replay::{hold_back_unfinished, is_own_replay},
+    turns::Turns,
+    writer::unacknowledged,
+};
 use crate::{
     block::InputInfo,
     context::Context,
@@ -84,7 +89,13 @@ impl FileSource {
         let source = super::default_source(&self.cx);
         let spec = self.cx.slot.spec.input.files().filter(|_| !self.are_replays);
         let reading = spec.map(FilesInput::reading).unwrap_or_default();
-        let info = InputInfo { key: file.key.clone(), source, exploded, ..InputInfo::default() };
+        let info = InputInfo {
+            key: file.key.clone(),
+            source,
+            exploded,
+            is_replayed: self.are_replays,
+            ..InputInfo::default()
+        };
         Input { reading, committed, ..Input::new(Ticket::File(file), info) }
     }
 
@@ -95,6 +106,9 @@ impl FileSource {
         self.after = page.last().filter(|_| page.len() == PAGE).map(|entry| entry.key.clone());
         let mut files: Vec<_> = page.into_iter().map(FileTicket::from).collect();
         files.retain(|file| self.is_ours(file) && !taken.tickets.contains(&Ticket::File(file.clone())));
+        if self.are_replays {
+            hold_back_unfinished(&cx, &mut files).await?;
+        }
         let keys: Vec<_> = files.iter().map(|file| file.key.as_str()).collect();
         let held =
             match cx.slot.writer.as_ref().filter(|_| self.kept.is_none() && !self.are_replays && !keys.is_empty()) {

@@ -19,7 +19,7 @@ use futures::{
 };
 pub(crate) use jobs::is_target;
 pub(crate) use removal::{Consumed, note_consumed, remove};
-pub(crate) use replay::{REPLAY_SUFFIX, Replayed, is_own_replay, own_replays, restore_replayed};
+pub(crate) use replay::{Replayed, is_owners_replay, replay_path, restore_replayed};
 use sluice_model::issuer::InputKind;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch},

@@ -8,6 +8,7 @@ use sluice_store::{Entry, Error as StoreError, JobRecord};
 
 use super::input_folder;
 use crate::{
+    Error,
     chunks::remove_chunk,
     context::Context,
     error::Result,
@@ -95,8 +96,16 @@ pub(crate) async fn remove(cx: &Context, removal: Removal) -> Result<()> {
         Ok(())
     };
     match moved.await {
-        // It was removed before a restart, or it has new content, which is a new input.
-        Err(StoreError::NotFound(_) | StoreError::Changed(_)) => Ok(()),
+        Err(error @ (StoreError::NotFound(_) | StoreError::Changed(_))) => {
+            match cx.retry(|| cx.store.stat(&entry.key)).await? {
+                // Left in place, it would be read again.
+                Some(now) if now.version == entry.version => {
+                    Err(Error::Interrupted(format!("{error}, the store said, but that input is still there")))
+                }
+                // It was removed before a restart, or it has new content, which is a new input.
+                _ => Ok(()),
+            }
+        }
         result => Ok(result?),
     }
 }

@@ -1,20 +1,25 @@
 //! Rejects that wait to be read again: how they are stored, and how they re-enter the pipeline.
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
-use sluice_model::messages::SlotSpec;
+use sluice_model::{clean_folder, messages::SlotSpec};
 
 use crate::{
     block::{Block, Blocks, InputInfo, Origin, Reject},
+    context::Context,
+    error::Result,
     fingerprint::Fingerprint,
     rejects::{MadeBy, RejectRecord},
-    state::Paths,
+    state::{FileTicket, Paths},
 };
 
 /// The end of the name of a file of [`Replayed`] lines. The first release stored bare items, under other names.
-pub(crate) const REPLAY_SUFFIX: &str = ".rejects.jl";
+const REPLAY_SUFFIX: &str = ".rejects.jl";
 
 /// What the items of one replay file share. Each line has these fields, and also `line`, `sourceAdded` and the `item`
 /// itself. This is a stored format.
@@ -51,21 +56,55 @@ impl Replayed {
             source: self.source,
             overrides_source: sets_source && self.made_by.is_none(),
             exploded: self.exploded,
+            is_replayed: true,
             first_step: self.made_by.map_or(0, |made_by| made_by.next_step(&slot.spec.steps)),
             ..InputInfo::default()
         }
     }
 }
 
-/// The folder under a slot's `replay/` for the rejects of its owner. Several owners may share one state.
-pub(crate) fn own_replays(slot: &SlotSpec) -> String {
-    let owner = serde_json::to_vec(&slot.owner()).expect("plain JSON");
-    format!("{:032x}/", Fingerprint::of(&owner).number())
+fn hashed(value: &impl Serialize) -> String {
+    format!("{:032x}", Fingerprint::of(&serde_json::to_vec(value).expect("plain JSON")).number())
 }
 
-/// Whether a path under a slot's `replay/` is for this owner to read.
+/// The path under a slot's `replay/` of one of the files that are made of `source`, a file of rejects. Several owners
+/// may share one state, and one owner's runs may deliver to several customers.
+pub(crate) fn replay_path(
+    slot: &SlotSpec,
+    parameters: &BTreeMap<String, String>,
+    source: &FileTicket,
+    number: usize,
+) -> String {
+    let name = source.key.rsplit('/').next().unwrap_or_default().trim_end_matches(".jl.gz");
+    let folder = if parameters.is_empty() { String::new() } else { hashed(parameters) + "/" };
+    format!("{}/{folder}{name}-{number:05}{}", hashed(&slot.owner()), name_end(source))
+}
+
+fn name_end(source: &FileTicket) -> String {
+    format!("-{:032x}{REPLAY_SUFFIX}", Fingerprint::of_file(source).number())
+}
+
+/// Whether a path under a slot's `replay/` is for some run of this owner to read.
+pub(crate) fn is_owners_replay(slot: &SlotSpec, path: &str) -> bool {
+    path.split_once('/').is_none_or(|(owner, _)| owner == hashed(&slot.owner()))
+}
+
+/// Whether it is for this run.
 pub(crate) fn is_own_replay(slot: &SlotSpec, path: &str) -> bool {
-    !path.contains('/') || path.starts_with(&own_replays(slot))
+    let parameters = path.split_once('/').and_then(|(_, rest)| rest.split_once('/'));
+    is_owners_replay(slot, path) && parameters.is_none_or(|(folder, _)| folder == hashed(&slot.output_parameters))
+}
+
+/// Takes out the files whose items are still in the rejects folder too. The command that wrote them has not ended, or
+/// was cut short, and would hand them back again.
+pub(super) async fn hold_back_unfinished(cx: &Context, files: &mut Vec<FileTicket>) -> Result<()> {
+    if !files.is_empty() {
+        let folder = format!("{}/", clean_folder(&cx.slot.rejects_folder()));
+        let sources = cx.retry(|| cx.store.list(&folder, None, usize::MAX)).await?;
+        let ends: HashSet<_> = sources.into_iter().map(|source| name_end(&source.into())).collect();
+        files.retain(|file| file.key.rfind('-').is_none_or(|dash| !ends.contains(&file.key[dash..])));
+    }
+    Ok(())
 }
 
 /// Gives replayed items back their inputs and lines. Other blocks pass as they are.

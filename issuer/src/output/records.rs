@@ -1,6 +1,6 @@
 //! With `changes`, what a block gives in place of rows: its items, to be compared once the run has them all.
 
-use sluice_model::issuer::{Pipeline, Step};
+use sluice_model::issuer::Pipeline;
 
 use super::Stamps;
 use crate::{
@@ -42,21 +42,9 @@ impl Records {
 /// Whether an item that fails at this stage has the id that it would have had at the end. A pipelet is taken to leave
 /// an id alone, since nothing tells what it writes.
 pub(crate) fn has_its_id(spec: &Pipeline, stage: Option<Stage>) -> bool {
-    let is_in_id = |name: &String| {
-        let is_word = |c: char| c.is_alphanumeric() || c == '_';
-        let mut found = spec.item_id.match_indices(name.as_str());
-        found.any(|(at, _)| {
-            !spec.item_id[..at].ends_with(is_word) && !spec.item_id[at + name.len()..].starts_with(is_word)
-        })
-    };
-    let edits_id = |step: &Step| match step {
-        Step::Set(fields) => fields.keys().any(is_in_id),
-        Step::Remove(names) => names.iter().any(is_in_id),
-        _ => false,
-    };
     match stage {
         None | Some(Stage::Seeds | Stage::Explode) => false,
-        Some(Stage::Step(index)) => !spec.steps.iter().skip(index).any(edits_id),
+        Some(Stage::Step(index)) => !spec.steps.iter().skip(index).any(|step| spec.edits_id(step)),
         Some(_) => true,
     }
 }

@@ -290,13 +290,13 @@ fn replayed_rejects_are_issued_once_the_spec_is_mended() {
         let mended = slot(&spec(json!({"explodeInputItems": "products", "itemId": "id || sku"})));
         assert_eq!(
             admin::replay_rejects(&world.store(), &mended).await.unwrap(),
-            admin::Replayed { items: 1, left: 1, unacknowledged: 0 }
+            admin::Replayed { items: 1, left: 1, ..Default::default() }
         );
         world.drain(&mended).await.unwrap();
         assert_eq!(world.take_ids("out/"), [["a"], ["b"]]);
         assert_eq!(
             admin::replay_rejects(&world.store(), &mended).await.unwrap(),
-            admin::Replayed { items: 0, left: 1, unacknowledged: 0 }
+            admin::Replayed { items: 0, left: 1, ..Default::default() }
         );
     });
 }

@@ -136,6 +136,7 @@ impl State {
         let packs = self.open.iter().flat_map(|batch| &batch.extents).map(|extent| &extent.file);
         packs
             .chain(self.ids.iter().chain(&self.inputs).map(|snapshot| &snapshot.file))
+            .chain(self.other_runs.iter().flat_map(|run| &run.ids).map(|snapshot| &snapshot.file))
             .chain(self.catalogue_files())
             .chain(held)
     }

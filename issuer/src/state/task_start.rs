@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use sluice_model::{Counts, PastRun, RunContext, RunTime, issuer::InputKind, messages::SlotSpec};
 
-use super::State;
+use super::{Snapshot, State};
+use crate::window::Window;
 
 /// How many other runs may come between two attempts of one before its counts start again.
 const MAX_OTHER_RUNS: usize = 8;
@@ -20,6 +21,12 @@ pub(crate) struct TaskStart {
     run: Option<Run>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     folders: Option<Folders>,
+    /// A later run has stalled because it cannot publish what this one left, and waits for `sluice publish`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_in_question: bool,
+    /// Of one of the other runs with no window of days: the ids that it has issued, for its retry.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ids: Vec<Snapshot>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,7 +72,8 @@ impl TaskStart {
             output_storage: output_storage(slot),
             file_name: output.and_then(|output| output.file_name.clone()),
         };
-        Some(Self { flow_id: slot.flow_id.clone()?, name: slot.name.clone(), counts, run, folders: Some(folders) })
+        let (flow_id, name) = (slot.flow_id.clone()?, slot.name.clone());
+        Some(Self { flow_id, name, counts, run, folders: Some(folders), is_in_question: false, ids: Vec::new() })
     }
 
     pub fn is_run_of(&self, slot: &SlotSpec) -> bool {
@@ -97,20 +105,48 @@ impl TaskStart {
         slot
     }
 
+    /// What `sluice publish` calls the batches that this run left.
+    pub fn leftovers_name(&self) -> String {
+        let folder = self.folders.as_ref().and_then(|folders| folders.output.as_deref()).unwrap_or_default();
+        format!("what the run {} left for {folder}", self.flow_id)
+    }
+
+    /// Has what this run left go to the output of `slot`, under this run's names.
+    pub fn redirect(&mut self, slot: &SlotSpec) {
+        if let Some((folders, output)) = self.folders.as_mut().zip(slot.spec.output.as_ref()) {
+            (folders.output, folders.output_storage) = (Some(output.folder.clone()), output_storage(slot));
+        }
+    }
+
     pub fn has_output_storage_of(&self, slot: &SlotSpec) -> bool {
         self.folders.as_ref().is_none_or(|folders| folders.output_storage == output_storage(slot))
     }
 }
 
 impl State {
-    /// Makes the slot's run the one that is served. A run that is retried after others goes on with its own counts.
-    pub fn begin_run(&mut self, slot: &SlotSpec) {
-        let left =
+    /// Makes the slot's run the one that is served. A run that is retried after others goes on with its own counts, and
+    /// where ids are remembered for the run, with its own ids.
+    pub fn begin_run(&mut self, slot: &SlotSpec, window: &Window) {
+        let mut left =
             self.task.take().map(|task| TaskStart { counts: self.counts.since(task.counts), folders: None, ..task });
+        let forgets_ids = matches!(window, Window::Flow(flow) if self.ids_flow.as_ref() != Some(flow));
+        let forgotten = if forgets_ids { std::mem::take(&mut self.ids) } else { Vec::new() };
+        // A run that publishes at its end has delivered all or nothing.
+        let may_go_on =
+            |left: &&mut TaskStart| self.ids_flow.as_ref() == Some(&left.flow_id) && !slot.spec.publishes_at_end();
+        left.iter_mut().filter(may_go_on).for_each(|left| left.ids.clone_from(&forgotten));
         self.other_runs.extend(left);
-        let committed = self.other_runs.extract_if(.., |task| task.is_run_of(slot)).last().map(|task| task.counts);
+        let earlier = self.other_runs.extract_if(.., |task| task.is_run_of(slot)).last();
+        let (committed, ids) = earlier.map(|task| (task.counts, task.ids)).unwrap_or_default();
         self.other_runs.drain(..self.other_runs.len().saturating_sub(MAX_OTHER_RUNS));
-        self.task = TaskStart::of(slot, self.counts.since(committed.unwrap_or_default()));
+        self.task = TaskStart::of(slot, self.counts.since(committed));
+        match window {
+            Window::Flow(flow) if forgets_ids => {
+                (self.ids, self.ids_flow, self.loaded_own_output) = (ids, Some(flow.clone()), false);
+            }
+            Window::Days(_) => self.ids_flow = None,
+            Window::Flow(_) | Window::Process => {}
+        }
     }
 
     /// The counts before the run that is starting: for a task, those before its first attempt.

@@ -84,6 +84,7 @@ impl PipelineSpec {
             writer: writer.clone(),
             input_routing: input_routing.clone(),
             output_read_by_issuer: false,
+            output_parameters: Default::default(),
             spec: spec.clone(),
             run_context: None,
             checks: None,

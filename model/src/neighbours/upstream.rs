@@ -51,7 +51,22 @@ impl Pipeline {
     /// Whether all that it remembers is the `itemId` of items as they were read, so that routing by that expression
     /// decides which slot remembers what.
     pub fn reads_its_ids(&self) -> bool {
-        let keeps_items = self.steps.iter().all(|step| matches!(step, Step::Filter(_)));
+        let keeps_id = |step| !matches!(step, &Step::Pipelet(_) | &Step::Merge(_)) && !self.edits_id(step);
+        let keeps_items = self.steps.iter().all(keeps_id);
         keeps_items && self.explode_input_items.is_none() && self.seeds.is_empty() && !self.item_id.contains("source")
+    }
+
+    /// Whether a step sets or removes a field that `itemId` may read.
+    pub fn edits_id(&self, step: &Step) -> bool {
+        let is_in_id = |name: &String| {
+            let (id, is_word) = (&self.item_id, |c: char| c.is_alphanumeric() || c == '_');
+            let is_whole = |at: usize| !id[..at].ends_with(is_word) && !id[at + name.len()..].starts_with(is_word);
+            id.contains(['@', '*']) || id.match_indices(name.as_str()).any(|(at, _)| is_whole(at))
+        };
+        match step {
+            Step::Set(fields) => fields.keys().any(is_in_id),
+            Step::Remove(names) => names.iter().any(is_in_id),
+            _ => false,
+        }
     }
 }

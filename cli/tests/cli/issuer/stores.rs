@@ -69,7 +69,12 @@ fn a_bare_404_on_a_completion_or_on_a_removal_loses_and_doubles_nothing() {
 #[test]
 fn an_upload_that_the_store_will_never_complete_is_replaced() {
     let Some(s3) = S3::minio() else { return };
-    for (status, code) in [(409, "ConditionalRequestConflict"), (412, "PreconditionFailed"), (400, "InvalidPart")] {
+    for (status, code) in [
+        (409, "ConditionalRequestConflict"),
+        (412, "PreconditionFailed"),
+        (400, "InvalidPart"),
+        (400, "InvalidRequest"),
+    ] {
         let spoiled = Arc::new(Mutex::new(None));
         let first = Arc::clone(&spoiled);
         let gateway = Gateway::to(s3.address(), move |request| {
@@ -155,4 +160,46 @@ fn an_sso_profile_that_is_logged_out_is_told_to_log_in() {
     let profile = format!("sso_session = team\nsso_account_id = 1\nsso_role_name = writer\n{session}");
     let refused = check_with_profile(&s3, &s3.endpoint(), &profile).exits(1).says("log in to the profile");
     assert!(!refused.stderr.contains("cargo feature"), "{refused:?}");
+}
+
+#[test]
+fn an_input_that_the_store_wrongly_calls_changed_is_still_removed() {
+    let Some(s3) = S3::minio() else { return };
+    let has_refused = std::sync::atomic::AtomicBool::new(false);
+    let gateway = Gateway::to(s3.address(), move |request| {
+        let removes_input = request.method == "DELETE" && request.path.contains("/in/");
+        (removes_input && !has_refused.swap(true, std::sync::atomic::Ordering::Relaxed))
+            .then(|| Reply::error(412, "PreconditionFailed", ""))
+    });
+    assert_delivers(&s3, &gateway.endpoint(), "p");
+}
+
+#[test]
+fn leftovers_that_their_folder_refuses_can_be_sent_to_the_corrected_one() {
+    let Some(s3) = S3::minio() else { return };
+    let gateway = Gateway::to(s3.address(), |request| {
+        request.path.contains("/typo/").then(|| Reply::error(403, "AccessDenied", ""))
+    });
+    let sandbox = Sandbox::new();
+    let sluice =
+        |args: &[&str]| sluice(&sandbox, &s3, &gateway.endpoint(), &[args, &["--storage", &s3.url("p")]].concat());
+    let run = |folder: &str| {
+        // With so little memory a commit comes midway, and leaves a partial batch.
+        let issuer = format!("{{input: {{files: {{folder: in}}}}, maxMemory: 1Mi, output: {{folder: {folder}}}}}");
+        sandbox.write(
+            "m.yaml",
+            manifest("Workflow", "shop", &format!("tasks: [{{name: deliver, retries: 0, issuer: {issuer}}}]")),
+        );
+        sluice(&["run", "m.yaml"])
+    };
+    let item = |n: usize| format!("{{\"id\":{n},\"text\":\"{}\"}}\n", "x".repeat(10_000));
+    s3.put("p/in/1.jl", (0..300).map(item).collect::<String>().as_bytes());
+    run("typo").exits(1).says("access is denied");
+    run("out").exits(1).says("left for typo cannot be published");
+    sluice(&["publish", "swf/shop", "--again"]).exits(0);
+    run("out").exits(0);
+    let items = s3.list("p/out/").into_iter().flat_map(|key| items_of(&s3.get(&key)));
+    let mut ids: Vec<_> = items.map(|item| item["id"].as_u64().unwrap()).collect();
+    ids.sort_unstable();
+    assert_eq!(ids, Vec::from_iter(0..300));
 }

@@ -7,7 +7,7 @@ use sluice_store::{JobRecord, Jobs};
 use super::{assert_stalls, numbered};
 use crate::{
     admin,
-    simulation::{World, lines, simulate, slot},
+    simulation::{Client, Faults, World, lines, simulate, slot},
 };
 
 fn run(workflow: &str, day: &str, spec: &Value) -> SlotSpec {
@@ -102,6 +102,86 @@ fn one_workflows_leftovers_do_not_go_to_the_bucket_of_another() {
             |url| json!({"input": {"files": {"folder": "in"}}, "output": {"folder": "out", "storage": {"url": url}}});
         stop_midway(&world, &run("one", "mon", &to("s3://one"))).await;
         assert_stalls(world.drain(&run("two", "tue", &to("s3://two"))).await, "another output.storage");
+    });
+}
+
+#[test]
+fn leftovers_for_another_bucket_of_the_same_task_wait_for_an_answer() {
+    for (again, wanted) in [(true, vec![0, 1, 2]), (false, vec![])] {
+        simulate(async {
+            let world = World::new(1);
+            let to = |day, url| {
+                let output = json!({"folder": day, "storage": {"url": url}});
+                run("one", day, &json!({"input": {"files": {"folder": "in"}}, "output": output}))
+            };
+            stop_midway(&world, &to("mon", "s3://one")).await;
+            let tuesday = to("tue", "s3://two");
+            for _ in 0..2 {
+                assert_stalls(world.drain(&tuesday).await, "what the run mon left for mon cannot be published");
+            }
+            assert!(admin::settle_publish(&world.store(), &tuesday, again).await.unwrap());
+            world.drain(&tuesday).await.unwrap();
+            assert_eq!((world.take_numbers("mon/"), world.take_numbers("tue/")), (vec![], wanted));
+            assert!(admin::batches_in_doubt(&world.store(), &tuesday).await.unwrap().is_empty());
+        });
+    }
+}
+
+#[test]
+fn a_run_that_is_retried_after_another_still_knows_its_ids() {
+    simulate(async {
+        let world = World::new(1);
+        let night =
+            |day: &str| run("prices", day, &json!({"input": {"files": {"folder": "in"}}, "output": {"folder": day}}));
+        for (day, ids) in [("mon", 0..3), ("tue", 0..4), ("mon", 0..5), ("tue", 0..6)] {
+            world.bucket.put("in/a", numbered(ids));
+            world.drain(&night(day)).await.unwrap();
+        }
+        assert_eq!([world.take_numbers("mon/"), world.take_numbers("tue/")], [0..5, 0..6].map(Vec::from_iter));
+    });
+}
+
+fn with_id(id: &str) -> SlotSpec {
+    let (input, dedupe) = (json!({"files": {"folder": "in"}}), json!({"enabled": false}));
+    let output = json!({"folder": "out", "parallelOutputs": 2, "stamp": []});
+    slot(&json!({"input": input, "itemId": id, "dedupe": dedupe, "output": output, "rejects": {"stopAfter": 3}}))
+}
+
+/// Items 0 to 9, of which the odd ones lack `sku` and are rejected.
+async fn reject_odd_items(world: &World) {
+    world.bucket.put("in/a", lines((0..10).map(|n| json!({"id": n.to_string(), "sku": (n % 2 == 0).then_some(n)}))));
+    world.drain(&with_id("sku")).await.unwrap();
+}
+
+#[test]
+fn a_replay_that_is_cut_short_and_repeated_issues_each_item_once() {
+    for moment in 0.. {
+        let was_cut_short = simulate(async {
+            let (world, mended) = (World::new(moment), with_id("id"));
+            reject_odd_items(&world).await;
+            let client = Client::new(&world.bucket, Faults { crash_at: Some(moment), ..Faults::default() });
+            let store = client.clone() as _;
+            let ended = client.lost.run_until_cancelled(admin::replay_rejects(&store, &mended)).await;
+            world.drain(&mended).await.unwrap();
+            admin::replay_rejects(&world.store(), &mended).await.unwrap();
+            world.drain(&mended).await.unwrap();
+            assert_eq!(world.take_numbers("out/"), Vec::from_iter(0..10), "moment {moment}");
+            ended.is_none()
+        });
+        if !was_cut_short {
+            return assert!(moment > 8);
+        }
+    }
+}
+
+#[test]
+fn replayed_items_that_all_fail_again_are_set_aside_and_stall_nothing() {
+    simulate(async {
+        let (world, slot) = (World::new(1), with_id("sku"));
+        reject_odd_items(&world).await;
+        assert_eq!(admin::replay_rejects(&world.store(), &slot).await.unwrap().items, 5);
+        assert_eq!(world.drain(&slot).await.unwrap().counts.rejected, 5);
+        assert_eq!(admin::latest_rejects(&world.store(), &slot, &Default::default(), 9).await.unwrap().len(), 5);
     });
 }
 

@@ -124,6 +124,17 @@ fn a_batch_for_other_slots_is_refused_and_the_way_out_issues_each_id_once() {
 }
 
 #[test]
+fn a_batch_whose_items_come_grouped_by_what_routes_them_is_checked_past_its_first_group() {
+    simulate(async {
+        let world = World::new(1);
+        let host = |slot| (0..).map(|n| json!(format!("h{n}"))).find(|host| slot_of(host, 4) == slot).unwrap();
+        let items = (0..40).map(|id| json!({"id": id.to_string(), "host": host(if id < 39 { 0 } else { 2 })}));
+        world.bucket.put("in/0_a", lines(items));
+        assert_stalls(world.drain(&deduplicator(4, Some("host"))[0]).await, "belongs to slot 2");
+    });
+}
+
+#[test]
 fn a_reader_of_an_issuer_does_not_end_well_beside_batches_that_no_slot_reads() {
     for name in ["5_shop_20300101T000000.000000.jl", "shop_20300101T000000.000000.jl"] {
         simulate(async {
