@@ -81,7 +81,7 @@ export function workflowSections({ data: workflow, error }, at, schedules) {
   const items = workflow.tasks.reduce((sum, task) => sum + task.items, 0);
   const heading = facts({
     Schedule: scheduleLink(workflow.schedule, at, schedules),
-    'Tasks ended': workflow.progress,
+    "Tasks ended": workflow.progress,
     Items: items && compact(items),
     Started: workflow.started && ago(workflow.started),
     Duration: elapsed(workflow.started, workflow.ended),
