@@ -4,12 +4,14 @@
 
 use libdeflate_sys as sys;
 
-/// The text of the member that `input` starts with, and that member's length. None unless it is whole and sound, and
-/// has at most `most` bytes of text.
+/// Makes `text` that of the member that `input` starts with, and gives that member's length. None, with no text, unless
+/// it is whole and sound, and has at most `most` bytes of text.
 ///
 /// libdeflater's own call does not tell where the member ends, so it would lose those that follow.
-pub fn inflate_member(input: &[u8], most: usize) -> Option<(Vec<u8>, usize)> {
-    let (mut text, mut used, mut length) = (Vec::<u8>::with_capacity(most), 0, 0);
+pub fn inflate_member(input: &[u8], most: usize, text: &mut Vec<u8>) -> Option<usize> {
+    let (mut used, mut length) = (0, 0);
+    text.clear();
+    text.reserve_exact(most);
     // SAFETY: the codec is checked for null and freed once. Each pointer comes with its buffer's length, and after a
     // success the first `length` bytes of the text have been written.
     unsafe {
@@ -19,5 +21,5 @@ pub fn inflate_member(input: &[u8], most: usize) -> Option<(Vec<u8>, usize)> {
         sys::libdeflate_free_decompressor(codec);
         (result == sys::libdeflate_result_LIBDEFLATE_SUCCESS).then(|| text.set_len(length))?;
     }
-    Some((text, used))
+    Some(used)
 }

@@ -25,6 +25,11 @@ mod tests {
 
     use super::*;
 
+    fn inflate_member(input: &[u8], most: usize) -> Option<(Vec<u8>, usize)> {
+        let mut text = b"left from the last member".to_vec();
+        super::inflate_member(input, most, &mut text).map(|used| (text, used))
+    }
+
     #[test]
     fn any_bytes_come_back_through_this_codec_and_another() {
         let rng = &mut fastrand::Rng::with_seed(1);

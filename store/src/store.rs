@@ -83,6 +83,11 @@ pub trait Store: Debug + Send + Sync {
     /// It is durable before any later `put`, `copy` or `complete_upload` through this store takes effect.
     async fn delete(&self, key: &str, version: Option<&Version>) -> Result<()>;
 
+    /// Deletes as [`Self::delete`] does, where doing many at once is cheaper. Gives those that it has not deleted.
+    async fn delete_many(&self, objects: Vec<(String, Version)>) -> Vec<(String, Version)> {
+        objects
+    }
+
     /// Copies an object of any size. Fails with `NotFound`, or with `Changed` when it no longer has its version.
     async fn copy(&self, from: &Entry, to: &str) -> Result<()>;
 

@@ -26,7 +26,6 @@ use std::{
     sync::Arc,
 };
 
-use futures::{StreamExt, TryStreamExt, stream};
 use sluice_model::Counts;
 use sluice_store::Store;
 
@@ -34,7 +33,7 @@ pub(crate) use self::at_end::RunProgress;
 use self::publisher::{Published, Publisher, Staging, publisher};
 use crate::{
     block::Seed,
-    context::{Context, REQUESTS},
+    context::Context,
     error::Result,
     fingerprint::Fingerprint,
     input::{self, Consumed, note_consumed},
@@ -225,7 +224,7 @@ impl Committer {
                 None => crate::seeds::push(cx, &seeds).await?,
             }
         }
-        stream::iter(removals).map(|removal| input::remove(cx, removal)).buffer_unordered(REQUESTS).try_collect().await
+        input::remove_all(cx, removals).await
     }
 
     /// For an acknowledged commit: deletes the files of the last one, and of this owner, that the state does not use.

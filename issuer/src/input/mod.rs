@@ -18,7 +18,7 @@ use futures::{
     stream::{self, BoxStream},
 };
 pub(crate) use jobs::is_target;
-pub(crate) use removal::{Consumed, note_consumed, remove};
+pub(crate) use removal::{Consumed, note_consumed, remove_all};
 pub(crate) use replay::{Replayed, is_owners_replay, replay_path, restore_replayed};
 use sluice_model::issuer::InputKind;
 use tokio::{

@@ -1,7 +1,8 @@
 //! What a commit notes of each kind of input, and how that is removed afterwards.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use sluice_model::clean_folder;
 use sluice_store::{Entry, Error as StoreError, JobRecord};
@@ -10,7 +11,7 @@ use super::input_folder;
 use crate::{
     Error,
     chunks::remove_chunk,
-    context::Context,
+    context::{Context, REQUESTS},
     error::Result,
     fingerprint::Fingerprint,
     state::{FileTicket, Paths, Removal, State, Ticket},
@@ -79,7 +80,19 @@ fn processed_key(cx: &Context, key: &str) -> Option<String> {
     Some(format!("{}/{path}", clean_folder(spec.processed_folder.as_deref()?)))
 }
 
-pub(crate) async fn remove(cx: &Context, removal: Removal) -> Result<()> {
+pub(crate) async fn remove_all(cx: &Context, mut removals: Vec<Removal>) -> Result<()> {
+    let only_deleted = |removal: &Removal| match removal {
+        Removal::File { file, copy_to: None, delete: true } if processed_key(cx, &file.key).is_none() => {
+            Some((file.key.clone(), file.version.clone()))
+        }
+        _ => None,
+    };
+    let left = HashSet::<_>::from_iter(cx.store.delete_many(removals.iter().filter_map(only_deleted).collect()).await);
+    removals.retain(|removal| only_deleted(removal).is_none_or(|file| left.contains(&file)));
+    stream::iter(removals).map(|removal| remove(cx, removal)).buffer_unordered(REQUESTS).try_collect().await
+}
+
+async fn remove(cx: &Context, removal: Removal) -> Result<()> {
     let (FileTicket { key, size, version }, copy_to, delete) = match removal {
         Removal::File { file, copy_to, delete } => (file, copy_to, delete),
         Removal::Chunk(chunk) => return remove_chunk(cx, &chunk).await,

@@ -7,13 +7,11 @@ use std::{
 
 use bytes::{Buf, Bytes};
 use flate2::{Decompress, FlushDecompress, Status};
-use sluice_gzip::inflate_member;
+
+use super::whole::Whole;
 
 /// The longest window that zstd writes, with `--long=31`. Memory is taken only as the content fills it.
 const ZSTD_WINDOW_LOG: u32 = 31;
-
-/// Each input that is read ahead may hold this much of its text.
-const MAX_WHOLE_BYTES: usize = 16 << 20;
 
 /// A read fails with `WouldBlock` when it needs the next chunk, so no thread waits for the network.
 pub(super) type Content = Box<dyn Read + Send>;
@@ -23,7 +21,7 @@ pub(super) fn open(first: Bytes) -> io::Result<(Content, mpsc::Sender<Bytes>)> {
     let (sender, later) = mpsc::channel();
     let chunks = Chunks { current: first, later };
     let content: Content = match *chunks.current {
-        [0x1f, 0x8b, ..] => Box::new(Gunzip { chunks, whole: Bytes::new(), member: None, damage: None }),
+        [0x1f, 0x8b, ..] => Box::new(Gunzip { chunks, whole: Whole::default(), member: None, damage: None }),
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
             let mut decoder = zstd::Decoder::with_buffer(chunks)?;
             decoder.window_log_max(ZSTD_WINDOW_LOG)?;
@@ -81,30 +79,24 @@ impl Read for Chunks {
     }
 }
 
-/// How much text a member that starts these bytes may have, to be inflated in one go.
-fn room_for(input: &[u8]) -> usize {
-    (input.len() * 16).min(MAX_WHOLE_BYTES)
-}
-
 /// Reads every member of a gzip file. flate2's own reader drops what it inflated in the call that met the damage,
 /// and those lines are still to be issued.
 struct Gunzip {
     chunks: Chunks,
-    /// What is left of a member that was inflated in one go.
-    whole: Bytes,
-    /// One that could not be.
+    whole: Whole,
+    /// A member that could not be inflated in one go.
     member: Option<Decompress>,
     damage: Option<io::Error>,
 }
 
 impl Read for Gunzip {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
+        while !buffer.is_empty() {
             if let Some(damage) = self.damage.take() {
                 return Err(damage);
             }
-            if !self.whole.is_empty() {
-                return (&mut self.whole).reader().read(buffer);
+            if let read @ 1.. = self.whole.read(buffer)? {
+                return Ok(read);
             }
             let input = self.chunks.fill_buf()?;
             match (&self.member, input.first()) {
@@ -114,8 +106,7 @@ impl Read for Gunzip {
                     self.chunks.consume(1);
                     continue;
                 }
-                (None, Some(_)) if let Some((text, used)) = inflate_member(input, room_for(input)) => {
-                    self.whole = text.into();
+                (None, Some(_)) if let Some(used) = self.whole.inflate(input) => {
                     self.chunks.consume(used);
                     continue;
                 }
@@ -139,5 +130,6 @@ impl Read for Gunzip {
                 return Ok(written);
             }
         }
+        Ok(0)
     }
 }

@@ -10,6 +10,7 @@ mod parquet;
 mod records;
 #[cfg(test)]
 mod tests;
+mod whole;
 
 use std::{
     io::ErrorKind,
@@ -155,20 +156,23 @@ impl Reader {
 
     fn file_chunks(&self, file: &FileTicket) -> BoxStream<'static, Result<Bytes, StoreError>> {
         let (cx, file, step) = (self.cx.clone(), Arc::new(file.clone()), self.sizes.chunk);
-        let store = Arc::clone(&self.store);
+        let (store, is_one_chunk) = (Arc::clone(&self.store), file.size <= step);
         let starts = stream::iter((0..file.size).step_by(step as usize));
         let fetch = move |start: u64| {
             let (cx, store, file) = (cx.clone(), Arc::clone(&store), Arc::clone(&file));
             let range = start..file.size.min(start + step);
-            eagerly(async move {
+            async move {
                 let read = || store.read(&file.key, Some(&file.version), range.clone());
                 match cx {
                     Some(cx) => cx.retry(read).await,
                     None => read().await,
                 }
-            })
+            }
         };
-        starts.map(fetch).buffered(3).boxed()
+        match is_one_chunk {
+            true => starts.then(fetch).boxed(),
+            false => starts.map(move |start| eagerly(fetch(start))).buffered(3).boxed(),
+        }
     }
 
     /// Passes on the records of one object, all but the last few.
@@ -184,7 +188,8 @@ impl Reader {
         let (content, sender) = inflate::open(first)?;
         let scratch = self.cx.as_ref().map_or_else(sluice_store::scratch::folder, |cx| cx.scratch.clone());
         let mut decoder = Opening::new(content, &self.input.info.key, self.input.reading.clone(), scratch);
-        let mut sender = Some(sender);
+        // A decoder that knows where its content ends need not come back to ask.
+        let mut sender = Some(sender).filter(|_| chunks.size_hint().1 != Some(0));
         loop {
             let more;
             let read = move || (decoder.read(step, &mut collector), collector, decoder);

@@ -4,7 +4,7 @@ use std::{
     collections::BTreeSet,
     fs::{self, File, Metadata},
     hash::{BuildHasher, RandomState},
-    io::{self, ErrorKind, Read, Seek, SeekFrom, Write},
+    io::{self, ErrorKind, IoSliceMut, Read, Seek, SeekFrom, Write},
     ops::Range,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
@@ -14,9 +14,15 @@ use std::{
 
 use bytes::Bytes;
 use jiff::Timestamp;
+use rustix::{
+    fs::{CWD, Mode, OFlags, ResolveFlags, openat2},
+    io::{ReadWriteFlags, preadv2},
+};
 
 use super::{Fault, OWN_PREFIX, locks::Locked};
 use crate::{Condition, Entry, Version};
+
+const MAX_CACHED_BYTES: u64 = 64 << 10;
 
 #[derive(Debug)]
 pub(super) struct Disk {
@@ -73,6 +79,18 @@ impl Disk {
         Ok(data.into())
     }
 
+    /// As [`Self::read`], for a few bytes that the kernel has in memory. It never waits for a disk, and takes less time
+    /// than handing the work to a thread.
+    pub(super) fn read_cached(&self, key: &str, version: &Version, range: &Range<u64>) -> Option<Bytes> {
+        let length = range.end.checked_sub(range.start).filter(|length| *length <= MAX_CACHED_BYTES)? as usize;
+        let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
+        let file = File::from(openat2(CWD, self.path(key).ok()?, flags, Mode::empty(), ResolveFlags::CACHED).ok()?);
+        let mut data = vec![0; length];
+        let read = preadv2(&file, &mut [IoSliceMut::new(&mut data)], range.start, ReadWriteFlags::NOWAIT).ok()?;
+        let is_as_asked = |metadata: Metadata| metadata.is_file() && version_of(&metadata) == *version;
+        (length > 0 && read == length && file.metadata().is_ok_and(is_as_asked)).then(|| data.into())
+    }
+
     pub(super) fn put(&self, key: &str, data: &[u8], condition: &Condition) -> Result<Version, Fault> {
         let path = self.path(key)?;
         // A write that is bound to fail need not pay for an fsync first.
@@ -90,19 +108,36 @@ impl Disk {
 
     pub(super) fn delete(&self, key: &str, version: Option<&Version>) -> Result<(), Fault> {
         let path = self.path(key)?;
-        let Some(folder) = found(File::open(parent(&path)))? else { return Ok(()) };
-        // No rename may come between the check and the removal. Another deletion may.
-        let locked = Locked::share(folder)?;
-        match file_metadata(&path)? {
-            Some(metadata) if version.is_some_and(|version| *version != version_of(&metadata)) => {
-                return Err(Fault::Changed);
+        self.deleting_in(parent(&path), || remove(&path, version))
+    }
+
+    /// Gives those that it could not delete.
+    pub(super) fn delete_many(&self, files: Vec<(String, Version)>) -> Vec<(String, Version)> {
+        let folder = |key: &str| key.rfind('/').unwrap_or(0);
+        let mut left = Vec::new();
+        for files in files.chunk_by(|(a, _), (b, _)| a[..folder(a)] == b[..folder(b)]) {
+            let stays = |(key, version): &&(String, Version)| {
+                !self.path(key).is_ok_and(|path| remove(&path, Some(version)).is_ok())
+            };
+            let delete = || {
+                left.extend(files.iter().filter(stays).cloned());
+                Ok(())
+            };
+            if !self.path(&files[0].0).is_ok_and(|path| self.deleting_in(parent(&path), delete).is_ok()) {
+                left.extend_from_slice(files);
             }
-            Some(_) => drop(found(fs::remove_file(&path))?),
-            // A process that was killed may have removed it and never synced.
-            None => {}
         }
+        left
+    }
+
+    fn deleting_in(&self, folder: &Path, delete: impl FnOnce() -> Result<(), Fault>) -> Result<(), Fault> {
+        let Some(opened) = found(File::open(folder))? else { return Ok(()) };
+        // No rename may come between a check and its removal. Another deletion may.
+        let locked = Locked::share(opened)?;
+        delete()?;
         drop(locked);
-        self.unsynced.lock().unwrap_or_else(PoisonError::into_inner).insert(parent(&path).to_owned());
+        // Also where the file was missing: a process that was killed may have removed it and never synced.
+        self.unsynced.lock().unwrap_or_else(PoisonError::into_inner).insert(folder.to_owned());
         Ok(())
     }
 
@@ -145,6 +180,14 @@ impl Disk {
         unsynced.iter().try_for_each(|folder| found(sync_folder(folder)).map(drop))?;
         unsynced.clear();
         Ok(())
+    }
+}
+
+fn remove(path: &Path, version: Option<&Version>) -> Result<(), Fault> {
+    match file_metadata(path)? {
+        Some(metadata) if version.is_some_and(|version| *version != version_of(&metadata)) => Err(Fault::Changed),
+        Some(_) => Ok(found(fs::remove_file(path)).map(drop)?),
+        None => Ok(()),
     }
 }
 

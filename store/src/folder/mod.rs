@@ -1,4 +1,4 @@
-//! A local folder as a store. Each call does its blocking work on tokio's blocking threads.
+//! A local folder as a store. Each call does any work that may block on tokio's blocking threads.
 
 mod disk;
 mod listing;
@@ -18,6 +18,9 @@ use crate::{
 
 /// Starts the name of every temporary, staged and lock file. No key has it, and no listing shows it.
 const OWN_PREFIX: &str = ".sluice-";
+
+/// A deletion may wait for the disk, as where freed blocks are discarded at once.
+const DELETING_THREADS: usize = 8;
 
 #[derive(Debug)]
 pub(crate) struct Folder(Arc<Disk>);
@@ -97,6 +100,9 @@ impl Store for Folder {
     }
 
     async fn read(&self, key: &str, version: Option<&Version>, range: Range<u64>) -> Result<Bytes> {
+        if let Some(data) = version.and_then(|version| self.0.read_cached(key, version, &range)) {
+            return Ok(data);
+        }
         let version = version.cloned();
         self.with(key, move |disk, key| disk.read(key, version.as_ref(), range)).await
     }
@@ -108,6 +114,15 @@ impl Store for Folder {
     async fn delete(&self, key: &str, version: Option<&Version>) -> Result<()> {
         let version = version.cloned();
         self.with(key, move |disk, key| disk.delete(key, version.as_ref())).await
+    }
+
+    async fn delete_many(&self, objects: Vec<(String, Version)>) -> Vec<(String, Version)> {
+        let delete = |share: &[(String, Version)]| {
+            let (all, share) = (share.to_vec(), share.to_vec());
+            async move { self.with("", move |disk, _| Ok(disk.delete_many(share))).await.unwrap_or(all) }
+        };
+        let shares = objects.chunks(objects.len().div_ceil(DELETING_THREADS).max(1));
+        futures::future::join_all(shares.map(delete)).await.concat()
     }
 
     async fn copy(&self, from: &Entry, to: &str) -> Result<()> {

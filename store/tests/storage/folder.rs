@@ -49,3 +49,17 @@ async fn a_link_to_a_file_is_listed_and_a_loop_is_not() {
     }
     assert_eq!(keys(&*folder(root.path()).await, "", None, 9).await, ["a", "b"]);
 }
+
+#[tokio::test]
+async fn many_files_are_deleted_at_once_but_none_that_has_changed() {
+    let root = tempfile::tempdir().unwrap();
+    let (store, mut files) = (folder(root.path()).await, Vec::new());
+    for key in (0..40).map(|number| format!("{}{number}", ["", "a/", "a/b/"][number / 14])) {
+        files.push((key.clone(), store.put(&key, "old".into(), Always).await.unwrap()));
+    }
+    store.put("a/20", "new".into(), Always).await.unwrap();
+    store.delete("3", None).await.unwrap();
+    assert!(matches!(store.read("a/20", Some(&files[20].1), 0..3).await, Err(Error::Changed(_))));
+    assert_eq!(store.delete_many(files.clone()).await, files[20..21]);
+    assert_eq!(keys(&*store, "", None, 99).await, ["a/20"]);
+}
