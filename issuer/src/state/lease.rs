@@ -120,9 +120,12 @@ impl Lease {
         let mut head = current.0.clone();
         change(&mut head);
         let version = swap(&self.cx, &self.key, &mut head, Condition::Is(current.1.clone())).await?;
-        let fenced = || Error::Interrupted(format!("another pod took over the state {:?}", self.cx.slot.state_name));
-        *current = (head, version.ok_or_else(fenced)?);
+        *current = (head, version.ok_or_else(|| Error::Interrupted(self.taken_over()))?);
         Ok(())
+    }
+
+    fn taken_over(&self) -> String {
+        format!("another pod took over the state {:?}", self.cx.slot.state_name)
     }
 
     /// Stores how far the publishing has come.
@@ -151,10 +154,15 @@ impl Lease {
             result = work => result,
             lost = &mut heartbeat => Err(lost.expect("the heartbeat does not panic")),
         };
-        if !matches!(result, Err(Error::Interrupted(_)))
-            && let Err(error) = self.release().await
-        {
-            tracing::debug!(issuer = self.cx.slot.name, "the lease is left to expire: {error}");
+        if !matches!(result, Err(Error::Interrupted(_))) {
+            match self.release().await {
+                // What stalled a pod that had lost its slot may be its successor's doing, such as an input that went.
+                Err(Error::Interrupted(cause)) if result.is_err() && cause == self.taken_over() => {
+                    return Err(Error::Interrupted(cause));
+                }
+                Err(error) => tracing::debug!(issuer = self.cx.slot.name, "the lease is left to expire: {error}"),
+                Ok(()) => {}
+            }
         }
         result
     }

@@ -175,6 +175,24 @@ fn a_replay_that_is_cut_short_and_repeated_issues_each_item_once() {
 }
 
 #[test]
+fn a_pod_that_has_lost_its_slot_reports_no_stall() {
+    simulate(async {
+        let world = World::new(1);
+        world.bucket.put("in/a", numbered(0..2).repeat(60));
+        let mut wrong = with_id("sku");
+        wrong.spec.rejects.stop_after = 1000;
+        let client = Client::new(&world.bucket, Faults { pause_mid_read: true, ..Faults::default() });
+        let successor = async {
+            tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+            world.drain(&with_id("id")).await.unwrap();
+        };
+        let (ended, ()) = tokio::join!(world.start_on(wrong, client).drain(), successor);
+        assert!(!matches!(ended, Err(crate::Error::Stalled(_))), "{ended:?}");
+        assert_eq!(world.take_numbers("out/").len(), 120);
+    });
+}
+
+#[test]
 fn replayed_items_that_all_fail_again_are_set_aside_and_stall_nothing() {
     simulate(async {
         let (world, slot) = (World::new(1), with_id("sku"));
