@@ -84,7 +84,7 @@ impl Publisher for AsReady {
         let mut untried: HashSet<_> = publishing.batches().filter(|_| is_own).map(|b| b.upload.clone()).collect();
         let mut uploads_of: HashMap<String, u32> = HashMap::new();
         loop {
-            let left = complete_lanes(cx, &publishing, &mut untried).await?;
+            let left = complete_lanes(cx, lease, &publishing, &mut untried).await?;
             if left.is_empty() {
                 return Ok(Published::All);
             }

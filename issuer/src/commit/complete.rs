@@ -15,7 +15,7 @@ use crate::{
     Error,
     context::{Context, REQUESTS},
     error::Result,
-    state::{Publishing, Staged, Standing},
+    state::{Lease, Publishing, Staged, Standing},
 };
 
 /// A completion that has failed for this long, or for a quarter of the slot's patience, may not be meeting an outage.
@@ -28,6 +28,7 @@ const LONE_FAILURES: u32 = 8;
 /// began and has not yet tried to complete, so that nobody has.
 pub(super) async fn complete_lanes(
     cx: &Context,
+    lease: &Lease,
     publishing: &Publishing,
     untried: &mut HashSet<Upload>,
 ) -> Result<Vec<Vec<Staged>>> {
@@ -37,7 +38,9 @@ pub(super) async fn complete_lanes(
         for batch in batches.by_ref() {
             let is_untried = untried_before.contains(&batch.upload);
             tried.push(batch.upload.clone());
-            let Some(standing) = complete(cx, &batch, &publishing.witnesses, is_untried).await? else { continue };
+            let Some(standing) = complete(cx, lease, &batch, &publishing.witnesses, is_untried).await? else {
+                continue;
+            };
             let is_resent = standing == Standing::Unsent || doubt::is_resent_unasked(cx, publishing, &batch);
             left.push(Staged { standing, ..batch });
             // The rest keep their order behind it. After a doubt they go on, so that one stall names every doubt.
@@ -55,7 +58,13 @@ pub(super) async fn complete_lanes(
 }
 
 /// None once the batch has appeared, now or earlier. Otherwise what is known of it.
-async fn complete(cx: &Context, batch: &Staged, witnesses: &[Staged], is_untried: bool) -> Result<Option<Standing>> {
+async fn complete(
+    cx: &Context,
+    lease: &Lease,
+    batch: &Staged,
+    witnesses: &[Staged],
+    is_untried: bool,
+) -> Result<Option<Standing>> {
     if batch.standing != Standing::Uploaded {
         return Ok(Some(batch.standing));
     }
@@ -72,7 +81,11 @@ async fn complete(cx: &Context, batch: &Staged, witnesses: &[Staged], is_untried
             uploads::abort(cx, batch).await?;
             None
         }
-        _ if is_gone && is_witnessed(cx, batch, witnesses).await? => None,
+        _ if is_gone && is_witnessed(cx, batch, witnesses).await? => {
+            // Or a successor has aborted it, to send it again. Then this fails, before the next batch gets ahead of it.
+            lease.update(|_| {}).await?;
+            None
+        }
         // The only try that anyone has made was refused.
         _ if !is_gone && is_untried && completion.tries.load(Relaxed) == 1 => Some(Standing::Unsent),
         // Where completion is atomic, an upload that still exists was never completed.

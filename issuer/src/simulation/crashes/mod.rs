@@ -114,6 +114,14 @@ fn random_life(rng: &mut Rng, moments: u64) -> Life {
     life
 }
 
+/// In each, a pod that has lost its slot meets what its successor did. The usual run is too short to reach them.
+#[test]
+fn rare_seeds_of_the_long_run_are_clean() {
+    for seed in [15_513, 55_841] {
+        assert!(run_seed(seed, random_lives).0.freezes > 0, "seed {seed} no longer draws its case");
+    }
+}
+
 #[test]
 fn random_faults_lose_and_double_nothing() {
     let setting = |name, default| std::env::var(name).map_or(default, |number| number.parse().expect(name));
