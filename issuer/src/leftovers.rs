@@ -28,7 +28,12 @@ pub(crate) async fn finish_earlier_run(cx: &Arc<Context>, lease: &Arc<Lease>) ->
     };
     if head.state.task.is_some_and(|task| !task.has_output_storage_of(&cx.slot)) {
         if earlier.owner() == cx.slot.owner() {
-            return Err(ask(cx, lease, "they are for another output.storage; put that back for one run").await?);
+            let cause = "they are for another output.storage; put that back for one run";
+            // Only that storage can tell which of a commit's batches have appeared.
+            return Err(match head.phase.publishing() {
+                Some(_) => Error::Stalled(format!("output: an earlier run was publishing batches, and {cause}")),
+                None => ask(cx, lease, cause).await?,
+            });
         }
         return Err(Error::Stalled(format!(
             "stateName: {} has left batches for another output.storage in the state {:?}; run it again, or choose \
@@ -58,7 +63,9 @@ pub(crate) async fn finish_earlier_run(cx: &Arc<Context>, lease: &Arc<Lease>) ->
 /// The stall over batches that cannot go where their run meant them to. Only the user knows whether this run's output
 /// is a correction of that one's, or another customer's.
 async fn ask(cx: &Context, lease: &Lease, cause: &str) -> Result<Error> {
-    lease.update(|head| head.state.task.iter_mut().for_each(|task| task.is_in_question = true)).await?;
+    lease
+        .update(|head| head.state.task.iter_mut().for_each(|task| task.question = Some(task.question_of(&cx.slot))))
+        .await?;
     let left = lease.head().await.state.task.map(|task| task.leftovers_name()).unwrap_or_default();
     let name = &cx.slot.name;
     Ok(Error::Stalled(format!(
@@ -68,12 +75,14 @@ async fn ask(cx: &Context, lease: &Lease, cause: &str) -> Result<Error> {
 }
 
 async fn follow_answer(cx: &Context, lease: &Lease) -> Result<()> {
-    let Some(mut task) = lease.head().await.state.task.filter(|task| task.is_in_question) else { return Ok(()) };
+    let Some(mut task) = lease.head().await.state.task.filter(|task| task.question.is_some()) else { return Ok(()) };
     let (key, name) = (Paths::new(&cx.slot).decision(), task.leftovers_name());
     let stored = cx.retry(|| cx.store.get(&key)).await?;
     let decision = stored.map(|(data, _)| decode::<Decision>(&data, &cx.store.url(&key))).transpose()?;
-    let again = decision.filter(|decision| decision.commit == name).and_then(|decision| decision.sends_again(&name));
-    task.is_in_question = false;
+    let again = decision
+        .filter(|decision| decision.commit == task.question_of(&cx.slot))
+        .and_then(|decision| decision.sends_again(&name));
+    task.question = None;
     if again.is_some() {
         task.redirect(&cx.slot);
     }

@@ -28,6 +28,9 @@ pub enum Command {
         /// Take the records that name no owner too: they are this issuer's
         #[arg(long, conflicts_with = "flow_id")]
         unowned: bool,
+        /// Let the next run read them, and those that wait already, whatever parameters its output.folder has
+        #[arg(long)]
+        any_parameters: bool,
         #[command(flatten)]
         rejects: Rejects,
     },
@@ -53,7 +56,9 @@ impl Rejects {
 pub async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::List { limit, output, rejects } => list(&rejects.find().await?, limit as usize, output).await,
-        Command::Replay { unowned, rejects } => replay(rejects.find().await?, unowned).await,
+        Command::Replay { unowned, any_parameters, rejects } => {
+            replay(rejects.find().await?, unowned, any_parameters).await
+        }
     }
 }
 
@@ -69,6 +74,9 @@ async fn list(slots: &Slots, limit: usize, output: Option<Format>) -> anyhow::Re
     }
     if has_replay {
         note(&format!("{} has a replay pending, whose items are not listed; {}.", slots.title, slots.when_it_acts()));
+        if !slots.all[0].output_parameters.is_empty() {
+            note("A replay waits for a run with its own parameters in output.folder, unless it has --any-parameters.");
+        }
     }
     if records.iter().any(|record| record.owner.is_none()) && !slots.owns_all_rejects().await? {
         note("Some of these were written before rejects named their owner, and may be another issuer's.");
@@ -97,10 +105,10 @@ fn table(records: &[RejectRecord]) -> Table {
     table
 }
 
-async fn replay(mut slots: Slots, takes_unowned: bool) -> anyhow::Result<()> {
-    slots.rejects.takes_unowned = takes_unowned;
+async fn replay(mut slots: Slots, takes_unowned: bool, any_parameters: bool) -> anyhow::Result<()> {
+    (slots.rejects.takes_unowned, slots.rejects.for_any_parameters) = (takes_unowned, any_parameters);
     let (mut replayed, mut unowned) = replay_some_rejects(&slots.store, &slots.all[0], &slots.rejects).await?;
-    let mut items = replayed.items;
+    let (mut items, waiting) = (replayed.items, replayed.parameters.clone());
     if unowned > 0 && slots.owns_all_rejects().await? {
         slots.rejects.takes_unowned = true;
         (replayed, unowned) = replay_some_rejects(&slots.store, &slots.all[0], &slots.rejects).await?;
@@ -112,10 +120,12 @@ async fn replay(mut slots: Slots, takes_unowned: bool) -> anyhow::Result<()> {
     if left > 0 {
         note(&format!("Bad lines and files stay in {folder} ({left}); mend those by hand."));
     }
-    if replayed.for_other_parameters > 0 {
+    for parameters in waiting {
+        let values: Vec<_> =
+            parameters.iter().map(|(name, value)| printable(&format!("{name}={value}")).to_string()).collect();
         note(&format!(
-            "Items of a run with other parameters in its output.folder wait for a run with the same ones ({}).",
-            replayed.for_other_parameters
+            "Items of a run with {} are read only by a run with the same. For any run, replay with --any-parameters.",
+            values.join(" and ")
         ));
     }
     if replayed.unacknowledged > 0 {

@@ -231,8 +231,17 @@ fn a_replay_waits_for_a_run_that_delivers_to_the_same_customer() {
     run("acme", "sku");
     sandbox.write("sluice-data/in/b.jl", numbered(3..4));
     run("globex", "id");
-    sandbox.sluice(&["rejects", "replay", "swf/shop", "--storage=sluice-data"]).exits(0).says("other parameters");
+    let replay =
+        |more: &[&str]| sandbox.sluice(&[&["rejects", "replay", "swf/shop", "--storage=sluice-data"], more].concat());
+    replay(&[]).exits(0).says("with to.name=acme");
     run("globex", "id");
     run("acme", "id");
     assert_eq!([ids(items(&sandbox, "acme")), ids(items(&sandbox, "globex"))], [vec![1, 2], vec![3]]);
+
+    sandbox.write("sluice-data/in/c.jl", "{\"id\":4,\"sku\":1}\n{\"id\":5}\n");
+    run("monday", "sku");
+    replay(&[]).exits(0);
+    replay(&["--any-parameters"]).exits(0).says("replayed 1 ");
+    run("tuesday", "id");
+    assert_eq!(ids(items(&sandbox, "tuesday")), [5]);
 }

@@ -1,7 +1,7 @@
 //! Finds the rejects of one owner in a folder that others may share, and hands them back to it.
 
 use std::{
-    collections::{BTreeMap, HashSet, VecDeque},
+    collections::{BTreeMap, BTreeSet, HashSet, VecDeque},
     sync::Arc,
 };
 
@@ -17,7 +17,7 @@ use crate::{
     block::Block,
     context::REQUESTS,
     error::Result,
-    input::{self, is_owners_replay, replay_path},
+    input::{self, for_any_parameters, is_owners_replay, replay_path},
     json::{self, Item},
     output::encode_piece,
     rejects::{REJECTS_VERSION, RejectRecord},
@@ -33,6 +33,8 @@ pub struct RejectFilter {
     pub flow_id: Option<String>,
     /// Replay the records of the first release too, which name no owner. They are always listed.
     pub takes_unowned: bool,
+    /// Replay to the next run, whatever parameters its output folder has.
+    pub for_any_parameters: bool,
 }
 
 impl RejectFilter {
@@ -135,7 +137,7 @@ pub async fn latest_rejects(
     Ok(find_rejects(store, slot, filter, limit, |_| true).await?.into_iter().rev().map(|(_, record)| record).collect())
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Replayed {
     /// Items that will be read again.
     pub items: u64,
@@ -143,8 +145,8 @@ pub struct Replayed {
     pub left: u64,
     /// Records that stay because their writer has not finished its commit, and may send their file again.
     pub unacknowledged: u64,
-    /// Of `items`: those that wait for a run whose output folder has other parameters than the latest one's.
-    pub for_other_parameters: u64,
+    /// The parameters that runs must have to read some of the items.
+    pub parameters: BTreeSet<BTreeMap<String, String>>,
 }
 
 /// Hands all of its own rejected items back to the issuer that `slot` belongs to.
@@ -171,6 +173,9 @@ pub async fn replay_some_rejects(
     let routing = layout.and_then(|layout| layout.routing).filter(|routing| routing.slots as usize == slot.slots.len());
     let router = routing.as_ref().map(Router::new).transpose()?;
     let (mut replayed, mut unowned) = (Replayed::default(), 0);
+    if filter.for_any_parameters {
+        replayed.items += free_waiting_replays(store, slot).await?;
+    }
     let files = reject_files(store, slot).await?;
     // After the listing: a head that was read before it could be from before a file's commit.
     let unacknowledged = unacknowledged_keys(store, slot).await?;
@@ -186,8 +191,8 @@ pub async fn replay_some_rejects(
         }
         // What a slot that no longer exists set aside falls to the first one, unless its routing says otherwise.
         let writer = slot.slots.iter().find(|slot| Some(slot.as_str()) == writer.as_deref()).or(slot.slots.first());
-        let parameters = records.first().map(|record| record.parameters.clone()).unwrap_or_default();
-        let is_for_others = !parameters.is_empty() && parameters != slot.output_parameters;
+        let parameters = records.first().filter(|_| !filter.for_any_parameters);
+        let parameters = parameters.map(|record| record.parameters.clone()).unwrap_or_default();
         let (mut groups, mut left) = (IndexMap::<_, Vec<u8>>::new(), Vec::new());
         for record in records {
             let (text, mut members) = (record.text.as_bytes(), Vec::new());
@@ -202,14 +207,30 @@ pub async fn replay_some_rejects(
             let lines = groups.entry((routed.map(Slot::from).or(writer.cloned()), shared.clone())).or_default();
             shared.write_line(&record, lines);
             replayed.items += 1;
-            replayed.for_other_parameters += u64::from(is_for_others);
         }
         if !groups.is_empty() {
             let groups = groups.into_iter().map(|((reader, _), lines)| (reader, lines)).collect();
             hand_back(store, slot, &parameters, file.into(), groups, left).await?;
+            replayed.parameters.extend(Some(parameters).filter(|parameters| !parameters.is_empty()));
         }
     }
     Ok((replayed, unowned))
+}
+
+/// Gives the replays that wait for certain parameters to any run, and counts their items.
+async fn free_waiting_replays(store: &Arc<dyn Store>, slot: &SlotSpec) -> Result<u64> {
+    let mut items = 0;
+    for state in slot.slots.iter().map(Some).chain(slot.slots.is_empty().then_some(None)) {
+        let folder = Paths::of(slot, state).replay();
+        for file in store.list(&folder, None, usize::MAX).await? {
+            let Some(path) = for_any_parameters(slot, &file.key[folder.len()..]) else { continue };
+            let Some((lines, version)) = store.get(&file.key).await? else { continue };
+            items += memchr::memchr_iter(b'\n', &lines).count() as u64;
+            store.put(&format!("{folder}{path}"), lines, Condition::Always).await?;
+            store.delete(&file.key, Some(&version)).await?;
+        }
+    }
+    Ok(items)
 }
 
 /// The keys that any slot of this state may yet send again.

@@ -15,8 +15,10 @@ async fn question(store: &Arc<dyn Store>, slot: &SlotSpec) -> Result<Option<(Str
     let key = Paths::new(slot).head();
     let Some((data, _)) = store.get(&key).await? else { return Ok(None) };
     let head: Head = decode(&data, &store.url(&key))?;
-    if let Some(task) = head.state.task.as_ref().filter(|task| task.is_in_question) {
-        return Ok(Some((task.leftovers_name(), vec![task.leftovers_name()])));
+    if let Some(task) = &head.state.task
+        && let Some(question) = &task.question
+    {
+        return Ok(Some((question.clone(), vec![task.leftovers_name()])));
     }
     Ok(head.phase.publishing().filter(|publishing| publishing.in_doubt).map(|publishing| {
         let all = || head.unacknowledged_keys().map(str::to_owned).collect();

@@ -19,7 +19,7 @@ use futures::{
 };
 pub(crate) use jobs::is_target;
 pub(crate) use removal::{Consumed, note_consumed, remove_all};
-pub(crate) use replay::{Replayed, is_owners_replay, replay_path, restore_replayed};
+pub(crate) use replay::{Replayed, for_any_parameters, is_owners_replay, replay_path, restore_replayed};
 use sluice_model::issuer::InputKind;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch},

@@ -95,6 +95,12 @@ pub(crate) fn is_own_replay(slot: &SlotSpec, path: &str) -> bool {
     is_owners_replay(slot, path) && parameters.is_none_or(|(folder, _)| folder == hashed(&slot.output_parameters))
 }
 
+/// For a file of this owner's that waits for certain parameters: its path without them.
+pub(crate) fn for_any_parameters(slot: &SlotSpec, path: &str) -> Option<String> {
+    let (owner, rest) = path.split_once('/').filter(|_| is_owners_replay(slot, path))?;
+    Some(format!("{owner}/{}", rest.split_once('/')?.1))
+}
+
 /// Takes out the files whose items are still in the rejects folder too. The command that wrote them has not ended, or
 /// was cut short, and would hand them back again.
 pub(super) async fn hold_back_unfinished(cx: &Context, files: &mut Vec<FileTicket>) -> Result<()> {

@@ -80,7 +80,8 @@ async fn check_change(cx: &Context, stored: &Layout, wanted: &Layout, sources: &
         }
         let replay = paths.replay();
         if wanted.slots.len() > 1 && !cx.retry(|| cx.store.list(&replay, None, 1)).await?.is_empty() {
-            let way_out = "go back to the old slots until they have read them, then change the slots";
+            let way_out = "go back to the old slots until they have read them, if need be after sluice rejects replay \
+                           --any-parameters, then change the slots";
             return Err(refusal(cx, stored, "replayed rejects wait to be read", way_out));
         }
     }

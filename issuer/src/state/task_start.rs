@@ -21,9 +21,12 @@ pub(crate) struct TaskStart {
     run: Option<Run>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     folders: Option<Folders>,
-    /// A later run has stalled because it cannot publish what this one left, and waits for `sluice publish`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_in_question: bool,
+    publishes_at_end: bool,
+    /// A later run cannot publish what this one left, and waits for `sluice publish`. An answer holds only for the
+    /// recipient that this names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question: Option<String>,
     /// Of one of the other runs with no window of days: the ids that it has issued, for its retry.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ids: Vec<Snapshot>,
@@ -73,7 +76,16 @@ impl TaskStart {
             file_name: output.and_then(|output| output.file_name.clone()),
         };
         let (flow_id, name) = (slot.flow_id.clone()?, slot.name.clone());
-        Some(Self { flow_id, name, counts, run, folders: Some(folders), is_in_question: false, ids: Vec::new() })
+        Some(Self {
+            flow_id,
+            name,
+            counts,
+            run,
+            folders: Some(folders),
+            publishes_at_end: slot.spec.publishes_at_end(),
+            question: None,
+            ids: Vec::new(),
+        })
     }
 
     pub fn is_run_of(&self, slot: &SlotSpec) -> bool {
@@ -111,6 +123,11 @@ impl TaskStart {
         format!("what the run {} left for {folder}", self.flow_id)
     }
 
+    /// The same for the runs that deliver to one recipient.
+    pub fn question_of(&self, slot: &SlotSpec) -> String {
+        serde_json::json!([self.flow_id, slot.owner(), output_storage(slot), slot.output_parameters]).to_string()
+    }
+
     /// Has what this run left go to the output of `slot`, under this run's names.
     pub fn redirect(&mut self, slot: &SlotSpec) {
         if let Some((folders, output)) = self.folders.as_mut().zip(slot.spec.output.as_ref()) {
@@ -132,8 +149,7 @@ impl State {
         let forgets_ids = matches!(window, Window::Flow(flow) if self.ids_flow.as_ref() != Some(flow));
         let forgotten = if forgets_ids { std::mem::take(&mut self.ids) } else { Vec::new() };
         // A run that publishes at its end has delivered all or nothing.
-        let may_go_on =
-            |left: &&mut TaskStart| self.ids_flow.as_ref() == Some(&left.flow_id) && !slot.spec.publishes_at_end();
+        let may_go_on = |left: &&mut TaskStart| self.ids_flow.as_ref() == Some(&left.flow_id) && !left.publishes_at_end;
         left.iter_mut().filter(may_go_on).for_each(|left| left.ids.clone_from(&forgotten));
         self.other_runs.extend(left);
         let earlier = self.other_runs.extract_if(.., |task| task.is_run_of(slot)).last();

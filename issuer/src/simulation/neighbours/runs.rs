@@ -120,6 +120,7 @@ fn leftovers_for_another_bucket_of_the_same_task_wait_for_an_answer() {
                 assert_stalls(world.drain(&tuesday).await, "what the run mon left for mon cannot be published");
             }
             assert!(admin::settle_publish(&world.store(), &tuesday, again).await.unwrap());
+            assert_stalls(world.drain(&to("wed", "s3://three")).await, "cannot be published");
             world.drain(&tuesday).await.unwrap();
             assert_eq!((world.take_numbers("mon/"), world.take_numbers("tue/")), (vec![], wanted));
             assert!(admin::batches_in_doubt(&world.store(), &tuesday).await.unwrap().is_empty());
