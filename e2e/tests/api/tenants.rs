@@ -65,5 +65,5 @@ fn workflows_with_large_parts_all_run_and_do_not_add_up_in_the_operators_memory(
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
     let peak_mib = peak.split_whitespace().next().unwrap().parse::<u64>().unwrap() >> 10;
     assert!(peak_mib < 400, "{peak_mib} MiB, for parts of 480 MB");
-    namespace.kubectl(&["delete", "sluice", "--all", "--wait=false"]);
+    namespace.kubectl(&["delete", "workflows.sluice.dev", "--all", "--wait=false"]);
 }
