@@ -104,7 +104,7 @@ pub trait Store: Debug + Send + Sync {
     /// - `Changed`: an object has the key, which may be this upload's own. Some stores then end the upload.
     /// - `UploadBroken`: it takes a new upload.
     ///
-    /// An upload makes its object once. Completing it again fails, or succeeds without effect.
+    /// But for [`Self::may_complete_twice`], an upload makes its object once. Completing it again fails, or succeeds without effect.
     async fn complete_upload(&self, upload: &Upload, tags: &[String]) -> Result<()>;
 
     /// A missing upload is no error.
@@ -120,6 +120,12 @@ pub trait Store: Debug + Send + Sync {
     /// Whether an upload that is gone, and was neither aborted nor swept, is certain to have made its object. Only then
     /// does a witness upload prove a publish. True of a folder and of AWS.
     fn completes_atomically(&self) -> bool;
+
+    /// Whether a crash in a completion can leave both the object and an upload that makes it a second time, once a
+    /// reader has taken it. True of SeaweedFS.
+    async fn may_complete_twice(&self, _key: &str) -> Result<bool> {
+        Ok(false)
+    }
 
     async fn lock(&self, key: &str) -> Result<Lock>;
 

@@ -38,7 +38,7 @@ pub(super) async fn complete_lanes(
         for batch in batches.by_ref() {
             let is_untried = untried_before.contains(&batch.upload);
             tried.push(batch.upload.clone());
-            let Some(standing) = complete(cx, lease, &batch, &publishing.witnesses, is_untried).await? else {
+            let Some(standing) = complete(cx, lease, &batch, publishing, is_untried).await? else {
                 continue;
             };
             let is_resent = standing == Standing::Unsent || doubt::is_resent_unasked(cx, publishing, &batch);
@@ -62,13 +62,18 @@ async fn complete(
     cx: &Context,
     lease: &Lease,
     batch: &Staged,
-    witnesses: &[Staged],
+    publishing: &Publishing,
     is_untried: bool,
 ) -> Result<Option<Standing>> {
     if batch.standing != Standing::Uploaded {
         return Ok(Some(batch.standing));
     }
-    let (store, completion) = (cx.destination(batch.destination), Completion::new(cx, batch));
+    let store = cx.destination(batch.destination);
+    let completion = Completion {
+        is_untried,
+        asks_in_doubt: doubt::is_asked_about(cx, publishing, batch),
+        ..Completion::new(cx, batch)
+    };
     let is_gone = match cx.retry(|| completion.try_once()).await {
         Ok(()) => return Ok(None),
         Err(StoreError::NotFound(_)) => true,
@@ -81,7 +86,7 @@ async fn complete(
             uploads::abort(cx, batch).await?;
             None
         }
-        _ if is_gone && is_witnessed(cx, batch, witnesses).await? => {
+        _ if is_gone && is_witnessed(cx, batch, &publishing.witnesses).await? => {
             // Or a successor has aborted it, to send it again. Then this fails, before the next batch gets ahead of it.
             lease.update(|_| {}).await?;
             None
@@ -111,6 +116,9 @@ async fn is_witnessed(cx: &Context, batch: &Staged, witnesses: &[Staged]) -> Res
 struct Completion<'a> {
     cx: &'a Context,
     batch: &'a Staged,
+    is_untried: bool,
+    /// The user has chosen a stall over the risk of a second appearance.
+    asks_in_doubt: bool,
     suspect_from: Instant,
     tries: AtomicU32,
     lone_failures: AtomicU32,
@@ -119,12 +127,23 @@ struct Completion<'a> {
 impl<'a> Completion<'a> {
     fn new(cx: &'a Context, batch: &'a Staged) -> Self {
         let suspect_from = Instant::now() + SUSPECT_AFTER.min(cx.control.patience.limit() / 4);
-        Self { cx, batch, suspect_from, tries: AtomicU32::new(0), lone_failures: AtomicU32::new(0) }
+        Self {
+            cx,
+            batch,
+            is_untried: false,
+            asks_in_doubt: false,
+            suspect_from,
+            tries: AtomicU32::new(0),
+            lone_failures: AtomicU32::new(0),
+        }
     }
 
     async fn try_once(&self) -> Result<(), StoreError> {
         let (store, Staged { upload, tags, .. }) = (self.cx.destination(self.batch.destination), self.batch);
-        self.tries.fetch_add(1, Relaxed);
+        let is_repeat = self.tries.fetch_add(1, Relaxed) > 0 || !self.is_untried;
+        if is_repeat && self.asks_in_doubt && store.may_complete_twice(&upload.key).await? {
+            return Err(StoreError::UploadBroken(format!("{}: it may have been completed", store.url(&upload.key))));
+        }
         let completed = store.complete_upload(upload, tags).await;
         if let Err(StoreError::Unavailable(cause)) = &completed
             && Instant::now() >= self.suspect_from

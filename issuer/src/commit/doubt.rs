@@ -30,6 +30,11 @@ pub(super) fn is_resent_unasked(cx: &Context, publishing: &Publishing, batch: &S
     is_resent && !batch.copy.is_empty()
 }
 
+/// Whether a doubt about this batch is a stall.
+pub(super) fn is_asked_about(cx: &Context, publishing: &Publishing, batch: &Staged) -> bool {
+    when_in_doubt(cx) == WhenInDoubt::Stall && !is_resent_unasked(cx, publishing, batch)
+}
+
 /// Leaves in `publishing` only batches that are uploaded or unsent, or else stalls.
 pub(super) async fn settle(files: &SlotFiles, lease: &Lease, publishing: &mut Publishing) -> Result<()> {
     let cx = &*files.cx;

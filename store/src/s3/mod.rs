@@ -247,6 +247,14 @@ impl Store for Bucket {
         Ok(if write_id.is_empty() || stamp.is_some_and(|id| id == write_id) { Found::Ours } else { Found::Other })
     }
 
+    async fn may_complete_twice(&self, key: &str) -> Result<bool> {
+        // A listing's reply names the server.
+        match self.list_as_served(key, None, 1).await {
+            Ok(_) | Err(Error::Refused(_)) => Ok(self.quirks.orders_by_folder()),
+            Err(error) => Err(error),
+        }
+    }
+
     fn completes_atomically(&self) -> bool {
         self.endpoint.is_none()
     }

@@ -203,3 +203,24 @@ fn leftovers_that_their_folder_refuses_can_be_sent_to_the_corrected_one() {
     ids.sort_unstable();
     assert_eq!(ids, Vec::from_iter(0..300));
 }
+
+#[test]
+fn a_completion_that_seaweedfs_left_unanswered_is_not_repeated() {
+    let Some(s3) = S3::seaweedfs() else { return };
+    let tries = Arc::new(Mutex::new(0));
+    let count = Arc::clone(&tries);
+    let gateway = Gateway::to(s3.address(), move |request| {
+        completes_batch(request)?;
+        *count.lock().unwrap() += 1;
+        (*count.lock().unwrap() == 1).then(Reply::default)
+    });
+    let (sandbox, url) = (Sandbox::with_issuer(SPEC), s3.url("p"));
+    let sluice = |args: &[&str]| sluice(&sandbox, &s3, &gateway.endpoint(), &[args, &["--storage", &url]].concat());
+    s3.put("p/in/1.jl.gz", &input(0, 8));
+    sluice(&["run", "issuer.yaml"]).exits(1).says("sluice publish shop --again");
+    assert_eq!(*tries.lock().unwrap(), 1);
+    sluice(&["publish", "sis/shop", "--again"]).exits(0);
+    sluice(&["run", "issuer.yaml"]).exits(0);
+    let items = s3.list("p/out/").into_iter().flat_map(|key| items_of(&s3.get(&key)));
+    assert_eq!(sorted_numbers(items), first_of_each(8));
+}
