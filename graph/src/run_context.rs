@@ -42,7 +42,7 @@ impl Graph {
 /// `tasks.NAME`.
 pub(crate) fn task_variable(task: &TaskStatus, is_issuer: bool) -> Value {
     let outputs = task.deciding_part().map(|part| part.outputs.clone()).unwrap_or_default();
-    let items = task.counts.map_or(task.good_items(), |counts| if task.unpublished { 0 } else { counts.issued });
+    let items = task.resulting_items();
     let mut variable = json!({"outcome": task.outcome, "outputs": outputs, "items": items});
     if is_issuer {
         variable["counts"] = json!(task.counts.unwrap_or_default());

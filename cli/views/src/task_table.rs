@@ -116,8 +116,7 @@ fn task_row(stem: &str, task: &TaskStatus, left_at: Option<Timestamp>) -> [Cell;
         Cell::phase(phase),
         task.parts.map(|parts| format!("{}/{parts}", task.succeeded)).unwrap_or_default().into(),
         unless_zero(task.attempts.into()).into(),
-        unless_zero(task.counts.map_or(task.good_items(), |counts| if task.unpublished { 0 } else { counts.issued }))
-            .into(),
+        unless_zero(task.resulting_items()).into(),
         elapsed(task.started.as_ref().map(|time| time.0), tasks::ended(task, left_at)).into(),
         detail(task).into(),
     ]

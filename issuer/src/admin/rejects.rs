@@ -217,11 +217,17 @@ pub async fn replay_some_rejects(
     Ok((replayed, unowned))
 }
 
+/// Of each slot's state, or of the one state of an issuer with no slots.
+fn all_paths(slot: &SlotSpec) -> Vec<Paths> {
+    let states = slot.slots.iter().map(Some).chain(slot.slots.is_empty().then_some(None));
+    states.map(|state| Paths::of(slot, state)).collect()
+}
+
 /// Gives the replays that wait for certain parameters to any run, and counts their items.
 async fn free_waiting_replays(store: &Arc<dyn Store>, slot: &SlotSpec) -> Result<u64> {
     let mut items = 0;
-    for state in slot.slots.iter().map(Some).chain(slot.slots.is_empty().then_some(None)) {
-        let folder = Paths::of(slot, state).replay();
+    for paths in all_paths(slot) {
+        let folder = paths.replay();
         for file in store.list(&folder, None, usize::MAX).await? {
             let Some(path) = for_any_parameters(slot, &file.key[folder.len()..]) else { continue };
             let Some((lines, version)) = store.get(&file.key).await? else { continue };
@@ -235,12 +241,11 @@ async fn free_waiting_replays(store: &Arc<dyn Store>, slot: &SlotSpec) -> Result
 
 /// The keys that any slot of this state may yet send again.
 async fn unacknowledged_keys(store: &Arc<dyn Store>, slot: &SlotSpec) -> Result<HashSet<String>> {
-    let states = slot.slots.iter().map(Some).chain(slot.slots.is_empty().then_some(None));
     let read = async |key: String| match store.get(&key).await? {
         Some((data, _)) => decode::<Head>(&data, &store.url(&key)),
         None => Ok(Head::default()),
     };
-    let reads: Vec<_> = states.map(|state| read(Paths::of(slot, state).head())).collect();
+    let reads: Vec<_> = all_paths(slot).iter().map(|paths| read(paths.head())).collect();
     let heads: Vec<_> = futures::stream::iter(reads).buffer_unordered(REQUESTS).try_collect().await?;
     Ok(heads.iter().flat_map(Head::unacknowledged_keys).map(str::to_owned).collect())
 }

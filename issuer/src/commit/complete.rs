@@ -69,11 +69,7 @@ async fn complete(
         return Ok(Some(batch.standing));
     }
     let store = cx.destination(batch.destination);
-    let completion = Completion {
-        is_untried,
-        asks_in_doubt: doubt::is_asked_about(cx, publishing, batch),
-        ..Completion::new(cx, batch)
-    };
+    let completion = Completion::new(cx, publishing, batch, is_untried);
     let is_gone = match cx.retry(|| completion.try_once()).await {
         Ok(()) => return Ok(None),
         Err(StoreError::NotFound(_)) => true,
@@ -125,13 +121,13 @@ struct Completion<'a> {
 }
 
 impl<'a> Completion<'a> {
-    fn new(cx: &'a Context, batch: &'a Staged) -> Self {
+    fn new(cx: &'a Context, publishing: &Publishing, batch: &'a Staged, is_untried: bool) -> Self {
         let suspect_from = Instant::now() + SUSPECT_AFTER.min(cx.control.patience.limit() / 4);
         Self {
             cx,
             batch,
-            is_untried: false,
-            asks_in_doubt: false,
+            is_untried,
+            asks_in_doubt: doubt::is_asked_about(cx, publishing, batch),
             suspect_from,
             tries: AtomicU32::new(0),
             lone_failures: AtomicU32::new(0),

@@ -11,8 +11,8 @@ use sluice_gzip::inflate_member;
 /// Each input that is read ahead may hold this much of its text.
 const MAX_BYTES: usize = 16 << 20;
 
-/// Buffers of the full size that inputs have finished with. The kernel takes about as long to hand out fresh memory as
-/// the codec takes to fill it. They are freed when no large input is being read.
+/// Buffers of the full size that inputs have finished with. Reusing one spares the kernel a fault for each
+/// of its pages. They are freed when no large input is being read.
 type Spares = Mutex<Vec<Vec<u8>>>;
 
 static SPARES: Mutex<Weak<Spares>> = Mutex::new(Weak::new());

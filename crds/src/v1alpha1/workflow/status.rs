@@ -224,6 +224,11 @@ pub struct TaskStatus {
 }
 
 impl TaskStatus {
+    /// What an issuer task has published, or another's [`Self::good_items`].
+    pub fn resulting_items(&self) -> u64 {
+        self.counts.map_or(self.good_items(), |counts| if self.unpublished { 0 } else { counts.issued })
+    }
+
     /// Its items, less those of attempts that failed.
     pub fn good_items(&self) -> u64 {
         self.items.saturating_sub(self.failed_items)
