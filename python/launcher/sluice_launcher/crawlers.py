@@ -57,7 +57,8 @@ class Crawlers:
                 self.attach(crawler)
             else:
                 init(crawler, spidercls, self.queue.left_out_of(settings) if self.queue else settings, *args, **kwargs)
-            self.recorder.count_responses(crawler)
+            # A helper's count too, since the job's spider may be waiting for it.
+            self.recorder.responses.watch(crawler)
 
         runner.create_crawler = create_crawler
         Crawler.__init__ = init_crawler  # type: ignore[method-assign, assignment, unused-ignore]

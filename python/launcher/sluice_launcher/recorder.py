@@ -15,6 +15,7 @@ from scrapy.exporters import JsonLinesItemExporter
 
 from . import timer
 from .job import Job, describe
+from .responses import Responses
 
 logger = logging.getLogger("sluice")
 
@@ -34,16 +35,11 @@ class Recorder:
         self.escaped = JsonLinesItemExporter(self.file)  # type: ignore[arg-type, unused-ignore]
         # By these the runner tells a slow crawl from one that has stalled.
         self.counts = {"responses": 0, "items": 0}
+        self.responses = Responses()
         self.open_crawlers: list[Any] = []
         self.stats: dict[Any, dict[str, Any]] = {}
         self.stats_saved = time.monotonic()
         self.timer: Any = None
-
-    def count_responses(self, crawler: Any) -> None:
-        """A helper's count too, since the job's spider may be waiting for it."""
-        # The first also tells of a response that is retried or redirected, and the second of one from a cache.
-        crawler.signals.connect(self.count_response, signals.response_downloaded)
-        crawler.signals.connect(self.count_response, signals.response_received)
 
     def record(self, crawler: Any) -> None:
         crawler.signals.connect(self.spider_opened, signals.spider_opened)
@@ -61,9 +57,6 @@ class Recorder:
             self.progress.update(canonicalName=name if name and isinstance(name, str) else None, classes=classes)
         self.timer = self.timer or timer.call_later(COUNTS_SECONDS, self.tick)
 
-    def count_response(self) -> None:
-        self.counts["responses"] += 1
-
     def item_scraped(self, sender: Any, item: Any) -> None:
         self.counts["items"] += 1
         try:
@@ -76,7 +69,10 @@ class Recorder:
     def export(self, crawler: Any, item: Any) -> None:
         try:
             try:
-                self.as_text.export_item(item)
+                if type(item) is dict:  # It has no serializers, and looking for them takes longer than encoding it.
+                    self.file.write(f"{self.as_text.encoder.encode(item)}\n".encode())
+                else:
+                    self.as_text.export_item(item)
             except UnicodeEncodeError:  # a lone surrogate
                 self.escaped.export_item(item)
         except OSError:
@@ -109,6 +105,7 @@ class Recorder:
 
     def tick(self) -> None:
         self.timer = timer.call_later(COUNTS_SECONDS, self.tick)
+        self.counts["responses"] += self.responses.look()
         if time.monotonic() - self.stats_saved >= STATS_SECONDS:
             for crawler in self.open_crawlers:
                 self.save_stats(crawler)

@@ -29,7 +29,7 @@ pub(super) struct Progress {
     pub outcome: Option<String>,
     pub message: Option<String>,
     pub counts: Option<Counts>,
-    /// It rises with each response that a spider gets.
+    /// It rises while a spider gets responses.
     pub responses: u64,
     /// It rises while an issuer task reads or waits.
     pub activity: u64,

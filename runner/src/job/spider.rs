@@ -30,6 +30,7 @@ const LAUNCHER: &[(&str, &str)] = &embed!(
     "sluice_launcher/redis_client.py",
     "sluice_launcher/redis_errors.py",
     "sluice_launcher/redis_keys.py",
+    "sluice_launcher/responses.py",
     "sluice_launcher/seeds.py",
     "sluice_launcher/shared_queue.py",
     "sluice_launcher/start_urls.py",

@@ -161,5 +161,6 @@ fn a_running_spider_tells_the_runner_of_its_responses() {
         serde_json::from_str::<Value>(&text).unwrap()["responses"].as_u64()
     };
     let first = sluice_testbed::wait_for("a count", responses);
-    wait_until("a higher count", || responses() > Some(first));
+    // The launcher stops listening after each response that it notes, and must begin again.
+    wait_until("a count that goes on rising", || responses() > Some(first + 2));
 }
