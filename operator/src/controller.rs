@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     fmt::Debug,
+    future::ready,
     panic::AssertUnwindSafe,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
@@ -16,7 +17,7 @@ use kube::{
     core::{ObjectMeta, object::HasStatus},
     runtime::{
         Controller,
-        controller::Action,
+        controller::{Action, Error as ControllerError},
         reflector::{ObjectRef, Store, store::Writer},
         watcher,
     },
@@ -28,6 +29,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Context, Error,
+    backlog::Backlog,
     fair_share::{LargeObjects, Turns},
     notify,
     stored::{self, Key, Stored},
@@ -209,11 +211,27 @@ where
 {
     let objects = K::objects(&cx);
     let woken = std::mem::replace(&mut *objects.woken.lock().await, mpsc::unbounded().1);
+    let backlog = Arc::new(Mutex::new(Backlog::new(CONCURRENCY)));
+    let admitted = woken.filter({
+        let backlog = Arc::clone(&backlog);
+        move |object| ready(lock(&backlog).admit(object.namespace.as_deref().unwrap_or_default(), &object.name))
+    });
     Controller::for_stream(stream::pending(), objects.store.clone())
-        .reconcile_on(woken)
+        .reconcile_on(admitted)
         .graceful_shutdown_on(stop.cancelled_owned())
         .run(move |object, cx| attempt(object, cx, reconcile), retry, cx.clone())
-        .for_each(|_| std::future::ready(()))
+        .for_each(|result| {
+            let ended = match result {
+                Ok((object, _)) => object.erase(),
+                Err(ControllerError::ObjectNotFound(object) | ControllerError::ReconcilerFailed(_, object)) => *object,
+                Err(ControllerError::QueueError(_) | ControllerError::RunnerError(_)) => return ready(()),
+            };
+            let namespace = ended.namespace.unwrap_or_default();
+            if let Some(next) = lock(&backlog).end(&namespace, &ended.name) {
+                objects.wake(&namespace, &next);
+            }
+            ready(())
+        })
         .await;
 }
 
@@ -224,6 +242,7 @@ async fn attempt<K: Kind, F: Future<Output = Result<Action, Error>>>(
 ) -> Result<Action, Error> {
     let objects = K::objects(&cx);
     let (namespace, name) = stored::key(&*object);
+    // Timers and retries do not pass the backlog.
     let _turn = objects.turns.wait(&namespace).await;
     // It may have changed while it waited.
     let current = objects.stored(&namespace, &name).filter(|object| {

@@ -3,6 +3,7 @@
 //! Start with `run`, which wires the watches to the three controllers `workflow`, `cron` and `issuer`. `controller` has
 //! what they share, and `fair_share` and `served` keep one namespace from holding up another.
 
+mod backlog;
 mod context;
 mod controller;
 mod cron;
