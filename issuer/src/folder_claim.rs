@@ -241,13 +241,19 @@ impl Claimant<'_> {
     }
 }
 
-/// The folders under `prefix` that have claims of their own. It takes one listing of the input.
+/// The folders under `prefix` that have claims of their own. In a bucket it takes one listing of the input.
 async fn find_inner_bases(cx: &Context, prefix: &str) -> Result<Vec<String>> {
+    let base_of = |key: &str| {
+        let base = key.split_once(CLAIMS)?.0;
+        (base.len() > prefix.len() && base.ends_with('/')).then(|| base.to_owned())
+    };
+    if let Some(folders) = cx.retry(|| cx.store.folders(prefix)).await? {
+        return Ok(folders.iter().filter(|folder| folder.ends_with(CLAIMS)).filter_map(|key| base_of(key)).collect());
+    }
     let (mut bases, mut after) = (Vec::new(), None::<String>);
     loop {
         let mut page = cx.retry(|| cx.store.list(prefix, after.as_deref(), PAGE)).await?;
-        let found = page.iter().filter_map(|entry| Some(entry.key.split_once(CLAIMS)?.0));
-        bases.extend(found.filter(|base| base.len() > prefix.len() && base.ends_with('/')).map(str::to_owned));
+        bases.extend(page.iter().filter_map(|entry| base_of(&entry.key)));
         bases.dedup();
         if page.len() < PAGE {
             return Ok(bases);

@@ -69,6 +69,12 @@ pub trait Store: Debug + Send + Sync {
     /// included. Fewer than `limit` means that there are no more.
     async fn list(&self, prefix: &str, after: Option<&str>, limit: usize) -> Result<Vec<Entry>>;
 
+    /// The folders whose keys start with `prefix`, each with its last slash, where they can be found for less than a
+    /// listing of their objects.
+    async fn folders(&self, _prefix: &str) -> Result<Option<Vec<String>>> {
+        Ok(None)
+    }
+
     async fn stat(&self, key: &str) -> Result<Option<Entry>>;
 
     async fn get(&self, key: &str) -> Result<Option<(Bytes, Version)>>;

@@ -2,11 +2,12 @@
 
 use std::{
     collections::BTreeSet,
+    fmt::Write as _,
     fs::{self, File, Metadata},
     hash::{BuildHasher, RandomState},
     io::{self, ErrorKind, IoSliceMut, Read, Seek, SeekFrom, Write},
     ops::Range,
-    os::unix::fs::MetadataExt,
+    os::fd::AsFd,
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
     time::SystemTime,
@@ -15,8 +16,9 @@ use std::{
 use bytes::Bytes;
 use jiff::Timestamp;
 use rustix::{
-    fs::{CWD, Mode, OFlags, ResolveFlags, openat2},
+    fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, Stat, fstat, openat2, statat, unlinkat},
     io::{ReadWriteFlags, preadv2},
+    path::Arg,
 };
 
 use super::{Fault, OWN_PREFIX, locks::Locked};
@@ -37,14 +39,14 @@ impl Disk {
     }
 
     pub(super) fn path(&self, key: &str) -> io::Result<PathBuf> {
-        if key.split('/').any(|name| matches!(name, "" | "." | "..") || name.starts_with(OWN_PREFIX)) {
+        if !is_key(key) {
             return Err(io::Error::new(ErrorKind::InvalidInput, "not a name inside the storage folder"));
         }
         Ok(self.root.join(key))
     }
 
     pub(super) fn stat(&self, key: &str) -> Result<Option<Entry>, Fault> {
-        Ok(file_metadata(&self.path(key)?)?.map(|metadata| entry(key.to_owned(), &metadata)))
+        Ok(stat_in(CWD, self.path(key)?)?.map(|stat| entry(key.to_owned(), &stat)))
     }
 
     pub(super) fn open(&self, key: &str) -> Result<File, Fault> {
@@ -57,7 +59,7 @@ impl Disk {
             Err(Fault::Missing) => return Ok(None),
             other => other?,
         };
-        let (version, mut data) = (version_of(&file.metadata()?), Vec::new());
+        let (version, mut data) = (version_of(&stat_of(&file)?), Vec::new());
         file.read_to_end(&mut data)?;
         Ok(Some((data.into(), version)))
     }
@@ -72,7 +74,7 @@ impl Disk {
         file.seek(SeekFrom::Start(range.start))?;
         (&file).take(length).read_to_end(&mut data)?;
         // Checked last, since another program may write the file in place while it is being read.
-        let now = version_of(&file.metadata()?);
+        let now = version_of(&stat_of(&file)?);
         if data.len() as u64 != length || version.is_some_and(|version| *version != now) {
             return Err(Fault::Changed);
         }
@@ -83,12 +85,14 @@ impl Disk {
     /// than handing the work to a thread.
     pub(super) fn read_cached(&self, key: &str, version: &Version, range: &Range<u64>) -> Option<Bytes> {
         let length = range.end.checked_sub(range.start).filter(|length| *length <= MAX_CACHED_BYTES)? as usize;
-        let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
-        let file = File::from(openat2(CWD, self.path(key).ok()?, flags, Mode::empty(), ResolveFlags::CACHED).ok()?);
+        let (path, flags) = (self.path(key).ok()?, OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK);
+        let open = |flags| openat2(CWD, &path, flags, Mode::empty(), ResolveFlags::CACHED);
+        // Noting the time of a read takes longer than the read. Only a file's owner may leave that out.
+        let file = File::from(open(flags | OFlags::NOATIME).or_else(|_| open(flags)).ok()?);
         let mut data = vec![0; length];
         let read = preadv2(&file, &mut [IoSliceMut::new(&mut data)], range.start, ReadWriteFlags::NOWAIT).ok()?;
-        let is_as_asked = |metadata: Metadata| metadata.is_file() && version_of(&metadata) == *version;
-        (length > 0 && read == length && file.metadata().is_ok_and(is_as_asked)).then(|| data.into())
+        let is_as_asked = |stat: Stat| is_file(&stat) && version_of(&stat) == *version;
+        (length > 0 && read == length && fstat(&file).is_ok_and(is_as_asked)).then(|| data.into())
     }
 
     pub(super) fn put(&self, key: &str, data: &[u8], condition: &Condition) -> Result<Version, Fault> {
@@ -101,25 +105,23 @@ impl Disk {
     pub(super) fn copy(&self, mut source: File, version: &Version, to: &str) -> Result<(), Fault> {
         let fill = |file: &mut File| {
             io::copy(&mut source, file)?;
-            if version_of(&source.metadata()?) == *version { Ok(()) } else { Err(Fault::Changed) }
+            if version_of(&stat_of(&source)?) == *version { Ok(()) } else { Err(Fault::Changed) }
         };
         self.write(&self.path(to)?, &Condition::Always, fill).map(drop)
     }
 
     pub(super) fn delete(&self, key: &str, version: Option<&Version>) -> Result<(), Fault> {
-        let path = self.path(key)?;
-        self.deleting_in(parent(&path), || remove(&path, version))
+        self.deleting_in(parent(&self.path(key)?), |folder| remove(folder, key, version))
     }
 
     /// Gives those that it could not delete.
-    pub(super) fn delete_many(&self, files: Vec<(String, Version)>) -> Vec<(String, Version)> {
+    pub(super) fn delete_many(&self, files: &[(String, Version)]) -> Vec<(String, Version)> {
         let folder = |key: &str| key.rfind('/').unwrap_or(0);
         let mut left = Vec::new();
         for files in files.chunk_by(|(a, _), (b, _)| a[..folder(a)] == b[..folder(b)]) {
-            let stays = |(key, version): &&(String, Version)| {
-                !self.path(key).is_ok_and(|path| remove(&path, Some(version)).is_ok())
-            };
-            let delete = || {
+            let delete = |folder: &File| {
+                let stays =
+                    |(key, version): &&(String, Version)| !is_key(key) || remove(folder, key, Some(version)).is_err();
                 left.extend(files.iter().filter(stays).cloned());
                 Ok(())
             };
@@ -130,11 +132,11 @@ impl Disk {
         left
     }
 
-    fn deleting_in(&self, folder: &Path, delete: impl FnOnce() -> Result<(), Fault>) -> Result<(), Fault> {
+    fn deleting_in(&self, folder: &Path, delete: impl FnOnce(&File) -> Result<(), Fault>) -> Result<(), Fault> {
         let Some(opened) = found(File::open(folder))? else { return Ok(()) };
         // No rename may come between a check and its removal. Another deletion may.
         let locked = Locked::share(opened)?;
-        delete()?;
+        delete(&locked.0)?;
         drop(locked);
         // Also where the file was missing: a process that was killed may have removed it and never synced.
         self.unsynced.lock().unwrap_or_else(PoisonError::into_inner).insert(folder.to_owned());
@@ -183,10 +185,16 @@ impl Disk {
     }
 }
 
-fn remove(path: &Path, version: Option<&Version>) -> Result<(), Fault> {
-    match file_metadata(path)? {
-        Some(metadata) if version.is_some_and(|version| *version != version_of(&metadata)) => Err(Fault::Changed),
-        Some(_) => Ok(found(fs::remove_file(path)).map(drop)?),
+fn is_key(key: &str) -> bool {
+    !key.split('/').any(|name| matches!(name, "" | "." | "..") || name.starts_with(OWN_PREFIX))
+}
+
+/// `folder` is the one that holds the key's file.
+fn remove(folder: &File, key: &str, version: Option<&Version>) -> Result<(), Fault> {
+    let name = key.rsplit('/').next().unwrap_or(key);
+    match stat_in(folder, name)? {
+        Some(stat) if version.is_some_and(|version| *version != version_of(&stat)) => Err(Fault::Changed),
+        Some(_) => Ok(found(unlinkat(folder, name, AtFlags::empty()).map_err(Into::into)).map(drop)?),
         None => Ok(()),
     }
 }
@@ -195,7 +203,7 @@ fn check(path: &Path, condition: &Condition) -> Result<(), Fault> {
     let holds = match condition {
         Condition::Always => true,
         Condition::Absent => file_metadata(path)?.is_none(),
-        Condition::Is(version) => file_metadata(path)?.is_some_and(|metadata| version_of(&metadata) == *version),
+        Condition::Is(version) => stat_in(CWD, path)?.is_some_and(|stat| version_of(&stat) == *version),
     };
     if holds { Ok(()) } else { Err(Fault::Changed) }
 }
@@ -204,17 +212,32 @@ fn check(path: &Path, condition: &Condition) -> Result<(), Fault> {
 pub(super) fn seal(file: &File) -> io::Result<Version> {
     file.set_modified(SystemTime::now())?;
     file.sync_all()?;
-    Ok(version_of(&file.metadata()?))
+    Ok(version_of(&stat_of(file)?))
 }
 
 /// Leaves out the inode, so that a storage folder can be moved or restored and keep its versions.
-pub(super) fn version_of(metadata: &Metadata) -> Version {
-    Version(format!("{:x}.{:x}-{:x}", metadata.mtime(), metadata.mtime_nsec(), metadata.len()))
+pub(super) fn version_of(stat: &Stat) -> Version {
+    let mut text = String::with_capacity(32);
+    _ = write!(text, "{:x}.{:x}-{:x}", stat.st_mtime, stat.st_mtime_nsec, stat.st_size);
+    Version(text)
 }
 
-pub(super) fn entry(key: String, metadata: &Metadata) -> Entry {
-    let modified = Timestamp::new(metadata.mtime(), metadata.mtime_nsec() as i32).unwrap_or_default();
-    Entry { key, size: metadata.len(), version: version_of(metadata), modified }
+pub(super) fn entry(key: String, stat: &Stat) -> Entry {
+    let modified = Timestamp::new(stat.st_mtime, stat.st_mtime_nsec as i32).unwrap_or_default();
+    Entry { key, size: stat.st_size as u64, version: version_of(stat), modified }
+}
+
+/// None unless it is a file. A path from an open folder takes less time to follow than one from the root.
+pub(super) fn stat_in(folder: impl AsFd, path: impl Arg) -> io::Result<Option<Stat>> {
+    Ok(found(statat(folder, path, AtFlags::empty()).map_err(Into::into))?.filter(is_file))
+}
+
+pub(super) fn stat_of(file: &File) -> io::Result<Stat> {
+    Ok(fstat(file)?)
+}
+
+fn is_file(stat: &Stat) -> bool {
+    FileType::from_raw_mode(stat.st_mode).is_file()
 }
 
 pub(super) fn file_metadata(path: &Path) -> io::Result<Option<Metadata>> {

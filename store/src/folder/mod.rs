@@ -20,7 +20,7 @@ use crate::{
 const OWN_PREFIX: &str = ".sluice-";
 
 /// A deletion may wait for the disk, as where freed blocks are discarded at once.
-const DELETING_THREADS: usize = 8;
+const DELETING_THREADS: usize = 32;
 
 #[derive(Debug)]
 pub(crate) struct Folder(Arc<Disk>);
@@ -91,6 +91,10 @@ impl Store for Folder {
         self.with(prefix, move |disk, prefix| disk.list(prefix, &after, limit)).await
     }
 
+    async fn folders(&self, prefix: &str) -> Result<Option<Vec<String>>> {
+        self.with(prefix, Disk::folders).await.map(Some)
+    }
+
     async fn stat(&self, key: &str) -> Result<Option<Entry>> {
         self.with(key, Disk::stat).await
     }
@@ -118,8 +122,11 @@ impl Store for Folder {
 
     async fn delete_many(&self, objects: Vec<(String, Version)>) -> Vec<(String, Version)> {
         let delete = |share: &[(String, Version)]| {
-            let (all, share) = (share.to_vec(), share.to_vec());
-            async move { self.with("", move |disk, _| Ok(disk.delete_many(share))).await.unwrap_or(all) }
+            let share = Arc::<[_]>::from(share);
+            async move {
+                let files = Arc::clone(&share);
+                self.with("", move |disk, _| Ok(disk.delete_many(&files))).await.unwrap_or_else(|_| share.to_vec())
+            }
         };
         let shares = objects.chunks(objects.len().div_ceil(DELETING_THREADS).max(1));
         futures::future::join_all(shares.map(delete)).await.concat()

@@ -51,6 +51,18 @@ async fn a_link_to_a_file_is_listed_and_a_loop_is_not() {
 }
 
 #[tokio::test]
+async fn folders_are_found_at_any_depth_under_a_prefix_and_links_to_them_are_not() {
+    let root = tempfile::tempdir().unwrap();
+    let store = folder(root.path()).await;
+    for key in ["in/a", "in/ab/c/d", "in/b/e", "out/a/f"] {
+        store.put(key, "x".into(), Always).await.unwrap();
+    }
+    symlink(".", root.path().join("in/around")).unwrap();
+    assert_eq!(store.folders("in/a").await.unwrap().unwrap(), ["in/ab/", "in/ab/c/"]);
+    assert!(store.folders("nowhere/").await.unwrap().unwrap().is_empty());
+}
+
+#[tokio::test]
 async fn many_files_are_deleted_at_once_but_none_that_has_changed() {
     let root = tempfile::tempdir().unwrap();
     let (store, mut files) = (folder(root.path()).await, Vec::new());
