@@ -178,6 +178,9 @@ impl Block {
             if let Err(fault) = self.add(range.clone(), Origin { line: *line, ..Origin::default() }) {
                 let text = Bytes::copy_from_slice(&self.text[range.clone()]);
                 self.ledger.reject(Reject::unread(*line, fault.to_string(), text));
+            } else if self.entries.len() == 1 {
+                // The other items are likely to have as many members as the first.
+                self.members.reserve((self.members.len() * records.len()).min(self.text.len() / 16));
             }
         }
     }

@@ -45,9 +45,13 @@ pub(crate) struct Sizes {
     pub pack: u64,
     /// One part of an upload.
     pub part: usize,
-    /// A commit is due at this much new text, or at this many inputs or closed batches.
+    /// Reading waits for a commit at this much new text, or at this many closed batches.
     pub commit_bytes: u64,
     pub commit_count: usize,
+    /// A commit is due at this many inputs.
+    pub commit_inputs: usize,
+    /// Reading waits at this many. A slot that is told to stop may have three times as many to remove.
+    pub most_inputs: usize,
     /// Fingerprints that are held in memory before they go to disk.
     pub recent_ids: usize,
     /// The most fingerprints in one snapshot.
@@ -67,11 +71,20 @@ impl Sizes {
             part: 8 << 20,
             commit_bytes: max_memory,
             commit_count: 1000,
+            commit_inputs: 1000,
+            most_inputs: 1000,
             recent_ids: 900_000,
             snapshot_ids: 2 << 20,
             run_file: (max_memory / 16).min(64 << 20) as usize,
             range: 8 << 20,
         }
+    }
+
+    fn of(slot: &SlotSpec) -> Self {
+        let (sizes, files) = (Self::new(slot.spec.max_memory), slot.spec.input.files());
+        let removes_in_bulk =
+            slot.storage.bucket().is_none() && files.is_some_and(|files| files.processed_folder.is_none());
+        if removes_in_bulk { Self { commit_inputs: 2500, most_inputs: 10_000, ..sizes } } else { sizes }
     }
 }
 
@@ -89,7 +102,7 @@ impl Context {
             frontier: None,
             clock: Box::new(Timestamp::now),
             started: *STARTED,
-            sizes: Sizes::new(slot.spec.max_memory),
+            sizes: Sizes::of(&slot),
             slot,
             control,
             store,

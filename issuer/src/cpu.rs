@@ -1,7 +1,7 @@
 //! The threads that inflate, scan and deflate: as many as the process has cores, or as its CPU limit allows.
 
 use std::{
-    future::Future,
+    future::{Future, Ready, ready},
     num::NonZero,
     panic::{self, AssertUnwindSafe},
     pin::Pin,
@@ -10,7 +10,7 @@ use std::{
     thread,
 };
 
-use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream::BoxStream};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt, future::Either, stream::BoxStream};
 use tokio::sync::oneshot;
 
 use crate::Error;
@@ -39,27 +39,30 @@ pub fn threads() -> usize {
 }
 
 /// The result of work that has been started. The work goes on whether or not this is awaited.
-pub struct Task<T>(oneshot::Receiver<thread::Result<T>>);
+pub struct Task<T>(Either<Ready<T>, oneshot::Receiver<thread::Result<T>>>);
 
 impl<T> Future for Task<T> {
     type Output = T;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
-        let result = std::task::ready!(self.0.poll_unpin(context)).expect("a CPU thread runs every job");
+        let receiver = match &mut self.0 {
+            Either::Left(done) => return done.poll_unpin(context),
+            Either::Right(receiver) => receiver,
+        };
+        let result = std::task::ready!(receiver.poll_unpin(context)).expect("a CPU thread runs every job");
         Poll::Ready(result.unwrap_or_else(|panic| panic::resume_unwind(panic)))
     }
 }
 
 /// Starts work on about `bytes` of data. Work is started in the order given, and must not wait for other work.
 pub fn spawn<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> Task<T> {
+    if bytes < SMALL_BYTES {
+        return Task(Either::Left(ready(work())));
+    }
     let (sender, receiver) = oneshot::channel();
     let job = move || drop(sender.send(panic::catch_unwind(AssertUnwindSafe(work))));
-    if bytes < SMALL_BYTES {
-        job();
-    } else {
-        QUEUE.send(Box::new(job)).expect("the CPU threads never end");
-    }
-    Task(receiver)
+    QUEUE.send(Box::new(job)).expect("the CPU threads never end");
+    Task(Either::Right(receiver))
 }
 
 /// Applies `work` to several elements at once, and keeps their order. `bytes` is an element's size.

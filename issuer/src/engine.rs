@@ -9,12 +9,11 @@ use futures::{StreamExt, future::OptionFuture, stream::BoxStream};
 use sluice_model::issuer::SeedsFrom;
 use sluice_store::{JobRecord, Jobs};
 use tokio::time::{Instant, MissedTickBehavior};
-use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     Ending, Error,
     block::Mark,
-    commit::Committer,
+    commit::{Commits, Committer},
     context::Context,
     cpu,
     dedupe::load_history,
@@ -69,18 +68,13 @@ async fn claim(cx: &Arc<Context>) -> Result<(Arc<Lease>, Steps)> {
     Ok((Arc::new(Lease::claim(cx).await?), steps))
 }
 
-/// One commit runs beside the pipeline. It gives the committer back, with the inputs that it settled.
-type Committing = AbortOnDropHandle<Result<(Committer, Vec<Ticket>)>>;
-
 struct Engine {
     cx: Arc<Context>,
     feed: Feed,
     blocks: BoxStream<'static, Result<Routed>>,
     /// Away on a CPU thread while it takes a block.
     sequencer: Option<Box<Sequencer>>,
-    /// Away while it commits.
-    committer: Option<Committer>,
-    committing: Option<Committing>,
+    commits: Commits,
     current: Option<Arc<Input>>,
     /// Of this run's inputs.
     ended: u64,
@@ -116,13 +110,13 @@ impl Engine {
         let measure = committer.state().held.as_ref().map(|held| Measure::resume(cx, &window, held));
         let measure = OptionFuture::from(measure).await.transpose()?;
         let items = steps.apply(seeds::select(cx, SeedsFrom::Record, blocks)?);
+        let routed = route(&cx.slot.spec, seeds::select(cx, SeedsFrom::Item, items)?)?;
         Ok(Self {
             cx: Arc::clone(cx),
             feed,
-            blocks: route(&cx.slot.spec, seeds::select(cx, SeedsFrom::Item, items)?)?,
+            blocks: history.old_ids().look_ahead(routed),
             sequencer: Some(Box::new(Sequencer::new(cx, committer.state(), history, measure))),
-            committer: Some(committer),
-            committing: None,
+            commits: Commits::new(committer),
             current: None,
             ended: 0,
             settled: 0,
@@ -136,16 +130,29 @@ impl Engine {
     }
 
     async fn run(mut self) -> Result<Ending> {
-        let before = self.committer.as_ref().expect("no commit has begun").state().counts_at_start();
+        let before = self.commits.state().expect("no commit has begun").counts_at_start();
         let pumped = self.pump().await;
         self.blocks = futures::stream::empty().boxed();
-        // The commit under way holds only what was sound when it was cut, so it is finished whatever came after.
-        let finished = self.finish_commit().await;
-        let drained = pumped?;
+        let ending = match pumped {
+            Ok(drained) => self.end(drained).await.map(|()| drained),
+            Err(error) => Err(error),
+        };
+        // A commit under way holds only what was sound when it was cut, so it is finished whatever came after.
+        let finished = self.finish_commits().await;
+        let drained = ending?;
         finished?;
         if drained {
+            check_all_is_read(&self.cx).await?;
+        }
+        Ok(Ending { drained, counts: self.cx.control.status.borrow().counts.since(before) })
+    }
+
+    /// Starts the run's last commit.
+    async fn end(&mut self, drained: bool) -> Result<()> {
+        self.wait_for_committer().await?;
+        if drained {
             self.sequencer().accepted_nothing().map_or(Ok(()), Err)?;
-            let held = self.committer.as_ref().and_then(|committer| committer.state().held.as_ref());
+            let held = self.commits.state().and_then(|state| state.held.as_ref());
             let has_batches = held.is_some_and(|held| !held.batches.is_empty());
             self.sequencer().end(has_batches);
             if let Some(warning) = self.sequencer().column_warning() {
@@ -155,12 +162,8 @@ impl Engine {
         }
         if self.may_commit() && (self.has_news() || !self.feed.passed_over.is_empty()) {
             self.start_commit();
-            self.finish_commit().await?;
         }
-        if drained {
-            check_all_is_read(&self.cx).await?;
-        }
-        Ok(Ending { drained, counts: self.cx.control.status.borrow().counts.since(before) })
+        Ok(())
     }
 
     /// Moves blocks until the input is drained, which gives true, or until the run is stopped.
@@ -170,11 +173,10 @@ impl Engine {
         let (stop, mut progress) = (self.cx.control.stop.clone(), self.feed.progress.clone());
         loop {
             let is_timed = self.sequencer().has_open_batches() || self.has_news();
-            let committing = self.committing.as_mut();
             tokio::select! {
                 biased;
                 () = stop.cancelled() => return Ok(false),
-                Some(result) = async { Some(committing?.await) } => self.end_commit(result.expect("a commit does not panic"))?,
+                settled = self.commits.advance() => self.settle(settled?),
                 _ = tick.tick(), if is_timed => self.apply_flush_rules().await?,
                 block = self.blocks.next() => match block {
                     Some(block) => self.accept(block?).await?,
@@ -184,9 +186,9 @@ impl Engine {
             }
             if self.may_commit() {
                 if self.sequencer().is_full() {
-                    self.finish_commit().await?;
+                    self.wait_for_committer().await?;
                     self.start_commit();
-                } else if self.committing.is_none() && self.is_commit_due() {
+                } else if self.commits.can_start() && self.is_commit_due() {
                     self.start_commit();
                 }
             }
@@ -229,38 +231,41 @@ impl Engine {
             Some(since) => now.duration_since(since).unsigned_abs() >= COMMIT_INTERVAL,
             None => true,
         };
-        (self.has_news() && (is_old || self.is_caught_up()))
+        (self.commits.is_idle() && self.has_news() && (is_old || self.is_caught_up()))
             || self.sequencer().has_much_to_store()
+            || self.sequencer().has_much_to_remove()
             || self.feed.passed_over.len() >= self.cx.sizes.commit_count
     }
 
     fn start_commit(&mut self) {
         let mut work = self.sequencer().cut();
         work.passed_over.extend(std::iter::from_fn(|| self.feed.passed_over.try_recv().ok()));
-        let tickets = work.consumed.iter().map(|consumed| consumed.ticket.clone()).collect();
-        let mut committer = self.committer.take().expect("one commit runs at a time");
-        let commit = async move { committer.commit(work).await.map(|()| (committer, tickets)) };
-        self.committing = Some(AbortOnDropHandle::new(tokio::spawn(commit)));
+        self.commits.start(work);
     }
 
-    async fn finish_commit(&mut self) -> Result<()> {
-        match self.committing.take() {
-            Some(committing) => self.end_commit(committing.await.expect("a commit does not panic")),
-            None => Ok(()),
+    async fn wait_for_committer(&mut self) -> Result<()> {
+        while !self.commits.can_start() {
+            let settled = self.commits.advance().await?;
+            self.settle(settled);
         }
+        Ok(())
     }
 
-    fn end_commit(&mut self, result: Result<(Committer, Vec<Ticket>)>) -> Result<()> {
-        self.committing = None;
-        let (committer, tickets) = result?;
-        self.committer = Some(committer);
+    async fn finish_commits(&mut self) -> Result<()> {
+        while !self.commits.is_idle() {
+            let settled = self.commits.advance().await?;
+            self.settle(settled);
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, tickets: Vec<Ticket>) {
         self.settled += tickets.len() as u64;
         // The inputs of a run that holds its work back are still listed.
         if !self.cx.slot.spec.publishes_at_end() {
             tickets.into_iter().for_each(|ticket| _ = self.feed.settled.send(ticket));
         }
         self.show_backlog();
-        Ok(())
     }
 
     fn show_backlog(&self) {

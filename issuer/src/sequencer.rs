@@ -189,13 +189,17 @@ impl Sequencer {
     fn issue(&mut self, routed: &Routed, now: Timestamp) -> Result<()> {
         let Some(output) = &self.cx.slot.spec.output else { return Ok(()) };
         let sources: Vec<_> = routed.sources.iter().map(|source| json::identity(source)).collect();
-        self.active.extend(sources.iter().map(|source| (source.clone(), now)));
+        for source in &sources {
+            match self.active.get_mut(source) {
+                Some(last) => *last = now,
+                None => _ = self.active.insert(source.clone(), now),
+            }
+        }
         let job = routed.input.job.as_ref().filter(|_| self.named_by_job);
         let lane = |slot: u32, source: &str| lane(output, self.slots.get(slot as usize), source, job.map(|job| &**job));
         let (mut lanes, mut start) = (BTreeMap::new(), 0);
-        // With dedupe off no row has a fingerprint.
-        let ids: Vec<_> = routed.rows.iter().filter_map(|row| row.fingerprint).collect();
-        let mut are_new = self.history.admit(&ids)?;
+        let ids = routed.ids();
+        let mut are_new = self.history.admit_after_lookup(&ids, &routed.issued_on)?;
         are_new.resize(routed.rows.len(), true);
         if let Some((measure, items)) = self.measure.as_mut().zip(routed.items.as_ref()) {
             measure.add(routed.rows.iter().map(|row| items.item(row.item as usize).0), &ids, &are_new)?;
@@ -350,11 +354,17 @@ impl Sequencer {
             && (is_uncompressed || is_mostly_closed)
     }
 
+    /// Whether so many inputs have ended that they are best removed while the next ones are read.
+    pub fn has_much_to_remove(&self) -> bool {
+        self.work.consumed.len() >= self.cx.sizes.commit_inputs
+    }
+
     /// Whether so much has gathered that reading must wait for a commit.
     pub fn is_full(&self) -> bool {
         let sizes = &self.cx.sizes;
         self.batches.new_bytes + self.rejects.new_bytes + self.seed_bytes * SEED_COPIES >= sizes.commit_bytes
-            || self.work.consumed.len().max(self.batches.closed_len()) >= sizes.commit_count
+            || self.work.consumed.len() >= sizes.most_inputs
+            || self.batches.closed_len() >= sizes.commit_count
             || self.history.fresh_len() >= sizes.snapshot_ids
             || self.measure.as_ref().is_some_and(|measure| measure.fresh_len() >= sizes.snapshot_ids)
             || self.intake.as_ref().is_some_and(Intake::is_full)

@@ -145,7 +145,7 @@ impl Committer {
                 ..Publishing::default()
             });
         }
-        self.write_head_and_finish(state, Phase::first(publishing, Removing { removals: held.removals, seeds: None }))
-            .await
+        let phase = Phase::first(publishing, Removing { removals: held.removals.into(), seeds: None });
+        self.write_head_and_publish(state, phase).await?.finish().await
     }
 }

@@ -11,11 +11,13 @@
 pub(crate) mod answers;
 mod as_ready;
 mod at_end;
+mod background;
 mod complete;
 mod doubt;
 mod names;
 mod pack;
 mod parts;
+mod published;
 mod publisher;
 mod sweep;
 mod uploads;
@@ -29,18 +31,21 @@ use std::{
 use sluice_model::Counts;
 use sluice_store::Store;
 
-pub(crate) use self::at_end::RunProgress;
-use self::publisher::{Published, Publisher, Staging, publisher};
+pub(crate) use self::{at_end::RunProgress, background::Commits};
+use self::{
+    published::{PublishedCommit, remove_and_acknowledge},
+    publisher::{Published, Publisher, Staging, publisher},
+};
 use crate::{
     block::Seed,
     context::Context,
     error::Result,
     fingerprint::Fingerprint,
-    input::{self, Consumed, note_consumed},
+    input::{Consumed, note_consumed},
     output::{Cut, shape},
     state::{
         Destination, JobSelection, Lease, Partial, PassedOver, Phase, Removing, SeedsFile, SlotFiles, State,
-        add_snapshots, decode, encode,
+        add_snapshots, encode,
     },
     window::{Day, Window},
 };
@@ -69,7 +74,7 @@ pub(crate) struct Position {
 }
 
 pub(crate) struct Committer {
-    files: SlotFiles,
+    files: Arc<SlotFiles>,
     lease: Arc<Lease>,
     publisher: Box<dyn Publisher>,
     window: Window,
@@ -93,7 +98,7 @@ impl Committer {
     pub async fn recover(cx: &Arc<Context>, lease: &Arc<Lease>, window: &Window) -> Result<Self> {
         let head = lease.head().await;
         let mut committer = Self {
-            files: SlotFiles::new(cx, head.epoch),
+            files: Arc::new(SlotFiles::new(cx, head.epoch)),
             lease: Arc::clone(lease),
             publisher: publisher(cx),
             window: window.clone(),
@@ -101,10 +106,13 @@ impl Committer {
             live: HashSet::new(),
         };
         committer.show();
-        committer.finish(head.phase, false).await?;
+        if let Some(removing) = committer.publish(head.phase, false).await? {
+            remove_and_acknowledge(&committer.files, lease, removing).await?;
+        }
         committer.live = committer.state.files().cloned().collect();
         sweep::sweep(&committer.files, &committer.live).await?;
-        committer.delete_unused_files().await?;
+        let unused = committer.take_unused_files();
+        committer.files.delete(unused).await?;
         committer.adapt();
         committer.show();
         Ok(committer)
@@ -141,20 +149,16 @@ impl Committer {
     pub async fn commit(&mut self, gathered: Gathered) -> Result<()> {
         self.adapt();
         let (state, phase) = self.stage(gathered).await?;
-        self.write_head_and_finish(state, phase).await
+        self.write_head_and_publish(state, phase).await?.finish().await
     }
 
-    /// The steps from the write of the head on.
-    async fn write_head_and_finish(&mut self, state: State, phase: Phase) -> Result<()> {
+    async fn write_head_and_publish(&mut self, state: State, phase: Phase) -> Result<PublishedCommit> {
         self.lease.update(|head| (head.state, head.phase) = (state.clone(), phase.clone())).await?;
         self.state = state;
-        let witnesses = phase.publishing().map(|publishing| publishing.witnesses.clone());
-        self.finish(phase, true).await?;
-        self.show();
-        for witness in witnesses.iter().flatten() {
-            uploads::abort(&self.files.cx, witness).await?;
-        }
-        self.delete_unused_files().await
+        let witnesses = phase.publishing().map(|publishing| publishing.witnesses.clone()).unwrap_or_default();
+        let removing = self.publish(phase, true).await?;
+        let (files, lease, state) = (Arc::clone(&self.files), Arc::clone(&self.lease), self.state.clone());
+        Ok(PublishedCommit { files, lease, state, removing, witnesses, unused: self.take_unused_files() })
     }
 
     /// Stores all that has gathered, where nothing refers to it yet. Gives what the head is to hold.
@@ -189,51 +193,35 @@ impl Committer {
         if let Some(publishing) = publishing.as_mut().filter(|it| it.batches().any(|batch| batch.copy.is_empty())) {
             publishing.before = Some(Box::new(self.state.clone()));
         }
-        Ok((State { open, ids, inputs, ..state }, Phase::first(publishing, Removing { removals, seeds })))
+        Ok((
+            State { open, ids, inputs, ..state },
+            Phase::first(publishing, Removing { removals: removals.into(), seeds }),
+        ))
     }
 
-    /// Takes a commit from its stored phase to its end. A restart or a zombie may repeat any step, to no effect.
-    async fn finish(&mut self, mut phase: Phase, is_own: bool) -> Result<()> {
-        loop {
-            phase = match phase {
-                Phase::Publish(batches, removing) => {
-                    match self.publisher.publish(&self.files, &self.lease, batches, is_own).await? {
-                        Published::All => Phase::first(None, removing),
-                        Published::TakenBack(before) => {
-                            self.state = State { last_name_time: self.state.last_name_time, ..*before };
-                            Phase::Acknowledged
-                        }
-                    }
-                }
-                Phase::Remove(removing) => {
-                    self.remove(removing).await?;
+    /// Publishes the batches of a commit that has any, and gives what it then has to remove. A restart or a zombie may
+    /// repeat it, to no effect.
+    async fn publish(&mut self, mut phase: Phase, is_own: bool) -> Result<Option<Removing>> {
+        if let Phase::Publish(batches, removing) = phase {
+            phase = match self.publisher.publish(&self.files, &self.lease, batches, is_own).await? {
+                Published::All => Phase::first(None, removing),
+                Published::TakenBack(before) => {
+                    self.state = State { last_name_time: self.state.last_name_time, ..*before };
                     Phase::Acknowledged
                 }
-                Phase::Acknowledged => return Ok(()),
             };
             self.lease.update(|head| (head.state, head.phase) = (self.state.clone(), phase.clone())).await?;
         }
+        Ok(if let Phase::Remove(removing) = phase { Some(removing) } else { None })
     }
 
-    async fn remove(&self, Removing { removals, seeds }: Removing) -> Result<()> {
-        let (files, cx) = (&self.files, &*self.files.cx);
-        if let Some(name) = seeds {
-            let SeedsFile { seeds } = decode(&files.get(&name).await?, &files.url(&name))?;
-            match &cx.frontier {
-                Some(frontier) => frontier.push(cx, &seeds).await?,
-                None => crate::seeds::push(cx, &seeds).await?,
-            }
-        }
-        input::remove_all(cx, removals).await
-    }
-
-    /// For an acknowledged commit: deletes the files of the last one, and of this owner, that the state does not use.
-    async fn delete_unused_files(&mut self) -> Result<()> {
+    /// The files of the last commit, and of this owner, that the state does not use.
+    fn take_unused_files(&mut self) -> Vec<String> {
         let known = mem::replace(&mut self.live, self.state.files().cloned().collect());
         let known = known.into_iter().chain(self.files.take_new_names());
         let mut unused: Vec<_> = known.filter(|name| !self.live.contains(name)).collect();
         unused.sort();
-        self.files.delete(unused).await
+        unused
     }
 }
 

@@ -141,7 +141,7 @@ impl Index {
     }
 
     /// Adds the files that may have each of these ids, with the id's place among them.
-    pub fn find<'a>(&'a self, ids: &[Fingerprint], found: &mut Vec<(usize, &'a IdFile)>) {
+    pub fn find<'a>(&'a self, ids: &[Fingerprint], found: &mut Vec<(usize, &'a Arc<IdFile>)>) {
         // In two passes, so that the processor fetches many buckets from memory at once.
         let bucket = |id: &Fingerprint| {
             let (shard, bucket, wanted) = self.shape.place(*id);
@@ -150,11 +150,11 @@ impl Index {
         let mask = self.shape.file_mask;
         for (place, (entries, wanted)) in ids.iter().map(bucket).collect::<Vec<_>>().into_iter().enumerate() {
             let Some(entries) = entries else {
-                found.extend(self.files().map(|file| (place, &**file)));
+                found.extend(self.files().map(|file| (place, file)));
                 continue;
             };
             for entry in entries.iter().filter(|entry| *entry & !mask == wanted) {
-                found.extend(self.files[usize::from(entry & mask)].as_deref().map(|file| (place, file)));
+                found.extend(self.files[usize::from(entry & mask)].as_ref().map(|file| (place, file)));
             }
         }
     }
@@ -166,6 +166,10 @@ impl Index {
                 self.unswept = self.shards.len();
             }
         }
+    }
+
+    pub fn is_swept(&self) -> bool {
+        self.unswept == 0
     }
 
     /// Frees the entries of forgotten files in one shard.

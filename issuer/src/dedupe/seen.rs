@@ -10,6 +10,7 @@ use std::{
 };
 
 use super::{
+    OldIds,
     id_file::IdFile,
     index::{Index, MAX_FILES},
 };
@@ -23,8 +24,7 @@ const MAX_DISK_BYTES: u64 = 1 << 30;
 
 pub(crate) struct Seen {
     recent: HashMap<Fingerprint, Day, BuildHasherDefault<Unhashed>>,
-    /// Oldest and largest first.
-    indexes: Vec<Index>,
+    pub old: OldIds,
     scratch: PathBuf,
     /// The scratch file that each day's ids are added to, and its length.
     disks: BTreeMap<Day, (Weak<File>, u64)>,
@@ -32,13 +32,13 @@ pub(crate) struct Seen {
     /// Past this many ids the oldest are forgotten.
     capacity: usize,
     /// The first day of the window.
-    oldest: Day,
+    pub oldest: Day,
 }
 
 impl Seen {
     pub(super) fn new(scratch: PathBuf, max_recent: usize, capacity: usize) -> Self {
-        let (recent, indexes, disks, oldest) = Default::default();
-        Self { recent, indexes, scratch, disks, max_recent, capacity, oldest }
+        let (recent, old, disks, oldest) = Default::default();
+        Self { recent, old, scratch, disks, max_recent, capacity, oldest }
     }
 
     /// Gives a scratch file and an offset in it, for so many bytes of one day's fingerprints.
@@ -55,7 +55,7 @@ impl Seen {
 
     pub(super) fn add(&mut self, mut index: Index) {
         index.forget_before(self.oldest);
-        self.indexes.push(index);
+        self.old.indexes_mut().push(index);
     }
 
     /// Moves the window. It rewrites nothing, and each call frees a little of what has left it.
@@ -64,22 +64,25 @@ impl Seen {
             self.oldest = oldest;
             self.recent.retain(|_, day| *day >= oldest);
             self.disks.retain(|day, _| *day >= oldest);
-            self.indexes.iter_mut().for_each(|index| index.forget_before(oldest));
-            self.indexes.retain(|index| index.len() > 0);
+            let mut indexes = self.old.indexes_mut();
+            indexes.iter_mut().for_each(|index| index.forget_before(oldest));
+            indexes.retain(|index| index.len() > 0);
         }
-        self.indexes.iter_mut().for_each(Index::sweep);
+        if !self.old.indexes().iter().all(Index::is_swept) {
+            self.old.indexes_mut().iter_mut().for_each(Index::sweep);
+        }
     }
 
     /// For each fingerprint, whether it was recorded on `since` or later, within the window.
     pub fn contains(&self, ids: &[Fingerprint], since: Day) -> io::Result<Vec<bool>> {
-        let mut seen: Vec<_> = ids.iter().map(|id| self.recent.get(id).is_some_and(|day| *day >= since)).collect();
-        let mut files = Vec::new();
-        self.indexes.iter().for_each(|index| index.find(ids, &mut files));
-        files.retain(|(place, file)| !seen[*place] && file.day >= since);
-        let reads: Vec<_> = files.into_iter().map(|(place, file)| (place, file, file.page_of(ids[place]))).collect();
-        reads.iter().skip(1).for_each(|(_, file, page)| file.expect(*page));
-        for (place, file, page) in reads {
-            seen[place] = seen[place] || file.has(page, ids[place])?;
+        let is_recent = |id| self.recent.get(id).is_some_and(|day| *day >= since);
+        let mut seen: Vec<_> = ids.iter().map(is_recent).collect();
+        if !self.old.indexes().is_empty() {
+            let (places, others): (Vec<usize>, Vec<Fingerprint>) =
+                (0..).zip(ids).filter(|(place, _)| !seen[*place]).unzip();
+            for (place, day) in places.into_iter().zip(self.old.find(&others, since)?) {
+                seen[place] = day.is_some();
+            }
         }
         Ok(seen)
     }
@@ -106,7 +109,7 @@ impl Seen {
             let mut files = vec![Arc::new(IdFile::write(disk, start, ids.as_flattened(), day)?)];
             // Joining indexes of like size keeps them few, and indexes each id only a few times.
             let mut len = ids.len();
-            while let Some(earlier) = self.indexes.pop_if(|earlier| {
+            while let Some(earlier) = self.old.indexes_mut().pop_if(|earlier| {
                 let fits =
                     earlier.len() + len <= self.capacity / 4 && earlier.files().count() + files.len() <= MAX_FILES;
                 fits && earlier.len() <= len * 3 / 2
@@ -116,8 +119,9 @@ impl Seen {
             }
             self.add(Index::new(files)?);
         }
-        while self.indexes.iter().map(Index::len).sum::<usize>() > self.capacity {
-            self.indexes.remove(0);
+        let mut indexes = self.old.indexes_mut();
+        while indexes.iter().map(Index::len).sum::<usize>() > self.capacity {
+            indexes.remove(0);
         }
         Ok(())
     }

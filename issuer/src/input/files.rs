@@ -105,7 +105,7 @@ impl FileSource {
         let page = cx.retry(|| cx.store.list(&self.prefix, self.after.as_deref(), PAGE)).await?;
         self.after = page.last().filter(|_| page.len() == PAGE).map(|entry| entry.key.clone());
         let mut files: Vec<_> = page.into_iter().map(FileTicket::from).collect();
-        files.retain(|file| self.is_ours(file) && !taken.tickets.contains(&Ticket::File(file.clone())));
+        files.retain(|file| self.is_ours(file) && !taken.has_file(file));
         if self.are_replays {
             hold_back_unfinished(&cx, &mut files).await?;
         }
@@ -123,8 +123,10 @@ impl FileSource {
                 taken.insert(Ticket::File(file.clone()));
                 // A batch's name has its source before its time.
                 let path = &file.key[self.folder.len()..];
-                let turn = cx.slot.spec.input.max_inputs_per_loop.and(find_time(path)).map_or(0, |(start, _)| start);
-                self.queue.push(&path[..turn], (file.clone(), committed));
+                let turn =
+                    cx.slot.spec.input.max_inputs_per_loop.and_then(|_| find_time(path)).map_or(0, |(start, _)| start);
+                let turn = path[..turn].to_owned();
+                self.queue.push(turn, (file, committed));
             }
         }
         Ok(())
@@ -180,7 +182,7 @@ impl Source for FileSource {
         let is_kept =
             |file: &FileTicket| self.kept.as_ref().is_some_and(|kept| kept.contains(&Fingerprint::of_file(file)));
         let unread = files.filter(|file| self.is_ours(file) && !is_kept(file));
-        Ok(unread.map(Ticket::File).filter(|ticket| !taken.tickets.contains(ticket)).count() as u64)
+        Ok(unread.filter(|file| !taken.has_file(file)).count() as u64)
     }
 
     fn backlog(&self) -> u64 {

@@ -122,7 +122,7 @@ impl JobSource {
         }
         if number.is_some() || from < to {
             let (turn, ticket) = (job.canonical_name.clone(), Ticket::Job { key: job.key.clone(), number, from, to });
-            self.queue.push(&turn, self.input(job, ticket));
+            self.queue.push(turn, self.input(job, ticket));
         }
     }
 

@@ -33,11 +33,11 @@ use crate::{
     error::Result,
     folder_claim::ReadByOthers,
     quiet::Pace,
-    read::{self, Input, Unscanned},
-    state::{Partial, PassedOver, Removal, State, Ticket, read_remembered},
+    read::{self, GROUP_REQUESTS, Input, Unscanned},
+    state::{FileTicket, Partial, PassedOver, Removal, State, Ticket, read_remembered},
 };
 
-/// What is read ahead, in shares: a tiny input takes one, and a large one a quarter of them all.
+/// What is read ahead, in shares: each request for a tiny file takes one, and a large input a quarter of them all.
 const READ_AHEAD: u32 = 128;
 const SHARE_BYTES: u64 = 64 << 10;
 
@@ -81,6 +81,10 @@ struct Taken {
 impl Taken {
     fn insert(&mut self, ticket: Ticket) -> bool {
         self.tickets.insert(ticket)
+    }
+
+    fn has_file(&self, file: &FileTicket) -> bool {
+        !self.tickets.is_empty() && self.tickets.contains(&Ticket::File(file.clone()))
     }
 
     /// Call this before a listing and never during one, which may show an input that has just been removed.
@@ -258,17 +262,16 @@ impl Feeder {
     async fn feed(&mut self, inputs: Vec<Input>) {
         let waiting = inputs.len() as u64 + self.sources.iter().map(|source| source.backlog()).sum::<u64>();
         self.report.send_modify(|progress| (progress.waiting, progress.idle) = (waiting, false));
-        for input in inputs.into_iter().map(Arc::new) {
-            let size = match &input.ticket {
-                Ticket::File(file) => file.size,
-                Ticket::Job { .. } | Ticket::Chunk(_) => u64::MAX,
-            };
-            let shares = size.div_ceil(SHARE_BYTES).clamp(1, u64::from(READ_AHEAD / 4)) as u32;
-            let shares = self.wait_for_room(shares).await;
-            self.report
-                .send_modify(|progress| (progress.fed, progress.waiting) = (progress.fed + 1, progress.waiting - 1));
-            _ = self.announce.send(Arc::clone(&input));
-            _ = self.readers.send(read::start(&self.cx, &self.cx.store, input).inspect(move |_| _ = &shares).boxed());
+        for group in read::groups(inputs, self.cx.sizes) {
+            let bytes = group.iter().map(|input| input.size()).sum::<u64>();
+            let shares = bytes.div_ceil(SHARE_BYTES).max(group.len().min(GROUP_REQUESTS) as u64);
+            let shares = self.wait_for_room(shares.min(u64::from(READ_AHEAD / 4)) as u32).await;
+            let count = group.len() as u64;
+            self.report.send_modify(|progress| {
+                (progress.fed, progress.waiting) = (progress.fed + count, progress.waiting - count)
+            });
+            group.iter().for_each(|input| _ = self.announce.send(Arc::clone(input)));
+            _ = self.readers.send(read::start(&self.cx, &self.cx.store, group).inspect(move |_| _ = &shares).boxed());
         }
     }
 }

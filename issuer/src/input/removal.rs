@@ -75,21 +75,26 @@ fn add_stats(job: &JobRecord, state: &mut State) {
 
 /// Not stored with the commit, so that a `processedFolder` which cannot be written can be corrected in the spec.
 fn processed_key(cx: &Context, key: &str) -> Option<String> {
-    let spec = cx.slot.spec.input.files().filter(|_| !key.starts_with(&Paths::new(&cx.slot).replay()))?;
-    let path = key.strip_prefix(&input_folder(spec)).unwrap_or(key);
-    Some(format!("{}/{path}", clean_folder(spec.processed_folder.as_deref()?)))
+    let spec = cx.slot.spec.input.files()?;
+    let folder = spec.processed_folder.as_deref().filter(|_| !key.starts_with(&Paths::new(&cx.slot).replay()))?;
+    Some(format!("{}/{}", clean_folder(folder), key.strip_prefix(&input_folder(spec)).unwrap_or(key)))
 }
 
-pub(crate) async fn remove_all(cx: &Context, mut removals: Vec<Removal>) -> Result<()> {
-    let only_deleted = |removal: &Removal| match removal {
-        Removal::File { file, copy_to: None, delete: true } if processed_key(cx, &file.key).is_none() => {
-            Some((file.key.clone(), file.version.clone()))
+pub(crate) async fn remove_all(cx: &Context, removals: &[Removal]) -> Result<()> {
+    let (mut only_deleted, mut others) = (Vec::new(), Vec::new());
+    for removal in removals {
+        match removal {
+            Removal::File { file, copy_to: None, delete: true } if processed_key(cx, &file.key).is_none() => {
+                only_deleted.push(file)
+            }
+            _ => others.push(removal.clone()),
         }
-        _ => None,
-    };
-    let left = HashSet::<_>::from_iter(cx.store.delete_many(removals.iter().filter_map(only_deleted).collect()).await);
-    removals.retain(|removal| only_deleted(removal).is_none_or(|file| left.contains(&file)));
-    stream::iter(removals).map(|removal| remove(cx, removal)).buffer_unordered(REQUESTS).try_collect().await
+    }
+    let objects = only_deleted.iter().map(|file| (file.key.clone(), file.version.clone())).collect();
+    let left: HashSet<_> = cx.store.delete_many(objects).await.into_iter().map(|(key, _)| key).collect();
+    let left = only_deleted.into_iter().filter(|file| left.contains(&file.key));
+    others.extend(left.map(|file| Removal::File { file: file.clone(), copy_to: None, delete: true }));
+    stream::iter(others).map(|removal| remove(cx, removal)).buffer_unordered(REQUESTS).try_collect().await
 }
 
 async fn remove(cx: &Context, removal: Removal) -> Result<()> {

@@ -20,8 +20,8 @@ impl<T> Turns<T> {
         self.len
     }
 
-    pub fn push(&mut self, source: &str, element: T) {
-        self.queues.entry(source.to_owned()).or_default().push_back(element);
+    pub fn push(&mut self, source: String, element: T) {
+        self.queues.entry(source).or_default().push_back(element);
         self.len += 1;
     }
 
@@ -48,8 +48,8 @@ mod tests {
     #[test]
     fn a_large_backlog_starves_nobody_and_the_first_turn_rotates() {
         let mut turns = Turns::new();
-        (0..5).for_each(|number| turns.push("a", format!("a{number}")));
-        ["b0", "b1", "c0"].iter().for_each(|name| turns.push(&name[..1], (*name).to_owned()));
+        (0..5).for_each(|number| turns.push("a".into(), format!("a{number}")));
+        ["b0", "b1", "c0"].iter().for_each(|name| turns.push(name[..1].into(), (*name).to_owned()));
         assert_eq!(turns.take(2), ["a0", "b0"]);
         assert_eq!(turns.take(2), ["c0", "a1"]);
         assert_eq!(turns.take(9), ["b1", "a2", "a3", "a4"]);

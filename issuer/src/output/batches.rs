@@ -113,7 +113,12 @@ impl Batches {
     }
 
     pub fn push(&mut self, index: usize, row: &[u8], source: &str, now: Timestamp) {
+        // Room that is not filled is not counted, so only a few lanes may have it.
+        let may_have_room = self.open.len() * self.piece_bytes <= self.max_loose_bytes;
         let filling = &mut self.open[index];
+        if filling.text.is_empty() && may_have_room {
+            filling.text.reserve(self.piece_bytes);
+        }
         if filling.items == 0 {
             filling.opened = now;
         }
@@ -129,10 +134,6 @@ impl Batches {
             self.close(index);
         } else if filling.text.len() + row.len() > self.piece_bytes {
             self.compress(index);
-            // Room that is not filled is not counted, so only a few lanes may have it.
-            if self.open.len() * self.piece_bytes <= self.max_loose_bytes {
-                self.open[index].text.reserve(self.piece_bytes);
-            }
         } else if self.loose_bytes > self.max_loose_bytes {
             let average = self.loose_bytes / self.open.len();
             (0..self.open.len()).for_each(|index| {

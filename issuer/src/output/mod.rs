@@ -18,6 +18,8 @@ pub(crate) use compress::encode_piece;
 pub(crate) use encoder::{Encoder, batch_file, encoder_of};
 pub(crate) use names::Namer;
 pub(crate) use records::Records;
+#[cfg(test)]
+pub(crate) use route::Row;
 pub(crate) use route::{Routed, Router, Stamps, fingerprint, route};
 pub(crate) use spool::{Piece, Spool};
 

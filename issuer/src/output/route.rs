@@ -19,6 +19,7 @@ use crate::{
     expr::Expr,
     fingerprint::Fingerprint,
     json::{self, Edit, Item, Member},
+    window::Day,
 };
 
 #[derive(Default)]
@@ -28,6 +29,8 @@ pub(crate) struct Routed {
     pub ledger: Ledger,
     pub text: Vec<u8>,
     pub rows: Vec<Row>,
+    /// For each of the ids, a day on which it was issued. Empty unless they have been looked up ahead of the sequencer.
+    pub issued_on: Vec<Option<Day>>,
     /// Each as JSON.
     pub sources: IndexSet<Vec<u8>>,
     pub absent_columns: AbsentColumns,
@@ -35,6 +38,13 @@ pub(crate) struct Routed {
     pub items: Option<Block>,
     /// With `changes`, these take the place of rows until the run has been compared.
     pub records: Records,
+}
+
+impl Routed {
+    /// Those of the rows. With dedupe off there are none.
+    pub fn ids(&self) -> Vec<Fingerprint> {
+        self.rows.iter().filter_map(|row| row.fingerprint).collect()
+    }
 }
 
 pub(crate) struct Row {
@@ -143,6 +153,7 @@ impl Router {
         let has_changes = self.spec.changes.is_some();
         let filled = if has_changes { &mut routed.records.text } else { &mut routed.text };
         filled.reserve(block.bytes() + block.items().len() * (block.input.key.len() + 128));
+        routed.rows.reserve(block.items().len());
         let mut scratch = Scratch {
             input: Arc::clone(&block.input),
             default_source: json::quoted(&block.input.source),

@@ -1,9 +1,10 @@
-//! Reads inputs ahead of the pipeline, each in a task of its own, and turns them into scanned blocks in order.
+//! Reads inputs ahead of the pipeline, each group in a task of its own, and turns them into scanned blocks in order.
 //!
 //! An input's chunks go through `inflate`, and then through the `decoder` of its format, which gives `records`.
 
 mod csv;
 mod decoder;
+mod groups;
 mod inflate;
 mod json;
 mod parquet;
@@ -27,6 +28,7 @@ use sluice_store::{Error as StoreError, Jobs, Store};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
+pub(crate) use self::groups::{GROUP_REQUESTS, groups};
 use self::{
     decoder::{Decoder, Opening},
     records::{Collector, Records},
@@ -37,7 +39,7 @@ use crate::{
     context::{Context, Sizes},
     cpu,
     error::Result,
-    state::{FileTicket, Ticket},
+    state::Ticket,
 };
 
 /// How many blocks of one input wait for the pipeline.
@@ -57,6 +59,11 @@ impl Input {
     pub fn new(ticket: Ticket, info: InputInfo) -> Self {
         Self { ticket, info: Arc::new(info), reading: Reading::default(), committed: 0, fate: OnceLock::new() }
     }
+
+    /// Only a file's is known. Any other input counts as huge.
+    pub fn size(&self) -> u64 {
+        if let Ticket::File(file) = &self.ticket { file.size } else { u64::MAX }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -75,32 +82,36 @@ pub(crate) struct Unscanned {
     mark: Mark,
 }
 
-/// Starts reading at once. Dropping the stream stops that.
+/// Starts reading one of the [`groups`] at once. Dropping the stream stops that.
 pub(crate) fn start(
     cx: &Arc<Context>,
     store: &Arc<dyn Store>,
-    input: Arc<Input>,
+    group: Vec<Arc<Input>>,
 ) -> BoxStream<'static, Result<Unscanned>> {
-    spawn(Some(Arc::clone(cx)), store, input)
+    spawn(Some(Arc::clone(cx)), store, group)
 }
 
 /// The same for a file that is read outside any slot.
 pub(crate) fn start_file(store: &Arc<dyn Store>, input: Arc<Input>) -> BoxStream<'static, Result<Unscanned>> {
-    spawn(None, store, input)
+    spawn(None, store, vec![input])
 }
 
-fn spawn(cx: Option<Arc<Context>>, store: &Arc<dyn Store>, input: Arc<Input>) -> BoxStream<'static, Result<Unscanned>> {
+fn spawn(
+    cx: Option<Arc<Context>>,
+    store: &Arc<dyn Store>,
+    group: Vec<Arc<Input>>,
+) -> BoxStream<'static, Result<Unscanned>> {
     let sizes = cx.as_ref().map_or(Sizes::new(0), |cx| cx.sizes);
     let (sender, receiver) = mpsc::channel(BLOCKS_AHEAD);
-    let reader = Reader { cx, sizes, store: Arc::clone(store), input, sender };
-    let task = AbortOnDropHandle::new(tokio::spawn(reader.run()));
-    let next = |(mut receiver, task): (mpsc::Receiver<Unscanned>, Option<AbortOnDropHandle<Result<()>>>)| async move {
+    let reader = Reader { cx, sizes, store: Arc::clone(store), sender, held: Vec::new() };
+    let task = AbortOnDropHandle::new(tokio::spawn(reader.run(group)));
+    let next = |(mut receiver, task): (mpsc::Receiver<Vec<Unscanned>>, Option<AbortOnDropHandle<Result<()>>>)| async move {
         match receiver.recv().await {
-            Some(block) => Some((Ok(block), (receiver, task))),
+            Some(blocks) => Some((Ok(blocks), (receiver, task))),
             None => task?.await.expect("a reader does not panic").err().map(|error| (Err(error), (receiver, None))),
         }
     };
-    stream::unfold((receiver, Some(task)), next).boxed()
+    stream::unfold((receiver, Some(task)), next).map_ok(|blocks| stream::iter(blocks).map(Ok)).try_flatten().boxed()
 }
 
 pub(crate) fn scan(unscanned: impl Stream<Item = Result<Unscanned>> + Send + 'static) -> Blocks {
@@ -117,24 +128,45 @@ pub(crate) fn scan(unscanned: impl Stream<Item = Result<Unscanned>> + Send + 'st
     )
 }
 
+type Chunks = BoxStream<'static, Result<Bytes, StoreError>>;
+
 struct Reader {
     cx: Option<Arc<Context>>,
     sizes: Sizes,
     store: Arc<dyn Store>,
-    input: Arc<Input>,
-    sender: mpsc::Sender<Unscanned>,
+    sender: mpsc::Sender<Vec<Unscanned>>,
+    /// The last blocks of tiny files, which are passed on together.
+    held: Vec<Unscanned>,
 }
 
 impl Reader {
-    async fn run(self) -> Result<()> {
-        let mut collector = Collector::new(self.input.committed);
+    async fn run(mut self, group: Vec<Arc<Input>>) -> Result<()> {
+        let result = self.read_group(&group).await;
+        self.send_held().await?;
+        result
+    }
+
+    async fn read_group(&mut self, group: &[Arc<Input>]) -> Result<()> {
+        if let [input] = group {
+            return self.read(input, self.chunks(input)).await;
+        }
+        let requests: Vec<_> = group.iter().map(|input| self.chunks(input).collect::<Vec<_>>()).collect();
+        let fetched: Vec<_> = stream::iter(requests).buffered(GROUP_REQUESTS).collect().await;
+        for (input, chunks) in group.iter().zip(fetched) {
+            self.read(input, stream::iter(chunks).boxed()).await?;
+        }
+        Ok(())
+    }
+
+    async fn read(&mut self, input: &Input, chunks: Chunks) -> Result<()> {
+        let mut collector = Collector::new(input.committed);
         let mut fate = Fate::Read;
-        match (&self.input.ticket, &self.cx) {
-            (Ticket::File(file), _) => collector = self.decode(collector, self.file_chunks(file), &mut fate).await?,
+        match (&input.ticket, self.cx.clone()) {
+            (Ticket::File(_), _) => collector = self.decode(input, collector, chunks, &mut fate).await?,
             (Ticket::Job { key, from, to, .. }, Some(cx)) => {
                 let jobs = Jobs::new(Arc::clone(&cx.store), &cx.slot.namespace);
                 let batches = stream::iter(*from..*to).map(|batch| {
-                    let (cx, key) = (Arc::clone(cx), jobs.batch_key(key, batch));
+                    let (cx, key) = (Arc::clone(&cx), jobs.batch_key(key, batch));
                     eagerly(async move {
                         let found = cx.retry(|| cx.store.get(&key)).await?;
                         found.map(|(data, _)| data).ok_or(StoreError::NotFound(key))
@@ -142,19 +174,21 @@ impl Reader {
                 });
                 let mut batches = batches.buffered(3).boxed();
                 while let Some(batch) = batches.next().await {
-                    collector = self.decode(collector, stream::iter([batch]).boxed(), &mut fate).await?;
+                    collector = self.decode(input, collector, stream::iter([batch]).boxed(), &mut fate).await?;
                 }
             }
             (Ticket::Chunk(key), Some(cx)) => {
-                let entries = crate::chunks::read_chunk(cx, key).await?;
-                return self.end(one_record_each(&entries), Fate::Read).await;
+                let entries = crate::chunks::read_chunk(&cx, key).await?;
+                return self.end(input, one_record_each(&entries), Fate::Read).await;
             }
             (_, None) => unreachable!("only files are read outside a slot"),
         }
-        self.end(collector.take(), fate).await
+        self.end(input, collector.take(), fate).await
     }
 
-    fn file_chunks(&self, file: &FileTicket) -> BoxStream<'static, Result<Bytes, StoreError>> {
+    /// Only a file has any.
+    fn chunks(&self, input: &Input) -> Chunks {
+        let Ticket::File(file) = &input.ticket else { return stream::empty().boxed() };
         let (cx, file, step) = (self.cx.clone(), Arc::new(file.clone()), self.sizes.chunk);
         let (store, is_one_chunk) = (Arc::clone(&self.store), file.size <= step);
         let starts = stream::iter((0..file.size).step_by(step as usize));
@@ -177,9 +211,10 @@ impl Reader {
 
     /// Passes on the records of one object, all but the last few.
     async fn decode(
-        &self,
+        &mut self,
+        input: &Input,
         mut collector: Collector,
-        mut chunks: BoxStream<'_, Result<Bytes, StoreError>>,
+        mut chunks: Chunks,
         fate: &mut Fate,
     ) -> Result<Collector> {
         let Some(first) = next_chunk(&mut chunks, fate).await? else { return Ok(collector) };
@@ -187,7 +222,7 @@ impl Reader {
         let mut step = (first.len() * 4).clamp(1, block);
         let (content, sender) = inflate::open(first)?;
         let scratch = self.cx.as_ref().map_or_else(sluice_store::scratch::folder, |cx| cx.scratch.clone());
-        let mut decoder = Opening::new(content, &self.input.info.key, self.input.reading.clone(), scratch);
+        let mut decoder = Opening::new(content, &input.info.key, input.reading.clone(), scratch);
         // A decoder that knows where its content ends need not come back to ask.
         let mut sender = Some(sender).filter(|_| chunks.size_hint().1 != Some(0));
         loop {
@@ -195,7 +230,7 @@ impl Reader {
             let read = move || (decoder.read(step, &mut collector), collector, decoder);
             (more, collector, decoder) = cpu::spawn(step, read).await;
             if collector.ready_bytes() >= block / 2 {
-                self.pass_on(&mut collector, fate).await?;
+                self.pass_on(input, &mut collector, fate).await?;
             }
             match more.map_err(std::io::Error::downcast::<Error>) {
                 Ok(true) => step = (step * 2).min(block),
@@ -218,35 +253,48 @@ impl Reader {
         Ok(collector)
     }
 
-    async fn pass_on(&self, collector: &mut Collector, fate: &mut Fate) -> Result<()> {
+    async fn pass_on(&mut self, input: &Input, collector: &mut Collector, fate: &mut Fate) -> Result<()> {
         let mut records = collector.take();
         note_damage(&mut records, fate);
         // A restart that skipped the damaged record would not know to keep the file whole.
         let resumable = *fate == Fate::Read;
         match (records.ranges.is_empty() && records.rejects.is_empty(), resumable) {
             (true, _) => Ok(()),
-            (false, true) => self.send(records, Mark::After(collector.count)).await,
-            (false, false) => self.send(records, Mark::Within).await,
+            (false, true) => self.send(input, records, Mark::After(collector.count)).await,
+            (false, false) => self.send(input, records, Mark::Within).await,
         }
     }
 
-    async fn end(&self, mut records: Records, mut fate: Fate) -> Result<()> {
+    async fn end(&mut self, input: &Input, mut records: Records, mut fate: Fate) -> Result<()> {
         note_damage(&mut records, &mut fate);
-        self.input.fate.get_or_init(|| fate);
-        self.send(records, Mark::End).await
+        input.fate.get_or_init(|| fate);
+        self.send(input, records, Mark::End).await
     }
 
-    async fn send(&self, records: Records, mark: Mark) -> Result<()> {
+    async fn send(&mut self, input: &Input, records: Records, mark: Mark) -> Result<()> {
+        let may_wait = mark == Mark::End && records.rejects.is_empty();
+        self.held.push(Unscanned { info: Arc::clone(&input.info), records, mark });
+        if may_wait && self.held_bytes() < self.sizes.block { Ok(()) } else { self.send_held().await }
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.held.iter().map(|block| block.records.text.len()).sum()
+    }
+
+    async fn send_held(&mut self) -> Result<()> {
+        if self.held.is_empty() {
+            return Ok(());
+        }
         let closed = || Error::Interrupted("the pipeline has ended".into());
         // A block of very long items waits for as much room as it takes.
-        let room = (records.text.len() / self.sizes.block).clamp(1, BLOCKS_AHEAD);
+        let room = (self.held_bytes() / self.sizes.block).clamp(1, BLOCKS_AHEAD);
         drop(self.sender.reserve_many(room).await.map_err(|_| closed())?);
-        self.sender.send(Unscanned { info: Arc::clone(&self.input.info), records, mark }).await.map_err(|_| closed())
+        self.sender.send(std::mem::take(&mut self.held)).await.map_err(|_| closed())
     }
 }
 
 /// None at the end, and once the object has vanished.
-async fn next_chunk(chunks: &mut BoxStream<'_, Result<Bytes, StoreError>>, fate: &mut Fate) -> Result<Option<Bytes>> {
+async fn next_chunk(chunks: &mut Chunks, fate: &mut Fate) -> Result<Option<Bytes>> {
     match chunks.try_next().await {
         Err(StoreError::NotFound(_) | StoreError::Changed(_)) => {
             *fate = Fate::Vanished;

@@ -122,6 +122,27 @@ fn an_input_that_is_deleted_or_overwritten_while_it_is_read_is_counted() {
 }
 
 #[test]
+fn tiny_files_that_are_read_together_each_keep_their_own_fate() {
+    simulate(async {
+        let (world, item) = (World::new(1), |id: &str| lines([json!({"id": id})]).into_bytes());
+        let cut_short = [gzip(item("c")), gzip(item("lost"))[..12].to_vec()].concat();
+        let contents = [item("a"), Vec::new(), cut_short.clone(), [b"{\n".to_vec(), item("d")].concat(), item("e")];
+        assert!(contents.concat().len() as u64 <= super::SIZES.chunk, "they make one group");
+        contents
+            .into_iter()
+            .enumerate()
+            .for_each(|(number, content)| world.bucket.put(&format!("in/{number}"), content));
+        let counts = world.drain(&slot(&files())).await.unwrap().counts;
+        assert_eq!(world.take_ids("out/").concat(), ["a", "c", "d", "e"]);
+        assert_eq!((counts.inputs, counts.rejected, counts.rejected_inputs), (5, 1, 1));
+        let rejects: Vec<_> = world.bucket.take("rejected/shop/2").into_iter().flat_map(|file| file.1).collect();
+        assert!(rejects.iter().map(|reject| reject["input"].as_str().unwrap()).eq(["in/2", "in/3"]), "{rejects:?}");
+        assert_eq!(world.bucket.content(rejects[0]["file"].as_str().unwrap()), cut_short);
+        assert!(world.bucket.keys("in/").is_empty());
+    });
+}
+
+#[test]
 fn with_max_inputs_per_loop_the_sources_of_files_take_turns() {
     simulate(async {
         let world = World::new(1);

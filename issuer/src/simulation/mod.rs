@@ -52,6 +52,8 @@ const SIZES: Sizes = Sizes {
     part: 250,
     commit_bytes: 700,
     commit_count: 3,
+    commit_inputs: 3,
+    most_inputs: 5,
     recent_ids: 12,
     snapshot_ids: 16,
     run_file: 500,

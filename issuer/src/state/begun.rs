@@ -43,7 +43,7 @@ impl Head {
     /// commit that began them may yet be taken back.
     pub fn consumed_files(&self) -> impl Iterator<Item = &FileTicket> {
         let removals = match &self.phase {
-            Phase::Publish(_, removing) | Phase::Remove(removing) => removing.removals.as_slice(),
+            Phase::Publish(_, removing) | Phase::Remove(removing) => &*removing.removals,
             Phase::Acknowledged => &[],
         };
         let held = self.state.held.iter().flat_map(|held| &held.removals);

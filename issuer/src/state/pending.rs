@@ -1,5 +1,7 @@
 //! What a commit has yet to do outside the head. This is a stored format.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use sluice_store::Upload;
 
@@ -63,7 +65,7 @@ impl From<Phase> for Option<StoredPhase> {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Removing {
-    pub removals: Vec<Removal>,
+    pub removals: Arc<[Removal]>,
     /// A file of seeds to push.
     pub seeds: Option<String>,
 }

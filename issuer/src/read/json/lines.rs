@@ -78,6 +78,10 @@ impl Before {
     }
 
     fn starts_object(self, line: &[u8], ahead: Ahead<'_>) -> Option<bool> {
+        // This spares the first line of each file of JSON Lines the count of its brackets.
+        if !wants_value(line) && ahead.line().is_some_and(|(second, _)| trim_start(second).starts_with(b"{")) {
+            return Some(false);
+        }
         let mut brackets = Brackets::default();
         line.iter().for_each(|byte| brackets.pass(*byte));
         if brackets.depth == 0 || brackets.in_string {
