@@ -27,6 +27,7 @@ STANDARD_JOB: Spec = {
     "dedupe": {"loadDeliveredIdsDays": 30},
     "output": {"folder": "out", "parallelOutputs": 4},
 }
+LARGE_BYTES = 10**9
 ENV = {**os.environ, "AWS_EC2_METADATA_DISABLED": "true"}
 
 
@@ -121,4 +122,4 @@ class Bench:
 
     def repeated(self, corpus: Corpus, spec: Spec = STANDARD_JOB) -> Figures:
         """The median of the rounds. A corpus of gigabytes is run once."""
-        return median([self.once(corpus, spec) for _ in range(self.rounds if corpus.size < 10**9 else 1)])
+        return median([self.once(corpus, spec) for _ in range(self.rounds if corpus.size < LARGE_BYTES else 1)])

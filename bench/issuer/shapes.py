@@ -1,6 +1,6 @@
 """The standard job on inputs of other shapes, and with steps."""
 
-from .measure import STANDARD_JOB, Bench, Spec
+from .measure import LARGE_BYTES, STANDARD_JOB, Bench, Figures, Spec, median
 
 STEPS: Spec = {
     "explodeInputItems": "products",
@@ -18,10 +18,14 @@ SHAPES: list[tuple[str, str, Spec]] = [
 
 
 def run(bench: Bench) -> None:
+    """The shapes take turns, so that a slow minute slows them all. A corpus of gigabytes is run once, at the end."""
+    rounds: dict[str, list[Figures]] = {label: [] for label, _, _ in SHAPES}
+    small = [shape for shape in SHAPES if bench.corpus(shape[1]).size < LARGE_BYTES]
+    for label, name, more in small * bench.rounds + [shape for shape in SHAPES if shape not in small]:
+        rounds[label].append(bench.once(bench.corpus(name), {**STANDARD_JOB, **more}))
     base = None
-    for label, name, more in SHAPES:
-        corpus = bench.corpus(name)
-        figures = bench.repeated(corpus, {**STANDARD_JOB, **more})
+    for label, name, _ in SHAPES:
+        corpus, figures = bench.corpus(name), median(rounds[label])
         rate = corpus.size / figures.wall / 1e6
         base = base or rate
         items = corpus.items / figures.wall
