@@ -59,12 +59,13 @@ def _import_module(name: str) -> ModuleType:
 def _import_file(path: Path) -> ModuleType:
     path = path.absolute()
     spec = importlib.util.spec_from_file_location(f"pipelet_{path.stem.replace('.', '_')}", path)
-    if not path.is_file() or spec is None or spec.loader is None:
+    if not path.is_file() or spec is None:
         raise NotAPipelet(f"there is no file {path}; a relative path starts at the working folder")
     _search_beside(path)
     os.environ[_FILE_VARIABLE] = str(path)
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    # The loader would leave a __pycache__ beside the file.
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     return module
 
 

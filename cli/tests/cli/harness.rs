@@ -62,7 +62,7 @@ impl Sandbox {
         let mut command = Command::new(env!("CARGO_BIN_EXE_sluice"));
         command.args(args).current_dir(self.0.path()).stdin(Stdio::null());
         command.env("AWS_EC2_METADATA_DISABLED", "true").env("KUBECONFIG", self.path("no-kubeconfig"));
-        command.env_remove("KUBERNETES_SERVICE_HOST");
+        command.env_remove("KUBERNETES_SERVICE_HOST").env_remove("PYTHONDONTWRITEBYTECODE");
         command
     }
 
