@@ -53,7 +53,6 @@ impl Commits {
         let tickets = work.consumed.iter().map(|consumed| consumed.ticket.clone()).collect();
         let earlier = self.last_finished.take();
         self.publishing = Some(AbortOnDropHandle::new(tokio::spawn(async move {
-            committer.adapt();
             let (state, phase) = committer.stage(work).await?;
             if let Some(earlier) = earlier {
                 earlier.await.map_err(|_| Error::Interrupted("the commit before was not finished".into()))?;

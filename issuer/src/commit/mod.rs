@@ -147,7 +147,6 @@ impl Committer {
     }
 
     pub async fn commit(&mut self, gathered: Gathered) -> Result<()> {
-        self.adapt();
         let (state, phase) = self.stage(gathered).await?;
         self.write_head_and_publish(state, phase).await?.finish().await
     }
@@ -162,7 +161,8 @@ impl Committer {
     }
 
     /// Stores all that has gathered, where nothing refers to it yet. Gives what the head is to hold.
-    async fn stage(&self, gathered: Gathered) -> Result<(State, Phase)> {
+    async fn stage(&mut self, gathered: Gathered) -> Result<(State, Phase)> {
+        self.adapt();
         let (files, cx) = (&self.files, &*self.files.cx);
         let mut state = self.state.clone();
         state.counts += gathered.counts;

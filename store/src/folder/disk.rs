@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     fmt::Write as _,
-    fs::{self, File, Metadata},
+    fs::{self, File},
     hash::{BuildHasher, RandomState},
     io::{self, ErrorKind, IoSliceMut, Read, Seek, SeekFrom, Write},
     ops::Range,
@@ -46,7 +46,7 @@ impl Disk {
     }
 
     pub(super) fn stat(&self, key: &str) -> Result<Option<Entry>, Fault> {
-        Ok(stat_in(CWD, self.path(key)?)?.map(|stat| entry(key.to_owned(), &stat)))
+        Ok(stat_at(&self.path(key)?)?.map(|stat| entry(key.to_owned(), &stat)))
     }
 
     pub(super) fn open(&self, key: &str) -> Result<File, Fault> {
@@ -202,8 +202,8 @@ fn remove(folder: &File, key: &str, version: Option<&Version>) -> Result<(), Fau
 fn check(path: &Path, condition: &Condition) -> Result<(), Fault> {
     let holds = match condition {
         Condition::Always => true,
-        Condition::Absent => file_metadata(path)?.is_none(),
-        Condition::Is(version) => stat_in(CWD, path)?.is_some_and(|stat| version_of(&stat) == *version),
+        Condition::Absent => stat_at(path)?.is_none(),
+        Condition::Is(version) => stat_at(path)?.is_some_and(|stat| version_of(&stat) == *version),
     };
     if holds { Ok(()) } else { Err(Fault::Changed) }
 }
@@ -227,7 +227,12 @@ pub(super) fn entry(key: String, stat: &Stat) -> Entry {
     Entry { key, size: stat.st_size as u64, version: version_of(stat), modified }
 }
 
-/// None unless it is a file. A path from an open folder takes less time to follow than one from the root.
+/// None unless it is a file.
+pub(super) fn stat_at(path: &Path) -> io::Result<Option<Stat>> {
+    stat_in(CWD, path)
+}
+
+/// The same. A path from an open folder takes less time to follow than one from the root.
 pub(super) fn stat_in(folder: impl AsFd, path: impl Arg) -> io::Result<Option<Stat>> {
     Ok(found(statat(folder, path, AtFlags::empty()).map_err(Into::into))?.filter(is_file))
 }
@@ -238,10 +243,6 @@ pub(super) fn stat_of(file: &File) -> io::Result<Stat> {
 
 fn is_file(stat: &Stat) -> bool {
     FileType::from_raw_mode(stat.st_mode).is_file()
-}
-
-pub(super) fn file_metadata(path: &Path) -> io::Result<Option<Metadata>> {
-    Ok(found(fs::metadata(path))?.filter(Metadata::is_file))
 }
 
 pub(super) fn found<T>(result: io::Result<T>) -> io::Result<Option<T>> {

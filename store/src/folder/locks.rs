@@ -3,13 +3,12 @@
 use std::{
     fs::{self, File, TryLockError},
     io,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
 use super::{
     Fault, OWN_PREFIX,
-    disk::{Disk, create_folder, file_metadata, parent},
+    disk::{Disk, create_folder, parent, stat_at, stat_of},
 };
 use crate::Lock;
 
@@ -30,8 +29,8 @@ impl Locked {
 
     /// The last holder may have removed or replaced the file after it was opened.
     pub(super) fn is_at(&self, path: &Path) -> io::Result<bool> {
-        let ours = self.0.metadata()?;
-        Ok(file_metadata(path)?.is_some_and(|theirs| theirs.ino() == ours.ino()))
+        let ours = stat_of(&self.0)?;
+        Ok(stat_at(path)?.is_some_and(|theirs| theirs.st_ino == ours.st_ino))
     }
 }
 

@@ -14,7 +14,7 @@ use rustix::fs::{XattrFlags, fgetxattr, fsetxattr};
 
 use super::{
     Fault, OWN_PREFIX,
-    disk::{Disk, create_new, file_metadata, found, parent, seal, sync_folder, unique_id},
+    disk::{Disk, create_new, found, parent, seal, stat_at, sync_folder, unique_id},
     locks::Locked,
 };
 use crate::{Condition, Found};
@@ -33,7 +33,7 @@ impl Disk {
         let id = unique_id();
         let path = self.staged(key, &id)?;
         // A name that is too long fails here, before anything is committed to it.
-        file_metadata(&self.path(key)?)?;
+        stat_at(&self.path(key)?)?;
         stamp(&create_new(&path)?, write_id.as_bytes());
         sync_folder(parent(&path))?;
         Ok(id)
@@ -78,7 +78,7 @@ impl Disk {
     }
 
     pub(super) fn upload_exists(&self, key: &str, id: &str) -> Result<bool, Fault> {
-        Ok(file_metadata(&self.staged(key, id)?)?.is_some())
+        Ok(stat_at(&self.staged(key, id)?)?.is_some())
     }
 
     pub(super) fn written_by(&self, key: &str, write_id: &str) -> Result<Found, Fault> {
