@@ -2,10 +2,7 @@
 
 use std::sync::Arc;
 
-use kube::{
-    Client,
-    runtime::events::{Recorder, Reporter},
-};
+use kube::{Client, runtime::events::Reporter};
 use sluice_crds::v1alpha1::{CronWorkflow, Issuer, Workflow};
 
 use crate::{
@@ -15,6 +12,7 @@ use crate::{
     issuer::SlotRecords,
     metrics::Metrics,
     pod::Pods,
+    recorder::Recorders,
     served::Served,
 };
 
@@ -30,7 +28,7 @@ pub struct Context {
     pub(crate) pool_promises: crate::workflow::Promises,
     pub(crate) served: Served,
     pub(crate) compute: Compute,
-    pub(crate) recorder: Recorder,
+    pub(crate) recorders: Recorders,
     pub(crate) metrics: Metrics,
 }
 
@@ -38,7 +36,7 @@ impl Context {
     pub fn new(client: Client, settings: Settings) -> Arc<Self> {
         let instance = settings.home.as_ref().map(|home| home.replica.clone());
         Arc::new(Self {
-            recorder: Recorder::new(client.clone(), Reporter { controller: "sluice.dev/operator".into(), instance }),
+            recorders: Recorders::new(client.clone(), Reporter { controller: "sluice.dev/operator".into(), instance }),
             pods: Pods::new(client.clone()),
             workflows: Objects::default(),
             cron_workflows: Objects::default(),

@@ -3,21 +3,18 @@
 use std::{
     collections::HashMap,
     fmt::Debug,
-    future::ready,
     panic::AssertUnwindSafe,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use futures::{FutureExt, StreamExt, channel::mpsc, stream};
+use futures::{FutureExt, StreamExt, channel::mpsc, future::OptionFuture};
 use jiff::Timestamp;
 use k8s_openapi::NamespaceResourceScope;
 use kube::{
     Resource, ResourceExt,
     core::{ObjectMeta, object::HasStatus},
     runtime::{
-        Controller,
-        controller::{Action, Error as ControllerError},
         reflector::{ObjectRef, Store, store::Writer},
         watcher,
     },
@@ -25,13 +22,18 @@ use kube::{
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 use sluice_graph::notifications::Notifying;
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep_until},
+};
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
 use crate::{
     Context, Error,
-    backlog::Backlog,
-    fair_share::{LargeObjects, Turns},
+    fair_share::LargeObjects,
     notify,
+    queue::Queue,
     stored::{self, Key, Stored},
     watch::{self, Change},
 };
@@ -58,10 +60,9 @@ pub(crate) trait Kind:
 pub(crate) struct Objects<K: Kind> {
     store: Store<Stored<K>>,
     writer: Mutex<Writer<Stored<K>>>,
-    wake: mpsc::UnboundedSender<ObjectRef<Stored<K>>>,
-    woken: tokio::sync::Mutex<mpsc::UnboundedReceiver<ObjectRef<Stored<K>>>>,
+    wake: mpsc::UnboundedSender<Key>,
+    woken: tokio::sync::Mutex<mpsc::UnboundedReceiver<Key>>,
     progress: Mutex<HashMap<Key, Progress>>,
-    turns: Turns,
 }
 
 /// How the last reconciliations of an object went. Losing it only resets a backoff or repeats a reconciliation.
@@ -78,9 +79,17 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Reconciles again at `time`, or at once if that has passed.
-pub(crate) fn requeue_at(time: Timestamp) -> Action {
-    Action::requeue(Timestamp::now().duration_until(time).try_into().unwrap_or_default())
+/// When an object is reconciled again, unless it is woken sooner.
+pub(crate) enum Again {
+    OnChange,
+    After(Duration),
+}
+
+impl Again {
+    /// At once if that time has passed.
+    pub fn at(time: Timestamp) -> Self {
+        Self::After(Timestamp::now().duration_until(time).try_into().unwrap_or_default())
+    }
 }
 
 impl<K: Kind> Default for Objects<K> {
@@ -89,14 +98,7 @@ impl<K: Kind> Default for Objects<K> {
         // The store is filled from several watches, so `Served` says when it is complete.
         writer.apply_watcher_event(&watcher::Event::InitDone);
         let (wake, woken) = mpsc::unbounded();
-        Self {
-            store: writer.as_reader(),
-            writer: writer.into(),
-            wake,
-            woken: woken.into(),
-            progress: Mutex::default(),
-            turns: Turns::new(CONCURRENCY),
-        }
+        Self { store: writer.as_reader(), writer: writer.into(), wake, woken: woken.into(), progress: Mutex::default() }
     }
 }
 
@@ -118,7 +120,7 @@ impl<K: Kind> Objects<K> {
     /// Has an object reconciled, if it exists.
     pub fn wake(&self, namespace: &str, name: &str) {
         // The receiver lives as long as the sender does.
-        _ = self.wake.unbounded_send(ObjectRef::new(name).within(namespace));
+        _ = self.wake.unbounded_send((namespace.to_owned(), name.to_owned()));
     }
 
     /// Has an object reconciled no later than `time`, whatever its reconciler asks for. It may be woken sooner.
@@ -129,7 +131,7 @@ impl<K: Kind> Objects<K> {
             return;
         }
         *alarm = Some(time);
-        let (wake, object) = (self.wake.clone(), ObjectRef::new(name).within(namespace));
+        let (wake, object) = (self.wake.clone(), (namespace.to_owned(), name.to_owned()));
         tokio::spawn(async move {
             while let Ok(wait) = Timestamp::now().duration_until(time).try_into() {
                 tokio::time::sleep(wait).await;
@@ -173,6 +175,8 @@ impl<K: Kind> Objects<K> {
                     lock(&self.writer).apply_watcher_event(&watcher::Event::Delete(Stored::clone(&old)));
                     lock(&self.progress).remove(&key);
                     large.remove(&key.0, &key.1);
+                    // This ends its timer, and forgets how a reconciliation that is under way ends.
+                    self.wake(&key.0, &key.1);
                     changed(Some(&old), None);
                 }
                 Change::Listed(namespace) => cx.note_listed(&namespace, &K::kind(&())),
@@ -192,10 +196,9 @@ impl<K: Kind> Objects<K> {
     }
 
     /// Counts a failure or ends a row of them, and gives the row's length.
-    fn count_failure(&self, object: &Stored<K>, failed: bool) -> u32 {
+    fn count_failure(&self, key: &Key, failed: bool) -> u32 {
         let mut progress = lock(&self.progress);
-        let key = stored::key(object);
-        let progress = if failed { Some(progress.entry(key).or_default()) } else { progress.get_mut(&key) };
+        let progress = if failed { Some(progress.entry(key.clone()).or_default()) } else { progress.get_mut(key) };
         progress.map_or(0, |progress| {
             progress.failures = if failed { progress.failures + 1 } else { 0 };
             progress.failures
@@ -207,54 +210,76 @@ impl<K: Kind> Objects<K> {
 /// sees only objects that were decoded, are not being deleted and are in a namespace that is allowed.
 pub(crate) async fn run<K: Kind, F>(cx: Arc<Context>, stop: CancellationToken, reconcile: fn(Arc<K>, Arc<Context>) -> F)
 where
-    F: Future<Output = Result<Action, Error>> + Send + 'static,
+    F: Future<Output = Result<Again, Error>> + Send + 'static,
 {
     let objects = K::objects(&cx);
-    let woken = std::mem::replace(&mut *objects.woken.lock().await, mpsc::unbounded().1);
-    let backlog = Arc::new(Mutex::new(Backlog::new(CONCURRENCY)));
-    let admitted = woken.filter({
-        let backlog = Arc::clone(&backlog);
-        move |object| ready(lock(&backlog).admit(object.namespace.as_deref().unwrap_or_default(), &object.name))
-    });
-    Controller::for_stream(stream::pending(), objects.store.clone())
-        .reconcile_on(admitted)
-        .graceful_shutdown_on(stop.cancelled_owned())
-        .run(move |object, cx| attempt(object, cx, reconcile), retry, cx.clone())
-        .for_each(|result| {
-            let ended = match result {
-                Ok((object, _)) => object.erase(),
-                Err(ControllerError::ObjectNotFound(object) | ControllerError::ReconcilerFailed(_, object)) => *object,
-                Err(ControllerError::QueueError(_) | ControllerError::RunnerError(_)) => return ready(()),
-            };
-            let namespace = ended.namespace.unwrap_or_default();
-            if let Some(next) = lock(&backlog).end(&namespace, &ended.name) {
-                objects.wake(&namespace, &next);
+    let mut woken = objects.woken.lock().await;
+    // An object that is woken several times at once is reconciled once.
+    let mut woken = woken.by_ref().ready_chunks(1024);
+    let (mut queue, mut running) = (Queue::new(CONCURRENCY), JoinSet::new());
+    loop {
+        tokio::select! {
+            () = stop.cancelled() => {}
+            Some(keys) = woken.next() => keys.into_iter().for_each(|key| queue.wake(key)),
+            Some(()) = OptionFuture::from(queue.first_timer().map(sleep_until)) => queue.pass_time(Instant::now()),
+            Some(ended) = running.join_next() => {
+                let (key, due) = ended.expect("a reconciler's panic is caught");
+                queue.end(key, due);
             }
-            ready(())
-        })
-        .await;
+        }
+        if stop.is_cancelled() {
+            break;
+        }
+        for key in queue.begin() {
+            let object = ObjectRef::<K>::new(&key.1).within(&key.0);
+            let span = tracing::info_span!("reconciling object", object.r#ref = %object);
+            running.spawn(attempt_or_retry(key, cx.clone(), reconcile).instrument(span));
+        }
+    }
+    running.join_all().await;
 }
 
-async fn attempt<K: Kind, F: Future<Output = Result<Action, Error>>>(
-    object: Arc<Stored<K>>,
+/// Gives the object back, with when it is due again.
+async fn attempt_or_retry<K: Kind, F: Future<Output = Result<Again, Error>>>(
+    key: Key,
     cx: Arc<Context>,
     reconcile: fn(Arc<K>, Arc<Context>) -> F,
-) -> Result<Action, Error> {
-    let objects = K::objects(&cx);
-    let (namespace, name) = stored::key(&*object);
-    // Timers and retries do not pass the backlog.
-    let _turn = objects.turns.wait(&namespace).await;
-    // It may have changed while it waited.
-    let current = objects.stored(&namespace, &name).filter(|object| {
-        cx.served.contains(&namespace) && object.meta().deletion_timestamp.is_none() && !objects.is_replaced(object)
-    });
-    let Some(object) = current else { return Ok(Action::await_change()) };
+) -> (Key, Option<Instant>) {
+    let delay = match attempt(&key, &cx, reconcile).await {
+        Ok(Again::OnChange) => None,
+        Ok(Again::After(delay)) => Some(delay),
+        Err(error) => {
+            let failures = K::objects(&cx).count_failure(&key, true);
+            let delay = Duration::from_millis(100 << failures.min(9));
+            match error {
+                Error::Outdated => tracing::debug!("{error}"),
+                _ => tracing::warn!(%error, retry_in_ms = delay.as_millis(), "reconciling failed"),
+            }
+            Some(delay)
+        }
+    };
+    (key, delay.and_then(|delay| Instant::now().checked_add(delay)))
+}
+
+async fn attempt<K: Kind, F: Future<Output = Result<Again, Error>>>(
+    key @ (namespace, name): &Key,
+    cx: &Arc<Context>,
+    reconcile: fn(Arc<K>, Arc<Context>) -> F,
+) -> Result<Again, Error> {
+    let objects = K::objects(cx);
+    let Some(object) = objects.stored(namespace, name) else {
+        lock(&objects.progress).remove(key);
+        return Ok(Again::OnChange);
+    };
+    if !cx.served.contains(namespace) || object.meta().deletion_timestamp.is_some() || objects.is_replaced(&object) {
+        return Ok(Again::OnChange);
+    }
     let began = Instant::now();
     let home = cx.settings.home.as_ref().filter(|home| !home.allow_objects);
     let is_at_home = home.is_some_and(|home| object.namespace().as_ref() == Some(&home.namespace));
     let serve = async {
-        if notify::step(&object, &cx).await? {
-            return Ok(Action::await_change());
+        if notify::step(&object, cx).await? {
+            return Ok(Again::OnChange);
         }
         match &*object {
             Stored::Undecodable(undecodable) => Err(undecodable.fault.clone().into()),
@@ -277,21 +302,11 @@ async fn attempt<K: Kind, F: Future<Output = Result<Action, Error>>>(
             Stored::Decoded(decoded) => json!(decoded.status()),
             Stored::Undecodable(undecodable) => undecodable.status(),
         };
-        result = cx.stall::<K>(object.meta(), &status, reason, message).await.map(|()| Action::await_change());
+        result = cx.stall::<K>(object.meta(), &status, reason, message).await.map(|()| Again::OnChange);
     }
     cx.metrics.reconciled(&K::kind(&()), &result, began.elapsed());
     if result.is_ok() {
-        objects.count_failure(&object, false);
+        objects.count_failure(key, false);
     }
     result
-}
-
-fn retry<K: Kind>(object: Arc<Stored<K>>, error: &Error, cx: Arc<Context>) -> Action {
-    let failures = K::objects(&cx).count_failure(&object, true);
-    let delay = Duration::from_millis(100 << failures.min(9));
-    match error {
-        Error::Outdated => tracing::debug!("{error}"),
-        _ => tracing::warn!(%error, retry_in_ms = delay.as_millis(), "reconciling failed"),
-    }
-    Action::requeue(delay)
 }

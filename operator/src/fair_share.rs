@@ -27,23 +27,19 @@ const MAX_NAMESPACE_BYTES: usize = 48 << 20;
 /// An object of up to this size is always served. A quota on the number of objects bounds those.
 const SMALL_OBJECT_BYTES: usize = 32 << 10;
 
-/// A queue for each namespace, from which a few at a time are served.
-pub(crate) struct Turns {
-    at_once: usize,
+/// A queue for each namespace, from which one at a time is served.
+#[derive(Default)]
+struct Turns {
     queues: Mutex<HashMap<String, Weak<Semaphore>>>,
 }
 
 impl Turns {
-    pub fn new(at_once: usize) -> Self {
-        Self { at_once, queues: Mutex::default() }
-    }
-
     /// The turn lasts until the result is dropped.
-    pub async fn wait(&self, namespace: &str) -> Option<OwnedSemaphorePermit> {
+    async fn wait(&self, namespace: &str) -> Option<OwnedSemaphorePermit> {
         let queue = {
             let mut queues = lock(&self.queues);
             queues.get(namespace).and_then(Weak::upgrade).unwrap_or_else(|| {
-                let queue = Arc::new(Semaphore::new(self.at_once));
+                let queue = Arc::new(Semaphore::new(1));
                 queues.retain(|_, queue| queue.strong_count() > 0);
                 queues.insert(namespace.to_owned(), Arc::downgrade(&queue));
                 queue
@@ -61,7 +57,7 @@ pub(crate) struct Compute {
 
 impl Default for Compute {
     fn default() -> Self {
-        Self { turns: Turns::new(1), validations: Semaphore::new(VALIDATIONS_AT_ONCE) }
+        Self { turns: Turns::default(), validations: Semaphore::new(VALIDATIONS_AT_ONCE) }
     }
 }
 

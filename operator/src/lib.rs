@@ -1,9 +1,8 @@
 //! The Kubernetes controllers: watch, decide, build pods and write status.
 //!
 //! Start with `run`, which wires the watches to the three controllers `workflow`, `cron` and `issuer`. `controller` has
-//! what they share, and `fair_share` and `served` keep one namespace from holding up another.
+//! what they share, and `queue`, `fair_share` and `served` keep one namespace from holding up another.
 
-mod backlog;
 mod context;
 mod controller;
 mod cron;
@@ -14,6 +13,8 @@ mod leader;
 mod metrics;
 mod notify;
 pub mod pod;
+mod queue;
+mod recorder;
 mod run;
 mod served;
 mod settings;

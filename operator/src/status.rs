@@ -123,7 +123,7 @@ impl Context {
             action: format!("{reason}-{}", crate::pod::digest(note)),
             secondary: None,
         };
-        if let Err(error) = self.recorder.publish(&event, &object).await {
+        if let Err(error) = self.recorders.for_one_event().publish(&event, &object).await {
             tracing::warn!(error = describe(&error), "an event was not published");
         }
     }

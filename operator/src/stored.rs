@@ -44,12 +44,6 @@ impl<'de, K> Deserialize<'de> for Unparsed<K> {
     }
 }
 
-impl<'de, K: Resource + DeserializeOwned> Deserialize<'de> for Stored<K> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Unparsed::deserialize(deserializer).map(Unparsed::decode)
-    }
-}
-
 /// Leaves out two fields that are as large and as deep as the spec, and that nothing here reads.
 fn parse_metadata(text: &str) -> serde_json::Result<ObjectMeta> {
     let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(text)?;

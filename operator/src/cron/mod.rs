@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{
     Api, Resource, ResourceExt,
     api::{DeleteParams, PostParams, Preconditions},
-    runtime::{controller::Action, events::EventType},
+    runtime::events::EventType,
 };
 use sluice_crds::v1alpha1::{
     ConcurrencyPolicy, CronWorkflow, CronWorkflowStatus, Schedule, Standing, TICK_ANNOTATION, Workflow, WorkflowPhase,
@@ -18,7 +18,7 @@ use sluice_model::{Invalid, PastRun, RunTime};
 
 use crate::{
     Context, Error,
-    controller::requeue_at,
+    controller::Again,
     error::{describe, unless_gone},
     notify,
     pod::{digest, label_value, shorten},
@@ -31,7 +31,7 @@ const CRON_LABEL: &str = "sluice.dev/cron-workflow";
 const LONGEST_SLEEP: SignedDuration = SignedDuration::from_mins(10);
 const RETRY_REFUSED_RUN: SignedDuration = SignedDuration::from_secs(15);
 
-pub(crate) async fn reconcile(cron: Arc<CronWorkflow>, cx: Arc<Context>) -> Result<Action, Error> {
+pub(crate) async fn reconcile(cron: Arc<CronWorkflow>, cx: Arc<Context>) -> Result<Again, Error> {
     let shared = (cron.clone(), cx.clone());
     let namespace = cron.namespace().unwrap_or_default();
     let schedule = cx.compute.validate(&namespace, move || validate(&shared.0, &shared.1)).await?;
@@ -92,7 +92,7 @@ pub(crate) async fn reconcile(cron: Arc<CronWorkflow>, cx: Arc<Context>) -> Resu
     for run in surplus(&cron, &runs).into_iter().filter(|run| notify::is_told(run, Some(&cron))) {
         delete(run, &api).await?;
     }
-    Ok(requeue_at(wake_at))
+    Ok(Again::at(wake_at))
 }
 
 /// What a schedule shows of the first of its active runs that cannot go on.

@@ -10,7 +10,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
-use kube::{ResourceExt, runtime::controller::Action, runtime::events::EventType};
+use kube::{ResourceExt, runtime::events::EventType};
 use sluice_crds::v1alpha1::{Issuer, IssuerActivity, IssuerStatus};
 use sluice_model::SlotStatus;
 
@@ -20,9 +20,9 @@ use self::{
     slot_records::IssuerRecords,
     wanted::{Refusal, Wanted, WantedSlot},
 };
-use crate::{Context, Error, error::describe, pod};
+use crate::{Context, Error, controller::Again, error::describe, pod};
 
-pub(crate) async fn reconcile(issuer: Arc<Issuer>, cx: Arc<Context>) -> Result<Action, Error> {
+pub(crate) async fn reconcile(issuer: Arc<Issuer>, cx: Arc<Context>) -> Result<Again, Error> {
     let plan = {
         let (issuer, cx) = (issuer.clone(), cx.clone());
         move || wanted::plan(&issuer, neighbours::arranged(&issuer, &cx), &cx.settings)
@@ -48,9 +48,9 @@ pub(crate) async fn reconcile(issuer: Arc<Issuer>, cx: Arc<Context>) -> Result<A
     pods.values().filter_map(|pod| slot::final_report(pod)).for_each(|report| status.note_last_counts(&report));
     cx.write_status(&*issuer, &status).await?;
     Ok(match (idle, changing) {
-        (true, _) => Action::await_change(),
-        (false, true) => Action::requeue(Duration::from_secs(1)),
-        (false, false) => Action::requeue(slot_records::POLL_INTERVAL),
+        (true, _) => Again::OnChange,
+        (false, true) => Again::After(Duration::from_secs(1)),
+        (false, false) => Again::After(slot_records::POLL_INTERVAL),
     })
 }
 

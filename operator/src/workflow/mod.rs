@@ -23,10 +23,7 @@ mod validate;
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use kube::{
-    ResourceExt,
-    runtime::{controller::Action, events::EventType},
-};
+use kube::{ResourceExt, runtime::events::EventType};
 use sluice_crds::v1alpha1::{TaskPhase, Workflow, WorkflowStatus};
 
 pub(crate) use self::{
@@ -36,7 +33,7 @@ pub(crate) use self::{
     pools::{Promises, note_change, wake_waiters},
     validate::fault_in,
 };
-use crate::{Context, Error, controller::requeue_at};
+use crate::{Context, Error, controller::Again};
 
 /// Calls about one Workflow's pods that are made at once.
 const CALLS_AT_ONCE: usize = 16;
@@ -44,7 +41,7 @@ const CALLS_AT_ONCE: usize = 16;
 /// Nothing that we watch tells when a quota is lifted, so a refused pod is offered again this often.
 const OFFER_AGAIN: Duration = Duration::from_secs(5);
 
-pub(crate) async fn reconcile(stored: Arc<Workflow>, cx: Arc<Context>) -> Result<Action, Error> {
+pub(crate) async fn reconcile(stored: Arc<Workflow>, cx: Arc<Context>) -> Result<Again, Error> {
     let (namespace, before) = (stored.namespace().unwrap_or_default(), stored.status.clone().unwrap_or_default());
     let (workflow, schedule_generation) = correction::in_force(stored, &cx);
     let cache = cx.workflow_caches.of(&workflow);
@@ -76,7 +73,7 @@ pub(crate) async fn reconcile(stored: Arc<Workflow>, cx: Arc<Context>) -> Result
     }
     let offer_at = Timestamp::now().checked_add(OFFER_AGAIN).ok().filter(|_| refused);
     let wake_at = [plan.wake_at, seen.look_again, offer_at, stall_at, expire_at].into_iter().flatten().min();
-    Ok(wake_at.map_or_else(Action::await_change, requeue_at))
+    Ok(wake_at.map_or(Again::OnChange, Again::at))
 }
 
 async fn publish_events(
