@@ -36,19 +36,30 @@ fn main() -> ExitCode {
     exit::code(run(cli.command))
 }
 
-/// glibc keeps up to eight heaps for each core of the node, and what is freed in one cannot be used by another. Blocks
-/// of items pass from thread to thread, so one heap for each usable core takes a third less memory, and no more time.
+/// Blocks of items pass from thread to thread, and are freed as fast as they are made.
 #[cfg(target_env = "gnu")]
 #[allow(unsafe_code)]
-fn limit_heaps() {
-    let cores = sluice_issuer::cpu::threads() as i32;
-    // SAFETY: it takes only numbers, and no other thread has started.
-    unsafe { nix::libc::mallopt(nix::libc::M_ARENA_MAX, cores) };
+fn tune_heaps() {
+    use nix::libc::{M_ARENA_MAX, M_MMAP_THRESHOLD, M_MXFAST, M_TRIM_THRESHOLD, mallopt};
+    let settings = [
+        // The default is eight heaps for each core of the node, and what is freed in one cannot be used by another.
+        (M_ARENA_MAX, sluice_issuer::cpu::threads() as i32),
+        // Memory that goes back to the kernel costs a fault for each page when it is needed again. glibc raises its
+        // thresholds to these by itself, as it frees larger blocks.
+        (M_MMAP_THRESHOLD, 32 << 20),
+        (M_TRIM_THRESHOLD, 64 << 20),
+        // Small chunks that are kept unmerged would all be merged at the next large request.
+        (M_MXFAST, 0),
+    ];
+    for (setting, value) in settings {
+        // SAFETY: it takes only numbers, and no other thread has started.
+        unsafe { mallopt(setting, value) };
+    }
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     #[cfg(target_env = "gnu")]
-    limit_heaps();
+    tune_heaps();
     // Tokio starts a worker for each CPU that the standard library finds, which honours a cgroup's CPU limit.
     let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
     let result = runtime.block_on(command.run(<Cli as clap::CommandFactory>::command));

@@ -32,7 +32,7 @@ pub fn read_file(store: &Arc<dyn Store>, entry: Entry) -> Blocks {
 /// The same, as an issuer with these settings would.
 pub fn read_file_as(store: &Arc<dyn Store>, entry: Entry, reading: &Reading) -> Blocks {
     let (url, info) = (store.url(&entry.key), InputInfo { key: entry.key.clone(), ..InputInfo::default() });
-    let input = Arc::new(Input { reading: reading.clone(), ..Input::new(Ticket::File(entry.into()), info) });
+    let input = Arc::new(Input { reading: reading.clone(), ..Input::new(Ticket::File(Arc::new(entry.into())), info) });
     let blocks = read::scan(read::start_file(store, Arc::clone(&input)));
     let damage = futures::stream::iter([()]).filter_map(move |()| {
         std::future::ready(match input.fate.get() {

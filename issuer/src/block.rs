@@ -173,6 +173,7 @@ impl Block {
     pub(crate) fn scan(&mut self, text: Vec<u8>, records: &[(u64, Range<usize>)]) {
         self.text = text;
         self.entries.reserve(records.len());
+        self.members.reserve((self.text.len() / 64).min(256));
         self.ledger.counts.read += records.len() as u64;
         for (line, range) in records {
             if let Err(fault) = self.add(range.clone(), Origin { line: *line, ..Origin::default() }) {
@@ -253,6 +254,11 @@ impl Block {
     pub fn item(&self, index: usize) -> (Item<'_>, &Origin) {
         let entry = &self.entries[index];
         (Item { text: &self.text[entry.text.clone()], members: &self.members[entry.members.clone()] }, &entry.origin)
+    }
+
+    /// Reads the text from end to end, which brings it into this core's cache far sooner than scattered reads would.
+    pub(crate) fn warm(&self) {
+        std::hint::black_box(self.text.iter().step_by(64).fold(0, |all, byte| all ^ byte));
     }
 
     /// The size of the block's text.

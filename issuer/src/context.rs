@@ -11,6 +11,8 @@ use crate::{Control, block::BLOCK_BYTES, block::Seed, error::Result, redis::Serv
 /// How many small requests are made at once.
 pub(crate) const REQUESTS: usize = 32;
 
+pub(crate) const LONG_PAGE: usize = 10_000;
+
 pub(crate) struct Context {
     pub slot: SlotSpec,
     pub control: Control,
@@ -37,6 +39,9 @@ pub(crate) trait Frontier: Send + Sync {
 /// Thresholds that only the simulation changes, so that small data crosses them all.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sizes {
+    /// A listing of the input starts with a short page, so that reading starts soon.
+    pub first_page: usize,
+    pub page: usize,
     /// One read of an input.
     pub chunk: u64,
     pub block: usize,
@@ -64,6 +69,8 @@ pub(crate) struct Sizes {
 impl Sizes {
     pub fn new(max_memory: u64) -> Self {
         Self {
+            first_page: 1000,
+            page: LONG_PAGE,
             chunk: 4 << 20,
             block: BLOCK_BYTES,
             piece: 384 << 10,

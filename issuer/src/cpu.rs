@@ -1,6 +1,7 @@
 //! The threads that inflate, scan and deflate: as many as the process has cores, or as its CPU limit allows.
 
 use std::{
+    collections::VecDeque,
     future::{Future, Ready, ready},
     num::NonZero,
     panic::{self, AssertUnwindSafe},
@@ -76,5 +77,50 @@ pub fn map<A: Send + 'static, B: Send + 'static>(
         let work = Arc::clone(&work);
         spawn(bytes(&element), move || Ok(work(element)))
     };
-    stream.map_ok(start).try_buffered(threads() + 1).boxed()
+    in_order(stream.map_ok(start).boxed(), threads() + 1)
+}
+
+/// The results of work that goes on whether or not it is awaited, of which `most` pieces are under way at once. It takes
+/// less time than `try_buffered`, which has to poll them all.
+pub(crate) fn in_order<T, F: Future<Output = Result<T, Error>> + Unpin + Send + 'static>(
+    started: BoxStream<'static, Result<F, Error>>,
+    most: usize,
+) -> BoxStream<'static, Result<T, Error>> {
+    let (mut started, mut under_way) = (started.fuse(), VecDeque::new());
+    let poll = move |context: &mut Context<'_>| {
+        while under_way.len() < most
+            && let Poll::Ready(Some(work)) = started.poll_next_unpin(context)?
+        {
+            under_way.push_back(work);
+        }
+        let Some(first) = under_way.front_mut() else {
+            return if started.is_done() { Poll::Ready(None) } else { Poll::Pending };
+        };
+        let result = std::task::ready!(first.poll_unpin(context));
+        under_way.pop_front();
+        Poll::Ready(Some(result))
+    };
+    futures::stream::poll_fn(poll).boxed()
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::stream;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn results_keep_their_order_and_only_a_few_pieces_of_work_are_under_way() {
+        let (senders, receivers): (Vec<_>, Vec<_>) = (0..3).map(|_| oneshot::channel()).unzip();
+        let (start, started) = mpsc::channel();
+        let work = stream::iter(receivers).map(move |receiver| {
+            start.send(()).unwrap();
+            Ok(receiver.map(|number| Ok(number.unwrap())))
+        });
+        let mut results = in_order(work.boxed(), 2);
+        assert!(results.next().now_or_never().is_none());
+        assert_eq!(started.try_iter().count(), 2);
+        senders.into_iter().enumerate().rev().for_each(|(number, sender)| sender.send(number).unwrap());
+        assert_eq!(results.try_collect::<Vec<_>>().await.unwrap(), [0, 1, 2]);
+    }
 }

@@ -2,15 +2,14 @@
 //! commit will hold. It does no storage I/O.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{HashMap, HashSet},
     mem,
     sync::Arc,
     time::Duration,
 };
 
 use jiff::Timestamp;
-use sluice_model::{Counts, Slot, clean_folder, issuer::Output};
-use sluice_store::JobRecord;
+use sluice_model::{Counts, clean_folder, issuer::Output};
 
 use crate::{
     Error,
@@ -23,12 +22,11 @@ use crate::{
     file_names::{format_time, safe_name},
     fingerprint::Fingerprint,
     input::{self, Consumed},
-    json,
     measure::Measure,
-    output::{AbsentColumns, Batches, Routed, Spool},
+    output::{AbsentColumns, Batches, Lanes, Routed, Spool},
     read::{Fate, Input},
     rejects::{RejectRecord, stage_name},
-    state::{Destination, JobName, Lane, Partial, State, Ticket},
+    state::{Destination, Lane, Partial, State, Ticket},
     traceback::headline,
 };
 
@@ -55,7 +53,8 @@ pub(crate) struct Sequencer {
     is_drained: bool,
     batches: Batches,
     rejects: Batches,
-    slots: Vec<Slot>,
+    /// None without an output.
+    lanes: Option<Lanes>,
     named_by_job: bool,
     /// All but the batches and the ids of the next commit.
     work: Gathered,
@@ -95,7 +94,7 @@ impl Sequencer {
             is_drained: false,
             batches,
             rejects: Batches::new(cx, &spool, Destination::Rejects, 10_000),
-            slots: output.map(Output::slots).unwrap_or_default(),
+            lanes: output.map(Lanes::new),
             named_by_job: output.is_some_and(Output::is_named_by_job),
             work: Gathered::default(),
             seed_bytes: 0,
@@ -187,30 +186,24 @@ impl Sequencer {
     }
 
     fn issue(&mut self, routed: &Routed, now: Timestamp) -> Result<()> {
-        let Some(output) = &self.cx.slot.spec.output else { return Ok(()) };
-        let sources: Vec<_> = routed.sources.iter().map(|source| json::identity(source)).collect();
-        for source in &sources {
+        let Some(lanes) = &mut self.lanes else { return Ok(()) };
+        for source in lanes.enter(routed, &self.batches) {
             match self.active.get_mut(source) {
                 Some(last) => *last = now,
                 None => _ = self.active.insert(source.clone(), now),
             }
         }
-        let job = routed.input.job.as_ref().filter(|_| self.named_by_job);
-        let lane = |slot: u32, source: &str| lane(output, self.slots.get(slot as usize), source, job.map(|job| &**job));
-        let (mut lanes, mut start) = (BTreeMap::new(), 0);
         let ids = routed.ids();
         let mut are_new = self.history.admit_after_lookup(&ids, &routed.issued_on)?;
         are_new.resize(routed.rows.len(), true);
         if let Some((measure, items)) = self.measure.as_mut().zip(routed.items.as_ref()) {
             measure.add(routed.rows.iter().map(|row| items.item(row.item as usize).0), &ids, &are_new)?;
         }
+        let mut start = 0;
         for (row, is_new) in routed.rows.iter().zip(are_new) {
             let text = &routed.text[mem::replace(&mut start, row.end)..row.end];
             if is_new {
-                let source = &sources[row.source as usize];
-                let index =
-                    lanes.entry((row.slot, row.source)).or_insert_with(|| self.batches.index(lane(row.slot, source)));
-                self.batches.push(*index, text, source, now);
+                lanes.push(&mut self.batches, row, text, now);
                 self.work.counts.issued += 1;
             } else {
                 self.work.counts.duplicates += 1;
@@ -309,11 +302,11 @@ impl Sequencer {
         self.flush_all();
         let slot = &self.cx.slot;
         let is_first = slot.slot.as_ref() == slot.slots.first();
-        if let Some(output) =
-            slot.spec.output.as_ref().filter(|output| output.write_empty && is_first && self.intake.is_none())
+        let writes_empty = slot.spec.output.as_ref().is_some_and(|output| output.write_empty);
+        if let Some(lanes) = self.lanes.as_ref().filter(|_| writes_empty && is_first && self.intake.is_none())
             && !(has_batches || self.has_closed_batches())
         {
-            self.batches.close_empty(lane(output, self.slots.first(), &input::default_source(&self.cx), None));
+            self.batches.close_empty(lanes.of_empty(&input::default_source(&self.cx)));
         }
         // The last commit of a run that holds its work back says that it is the last.
         self.is_drained = true;
@@ -394,16 +387,5 @@ impl Sequencer {
             progress: self.measure.as_mut().map(|measure| measure.cut(taken, self.is_drained)),
             ..mem::take(&mut self.work)
         }
-    }
-}
-
-fn lane(output: &Output, slot: Option<&Slot>, source: &str, job: Option<&JobRecord>) -> Lane {
-    Lane {
-        slot: slot.cloned(),
-        source: output.separate_by_source.then(|| source.to_owned()),
-        job: job.map(|job| JobName { key: job.key.clone(), spider: job.spider.clone(), args: job.args.clone() }),
-        format: output.format,
-        columns: output.columns.clone(),
-        style: output.style(),
     }
 }

@@ -4,6 +4,7 @@
 mod error;
 mod folder;
 mod jobs;
+mod pieces;
 mod probe;
 mod s3;
 pub mod scratch;
@@ -11,6 +12,7 @@ mod store;
 
 pub use error::*;
 pub use jobs::*;
+pub use pieces::Pieces;
 pub use probe::{Finding, Need, Report, Role, Verdict};
 pub use store::*;
 

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sluice_model::Storage;
 
-use crate::{Error, Report, Result, Role, folder::Folder, s3::Bucket};
+use crate::{Error, Pieces, Report, Result, Role, folder::Folder, s3::Bucket};
 
 /// Every part of an upload but the last has at least this size, as S3 requires.
 pub const MIN_PART_BYTES: usize = 5 << 20;
@@ -82,8 +82,19 @@ pub trait Store: Debug + Send + Sync {
     /// Exactly these bytes of an object. Fails with `Changed` unless it still has `version`, where one is given.
     async fn read(&self, key: &str, version: Option<&Version>, range: Range<u64>) -> Result<Bytes>;
 
+    /// Reads small objects whole, each given with its version and size, where doing many at once is cheaper. Gives None
+    /// for each that it has not read, of which [`Self::read`] tells more, and for an empty one.
+    async fn read_many(&self, objects: Vec<(String, Version, u64)>) -> Vec<Option<Bytes>> {
+        vec![None; objects.len()]
+    }
+
     /// Fails with `Changed` when the condition does not hold.
     async fn put(&self, key: &str, data: Bytes, condition: Condition) -> Result<Version>;
+
+    /// As [`Self::put`], with no condition.
+    async fn put_pieces(&self, key: &str, data: Pieces) -> Result<Version> {
+        self.put(key, data.join(), Condition::Always).await
+    }
 
     /// A missing object is no error. Fails with `Changed`, and leaves the object, when it no longer has `version`.
     /// It is durable before any later `put`, `copy` or `complete_upload` through this store takes effect.
@@ -101,7 +112,7 @@ pub trait Store: Debug + Send + Sync {
     async fn begin_upload(&self, key: &str, write_id: &str) -> Result<Upload>;
 
     /// Stores part `number`, counted from 1 and sent in order, and returns its tag. Sending it again replaces it.
-    async fn put_part(&self, upload: &Upload, number: u32, data: Bytes) -> Result<String>;
+    async fn put_part(&self, upload: &Upload, number: u32, data: Pieces) -> Result<String>;
 
     /// Makes the object appear, in one try: only after `Unavailable` may a call that failed have taken effect. No error
     /// says whether an earlier call did, which is for [`Self::written_by`] to tell.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::future::join_all;
-use sluice_store::{Condition::*, Error, Found, MIN_PART_BYTES, Role, Store, Upload};
+use sluice_store::{Condition::*, Error, Found, MIN_PART_BYTES, Pieces, Role, Store, Upload};
 
 /// Gives each rule an empty store of its own.
 pub async fn keeps_the_store_contract(open: impl AsyncFn(&str) -> Arc<dyn Store>) {
@@ -117,7 +117,9 @@ async fn any_name_can_be_written_listed_and_copied(store: &dyn Store) {
 
 async fn an_upload_is_hidden_until_it_is_completed_and_that_happens_once(store: &dyn Store) {
     let (upload, first) = (store.begin_upload("out/a b", "id").await.unwrap(), Bytes::from(vec![b'1'; MIN_PART_BYTES]));
-    let mut tags = vec![store.put_part(&upload, 1, first.clone()).await.unwrap()];
+    let mut pieces = Pieces::from(first.slice(..10));
+    pieces.push(first.slice(10..));
+    let mut tags = vec![store.put_part(&upload, 1, pieces).await.unwrap()];
     store.put_part(&upload, 2, "replaced".into()).await.unwrap();
     tags.push(store.put_part(&upload, 2, "2".into()).await.unwrap());
     assert!(store.upload_exists(&upload).await.unwrap() && keys(store, "", None, 9).await.is_empty());

@@ -103,7 +103,7 @@ async fn keep(files: &SlotFiles, Named { key, batch, .. }: Named, memory: &PartM
     let mut parts = parts_of(files, batch, memory).await;
     while let Some(part) = parts.try_next().await? {
         let (name, data) = (files.new_name("part"), part.clone());
-        let hashing = hash.map(|hash| cpu::spawn(data.len(), move || hash.chain_update(&data)));
+        let hashing = hash.map(|hash| cpu::spawn(data.len(), move || data.iter().fold(hash, Sha256::chain_update)));
         held.bytes += part.len() as u64;
         files.put(&name, part).await?;
         held.staged.copy.push(name);

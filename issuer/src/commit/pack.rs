@@ -1,8 +1,9 @@
 //! Stores what is not yet in a full batch. Open batches refer to packs, so a commit writes only what is new.
 
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt, stream, stream::FuturesUnordered};
+use futures::{Stream, StreamExt, TryStreamExt, stream, stream::FuturesUnordered};
 use indexmap::IndexMap;
+use sluice_store::Pieces;
 
 use crate::{
     context::REQUESTS,
@@ -13,6 +14,9 @@ use crate::{
 
 /// A batch's short tail is written again with its new bytes, up to this size, so that a trickle leaves few extents.
 const MAX_REWRITTEN_BYTES: u64 = 1 << 20;
+
+/// So many of a batch's extents are read at once, if together they are no longer than this share of a part.
+const SHORT_EXTENTS: usize = 4;
 
 /// A batch, with the bytes that follow its extents.
 pub(super) struct Batch {
@@ -38,31 +42,28 @@ pub(super) async fn sort_cuts(cuts: Vec<Cut>, open: &mut Vec<OpenBatch>) -> Resu
     Ok((closed, grown))
 }
 
-pub(super) async fn read_extent(files: &SlotFiles, extent: &Extent) -> Result<Bytes> {
-    let (cx, key) = (&files.cx, files.paths.file(&extent.file));
-    Ok(cx.retry(|| cx.store.read(&key, None, extent.start..extent.start + extent.length)).await?)
+/// The bytes of each, in order.
+pub(super) fn read_extents(files: &SlotFiles, extents: Vec<Extent>) -> impl Stream<Item = Result<Bytes>> {
+    let read = move |extent: Extent| async move {
+        let (cx, key) = (&files.cx, files.paths.file(&extent.file));
+        Ok(cx.retry(|| cx.store.read(&key, None, extent.start..extent.start + extent.length)).await?)
+    };
+    let longest = extents.iter().map(|extent| extent.length as usize).fold(1, usize::max);
+    stream::iter(extents).map(read).buffered((files.cx.sizes.part / SHORT_EXTENTS / longest).clamp(1, SHORT_EXTENTS))
 }
 
 /// Writes the batches' new bytes to packs, and puts the batches back in `open`.
 pub(super) async fn pack(files: &SlotFiles, mut grown: Vec<Batch>, open: &mut Vec<OpenBatch>) -> Result<()> {
     let tails: Vec<_> = grown.iter_mut().map(take_tail).collect();
-    let read_tail = |tail: Vec<Extent>| async move {
-        let mut data = Vec::new();
-        for extent in &tail {
-            data.push(Piece::Memory(read_extent(files, extent).await?));
-        }
-        Ok::<_, crate::Error>(data)
-    };
+    let read_tail = |tail| read_extents(files, tail).map_ok(Piece::Memory).try_collect::<Vec<_>>();
     let mut tails = stream::iter(tails).map(read_tail).buffered(REQUESTS).boxed();
     let mut puts = FuturesUnordered::new();
-    let put = |name: String, data: Vec<u8>| async move { files.put(&name, data.into()).await };
-    let mut current: Option<(String, Vec<u8>)> = None;
-    let mut left: u64 = grown.iter().flat_map(|batch| &batch.pieces).map(Piece::len).sum();
+    let put = |name: String, data: Pieces| async move { files.put(&name, data).await };
+    let mut current: Option<(String, Pieces)> = None;
     for Batch { stored: mut batch, pieces, .. } in grown {
         for piece in tails.try_next().await?.into_iter().flatten().chain(pieces) {
             let data = piece.into_bytes().await?;
-            let size = left.min(files.cx.sizes.pack) as usize + files.cx.sizes.piece;
-            let (name, pack) = current.get_or_insert_with(|| (files.new_name("pack"), Vec::with_capacity(size)));
+            let (name, pack) = current.get_or_insert_with(|| (files.new_name("pack"), Pieces::default()));
             match batch.extents.last_mut().filter(|last| last.file == *name) {
                 Some(last) => last.length += data.len() as u64,
                 None => batch.extents.push(Extent {
@@ -71,8 +72,7 @@ pub(super) async fn pack(files: &SlotFiles, mut grown: Vec<Batch>, open: &mut Ve
                     length: data.len() as u64,
                 }),
             }
-            pack.extend_from_slice(&data);
-            left = left.saturating_sub(data.len() as u64);
+            pack.push(data);
             if let Some((name, pack)) = current.take_if(|(_, pack)| pack.len() as u64 >= files.cx.sizes.pack) {
                 puts.push(put(name, pack));
                 if puts.len() > 1 {

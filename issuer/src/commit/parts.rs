@@ -1,13 +1,14 @@
 //! Cuts a closed batch's file into the parts of an upload.
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use futures::{
     StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
+use sluice_store::Pieces;
 use tokio::sync::Semaphore;
 
-use super::pack::{Batch, read_extent};
+use super::pack::{Batch, read_extents};
 use crate::{
     context::Context,
     error::Result,
@@ -35,34 +36,28 @@ pub(super) async fn parts_of<'a>(
     files: &'a SlotFiles,
     batch: Batch,
     memory: &'a PartMemory,
-) -> BoxStream<'a, Result<Bytes>> {
+) -> BoxStream<'a, Result<Pieces>> {
     let lengths = batch.stored.extents.iter().map(|extent| extent.length).chain(batch.pieces.iter().map(Piece::len));
     let (size, least) = (lengths.sum::<u64>() as usize, files.cx.sizes.part);
     let permit = memory.0.acquire_many(size.min(least) as u32).await;
-    let stored =
-        stream::iter(batch.stored.extents).then(move |extent| async move { read_extent(files, &extent).await });
+    let stored = read_extents(files, batch.stored.extents);
     let new = stream::iter(batch.pieces).then(|piece| async { Ok(piece.into_bytes().await?) });
     let file = batch_file(&batch.stored.lane, stored.chain(new).boxed());
-    equal_parts(file, size, least.max(size / MAX_PARTS)).inspect(move |_| _ = &permit).boxed()
+    equal_parts(file, least.max(size / MAX_PARTS)).inspect(move |_| _ = &permit).boxed()
 }
 
 /// All parts but the last have exactly `part_size` bytes, as R2 requires. An empty file has one empty part.
-fn equal_parts(
-    file: BoxStream<'_, Result<Bytes>>,
-    estimate: usize,
-    part_size: usize,
-) -> impl stream::Stream<Item = Result<Bytes>> {
-    stream::try_unfold((file.fuse(), Bytes::new(), 0_usize), move |(mut file, mut rest, number)| async move {
-        let expected = estimate.saturating_sub(number * part_size) + 1024;
-        let mut part = BytesMut::with_capacity(part_size.min(expected));
+fn equal_parts(file: BoxStream<'_, Result<Bytes>>, part_size: usize) -> impl stream::Stream<Item = Result<Pieces>> {
+    stream::try_unfold((file.fuse(), Bytes::new(), true), move |(mut file, mut rest, is_first)| async move {
+        let mut part = Pieces::default();
         while part.len() < part_size {
             if rest.is_empty() {
                 let Some(more) = file.try_next().await? else { break };
                 rest = more;
             }
-            part.extend_from_slice(&rest.split_to(rest.len().min(part_size - part.len())));
+            part.push(rest.split_to(rest.len().min(part_size - part.len())));
         }
-        Ok((number == 0 || !part.is_empty()).then(|| (part.freeze(), (file, rest, number + 1))))
+        Ok((is_first || !part.is_empty()).then_some((part, (file, rest, false))))
     })
 }
 
@@ -80,7 +75,7 @@ mod tests {
         ];
         for (pieces, wanted) in cases {
             let file = stream::iter(pieces).map(|piece| Ok(Bytes::from(*piece))).boxed();
-            assert_eq!(equal_parts(file, 0, 4).try_collect::<Vec<_>>().await.unwrap(), wanted);
+            assert_eq!(equal_parts(file, 4).map_ok(Pieces::join).try_collect::<Vec<_>>().await.unwrap(), wanted);
         }
     }
 }

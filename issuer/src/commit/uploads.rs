@@ -1,8 +1,7 @@
 //! Begins, fills and aborts the multipart uploads of batches.
 
-use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use sluice_store::Upload;
+use sluice_store::{Pieces, Upload};
 
 use super::parts::PARTS_AT_ONCE;
 use crate::{
@@ -30,7 +29,7 @@ pub(super) async fn list(files: &SlotFiles, uploads: Vec<Staged>) -> Result<Stri
     Ok(name)
 }
 
-pub(super) async fn put_part(cx: &Context, batch: &mut Staged, part: Bytes) -> Result<()> {
+pub(super) async fn put_part(cx: &Context, batch: &mut Staged, part: Pieces) -> Result<()> {
     let (store, number) = (cx.destination(batch.destination), batch.tags.len() as u32 + 1);
     let tag = cx.retry(|| store.put_part(&batch.upload, number, part.clone())).await?;
     batch.tags.push(tag);
@@ -48,7 +47,7 @@ pub(super) async fn send_copies(files: &SlotFiles, publishing: &mut Publishing) 
     publishing.commit = list(files, begun.clone()).await?;
     let send = |mut batch: Staged| async move {
         for name in batch.copy.clone() {
-            put_part(cx, &mut batch, files.get(&name).await?).await?;
+            put_part(cx, &mut batch, files.get(&name).await?.into()).await?;
         }
         Ok::<_, Error>(batch)
     };

@@ -100,7 +100,7 @@ async fn load_folder(
             let (marker, info) =
                 (Fingerprint::of_loaded(&file, &id_texts), InputInfo { key: file.key.clone(), ..InputInfo::default() });
             let ids = Arc::clone(&ids);
-            let input = Arc::new(Input { reading: also.reading(), ..Input::new(Ticket::File(file), info) });
+            let input = Arc::new(Input { reading: also.reading(), ..Input::new(Ticket::File(file.into()), info) });
             let blocks = read::scan(read::start(cx, store, vec![Arc::clone(&input)]));
             let loaded = Arc::clone(&loaded);
             let found = cpu::map(blocks, Block::bytes, move |block| ids_in(&block, &ids))

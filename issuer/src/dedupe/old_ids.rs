@@ -1,11 +1,12 @@
 //! The part of a history that is on disk. Any thread may ask it, so the sequencer need not wait for the disk.
 
 use std::{
+    future::ready,
     io,
     sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
 };
 
-use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+use futures::{FutureExt, StreamExt, TryStreamExt, future::Either, stream::BoxStream};
 use tokio::task::spawn_blocking;
 
 use super::index::Index;
@@ -30,9 +31,12 @@ impl OldIds {
                 Ok(block)
             };
             // Not on the CPU threads, which have other work while the disk is waited for.
-            async move { if is_quick { look() } else { spawn_blocking(look).await.expect("a lookup does not panic") } }
+            match is_quick {
+                true => Either::Left(ready(look())),
+                false => Either::Right(spawn_blocking(look).map(|looked| looked.expect("a lookup does not panic"))),
+            }
         };
-        blocks.map_ok(start).try_buffered(cpu::threads() + 2).boxed()
+        cpu::in_order(blocks.map_ok(start).boxed(), cpu::threads() + 2)
     }
 
     /// For each id that was recorded on `since` or later, one such day.

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use futures::{FutureExt, future::BoxFuture};
 use sluice_model::{clean_folder, issuer::FilesInput};
 
 use super::{
@@ -16,16 +17,15 @@ use super::{
 };
 use crate::{
     block::InputInfo,
-    context::Context,
+    context::{Context, LONG_PAGE},
     error::Result,
     file_names::{find_time, is_input},
     fingerprint::Fingerprint,
     folder_claim::ReadByOthers,
-    read::Input,
+    read::{Input, eagerly},
     state::{FileTicket, Life, Paths, Ticket, Watch},
 };
 
-const PAGE: usize = 10_000;
 /// How many names are looked at for the backlog.
 const MOST_COUNTED: usize = 100_000;
 
@@ -35,15 +35,21 @@ const SOON: [Duration; 3] = [Duration::from_millis(20), Duration::from_millis(80
 /// The end of the names of rejects that the first release replayed, and that need no exploding.
 const EXPLODED_SUFFIX: &str = ".items.jl";
 
+struct Page {
+    files: Vec<Arc<FileTicket>>,
+    /// None at the end of a pass.
+    goes_on_after: Option<String>,
+}
+
 pub(super) struct FileSource {
     cx: Arc<Context>,
     /// With its last slash.
     folder: String,
     prefix: String,
-    /// Where the listing goes on. A pass runs to the end before it starts again, so no name is starved.
-    after: Option<String>,
+    /// It is listed while the page before is read. A pass runs to the end before it starts again, so no name is starved.
+    next_page: Option<BoxFuture<'static, sluice_store::Result<Page>>>,
     /// Each with the number of its records that another reader has committed.
-    queue: Turns<(FileTicket, u64)>,
+    queue: Turns<(Arc<FileTicket>, u64)>,
     /// With `keep`: the files that are consumed or on their way.
     kept: Option<HashSet<Fingerprint>>,
     are_replays: bool,
@@ -74,9 +80,9 @@ impl FileSource {
     }
 
     fn under(cx: &Arc<Context>, folder: String, prefix: String) -> Self {
-        let (after, kept, are_replays, read_by_others, unacknowledged, writers) = Default::default();
+        let (next_page, kept, are_replays, read_by_others, unacknowledged, writers) = Default::default();
         let (cx, queue) = (Arc::clone(cx), Turns::new());
-        Self { cx, folder, prefix, after, queue, kept, are_replays, read_by_others, unacknowledged, writers }
+        Self { cx, folder, prefix, next_page, queue, kept, are_replays, read_by_others, unacknowledged, writers }
     }
 
     fn is_ours(&self, file: &FileTicket) -> bool {
@@ -84,7 +90,7 @@ impl FileSource {
         path.is_some_and(|path| is_input(path) && (!self.are_replays || is_own_replay(&self.cx.slot, path)))
     }
 
-    fn input(&self, file: FileTicket, committed: u64) -> Input {
+    fn input(&self, file: Arc<FileTicket>, committed: u64) -> Input {
         let exploded = file.key.ends_with(EXPLODED_SUFFIX) && self.are_replays;
         let source = super::default_source(&self.cx);
         let spec = self.cx.slot.spec.input.files().filter(|_| !self.are_replays);
@@ -99,13 +105,37 @@ impl FileSource {
         Input { reading, committed, ..Input::new(Ticket::File(file), info) }
     }
 
-    async fn list_page(&mut self, taken: &mut Taken) -> Result<()> {
+    fn list(
+        &self,
+        after: Option<String>,
+        taken: &mut Taken,
+    ) -> impl Future<Output = sluice_store::Result<Page>> + use<> {
         taken.forget_settled();
+        let (cx, prefix) = (Arc::clone(&self.cx), self.prefix.clone());
+        // Only within a page do sources take turns, and are a writer's batches held back together.
+        let needs_long_page = cx.slot.spec.input.max_inputs_per_loop.is_some() || cx.slot.writer.is_some();
+        let most = match after {
+            _ if needs_long_page => LONG_PAGE,
+            None => cx.sizes.first_page,
+            Some(_) => cx.sizes.page,
+        };
+        async move {
+            let entries = cx.retry(|| cx.store.list(&prefix, after.as_deref(), most)).await?;
+            let goes_on_after = entries.last().filter(|_| entries.len() == most).map(|entry| entry.key.clone());
+            Ok(Page { files: entries.into_iter().map(|entry| Arc::new(entry.into())).collect(), goes_on_after })
+        }
+    }
+
+    async fn list_page(&mut self, taken: &mut Taken) -> Result<()> {
         let cx = Arc::clone(&self.cx);
-        let page = cx.retry(|| cx.store.list(&self.prefix, self.after.as_deref(), PAGE)).await?;
-        self.after = page.last().filter(|_| page.len() == PAGE).map(|entry| entry.key.clone());
-        let mut files: Vec<_> = page.into_iter().map(FileTicket::from).collect();
+        let Page { mut files, goes_on_after } = match self.next_page.take() {
+            Some(page) => page.await?,
+            None => self.list(None, taken).await?,
+        };
         files.retain(|file| self.is_ours(file) && !taken.has_file(file));
+        // Replays are not listed ahead: a look at the input may come between two of their pages, and forget what is settled.
+        let next_page = goes_on_after.map(|key| self.list(Some(key), taken));
+        self.next_page = next_page.map(|page| if self.are_replays { page.boxed() } else { eagerly(page).boxed() });
         if self.are_replays {
             hold_back_unfinished(&cx, &mut files).await?;
         }
@@ -118,7 +148,7 @@ impl FileSource {
         for file in files {
             if let Some(life) = held.get(&file.key) {
                 self.unacknowledged.take_if(|(_, earlier)| *earlier == Life::Gone);
-                self.unacknowledged.get_or_insert((file.key, *life));
+                self.unacknowledged.get_or_insert((file.key.clone(), *life));
             } else if let Some(committed) = self.take(&file) {
                 taken.insert(Ticket::File(file.clone()));
                 // A batch's name has its source before its time.
@@ -141,9 +171,9 @@ impl FileSource {
     /// Lists until something is queued, or a whole pass has found nothing.
     async fn look(&mut self, taken: &mut Taken) -> Result<()> {
         let mut from_the_start = false;
-        while self.queue.len() == 0 && !(from_the_start && self.after.is_none()) {
-            from_the_start |= self.after.is_none();
-            self.unacknowledged.take_if(|_| self.after.is_none());
+        while self.queue.len() == 0 && !(from_the_start && self.next_page.is_none()) {
+            from_the_start |= self.next_page.is_none();
+            self.unacknowledged.take_if(|_| self.next_page.is_none());
             self.list_page(taken).await?;
         }
         Ok(())
@@ -178,7 +208,8 @@ impl Source for FileSource {
     }
 
     async fn count_unfound(&mut self, taken: &Taken) -> sluice_store::Result<u64> {
-        let files = self.cx.store.list(&self.prefix, None, MOST_COUNTED).await?.into_iter().map(FileTicket::from);
+        let files =
+            self.cx.store.list(&self.prefix, None, MOST_COUNTED).await?.into_iter().map(|entry| Arc::new(entry.into()));
         let is_kept =
             |file: &FileTicket| self.kept.as_ref().is_some_and(|kept| kept.contains(&Fingerprint::of_file(file)));
         let unread = files.filter(|file| self.is_ours(file) && !is_kept(file));

@@ -30,6 +30,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{
     block::Blocks,
     context::Context,
+    cpu,
     error::Result,
     folder_claim::ReadByOthers,
     quiet::Pace,
@@ -37,7 +38,7 @@ use crate::{
     state::{FileTicket, Partial, PassedOver, Removal, State, Ticket, read_remembered},
 };
 
-/// What is read ahead, in shares: each request for a tiny file takes one, and a large input a quarter of them all.
+/// What is read ahead, in shares: each request for a tiny file takes one, and a large input a third or a quarter of them all.
 const READ_AHEAD: u32 = 128;
 const SHARE_BYTES: u64 = 64 << 10;
 
@@ -83,7 +84,7 @@ impl Taken {
         self.tickets.insert(ticket)
     }
 
-    fn has_file(&self, file: &FileTicket) -> bool {
+    fn has_file(&self, file: &Arc<FileTicket>) -> bool {
         !self.tickets.is_empty() && self.tickets.contains(&Ticket::File(file.clone()))
     }
 
@@ -262,10 +263,11 @@ impl Feeder {
     async fn feed(&mut self, inputs: Vec<Input>) {
         let waiting = inputs.len() as u64 + self.sources.iter().map(|source| source.backlog()).sum::<u64>();
         self.report.send_modify(|progress| (progress.waiting, progress.idle) = (waiting, false));
+        let large_at_once = (cpu::threads() as u32 + 1).clamp(3, 4);
         for group in read::groups(inputs, self.cx.sizes) {
             let bytes = group.iter().map(|input| input.size()).sum::<u64>();
             let shares = bytes.div_ceil(SHARE_BYTES).max(group.len().min(GROUP_REQUESTS) as u64);
-            let shares = self.wait_for_room(shares.min(u64::from(READ_AHEAD / 4)) as u32).await;
+            let shares = self.wait_for_room(shares.min(u64::from(READ_AHEAD / large_at_once)) as u32).await;
             let count = group.len() as u64;
             self.report.send_modify(|progress| {
                 (progress.fed, progress.waiting) = (progress.fed + count, progress.waiting - count)

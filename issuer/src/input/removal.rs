@@ -99,7 +99,7 @@ pub(crate) async fn remove_all(cx: &Context, removals: &[Removal]) -> Result<()>
 
 async fn remove(cx: &Context, removal: Removal) -> Result<()> {
     let (FileTicket { key, size, version }, copy_to, delete) = match removal {
-        Removal::File { file, copy_to, delete } => (file, copy_to, delete),
+        Removal::File { file, copy_to, delete } => (Arc::unwrap_or_clone(file), copy_to, delete),
         Removal::Chunk(chunk) => return remove_chunk(cx, &chunk).await,
     };
     let copy_to = copy_to.or_else(|| processed_key(cx, &key));

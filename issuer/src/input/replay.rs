@@ -103,7 +103,7 @@ pub(crate) fn for_any_parameters(slot: &SlotSpec, path: &str) -> Option<String> 
 
 /// Takes out the files whose items are still in the rejects folder too. The command that wrote them has not ended, or
 /// was cut short, and would hand them back again.
-pub(super) async fn hold_back_unfinished(cx: &Context, files: &mut Vec<FileTicket>) -> Result<()> {
+pub(super) async fn hold_back_unfinished(cx: &Context, files: &mut Vec<Arc<FileTicket>>) -> Result<()> {
     if !files.is_empty() {
         let folder = format!("{}/", clean_folder(&cx.slot.rejects_folder()));
         let sources = cx.retry(|| cx.store.list(&folder, None, usize::MAX)).await?;

@@ -72,6 +72,8 @@ pub(crate) struct Batches {
     pub new_bytes: u64,
     /// As much of it as is in closed batches.
     pub closed_bytes: u64,
+    /// It changes when the lanes get other indexes.
+    pub numbering: u64,
 }
 
 impl Batches {
@@ -87,6 +89,7 @@ impl Batches {
             max_loose_bytes: cx.slot.spec.max_memory as usize / 16,
             new_bytes: 0,
             closed_bytes: 0,
+            numbering: 0,
         }
     }
 
@@ -104,7 +107,7 @@ impl Batches {
         });
     }
 
-    /// The lane's index, which holds until the next [`Self::cut_down`] or [`Self::cut`].
+    /// The lane's index, which holds for as long as [`Self::numbering`] stays the same.
     pub fn index(&mut self, lane: Lane) -> usize {
         let entry = self.open.entry(lane);
         let index = entry.index();
@@ -204,6 +207,7 @@ impl Batches {
 
     /// Flushes the oldest batches past the limit, and forgets the lanes that hold nothing.
     pub fn cut_down(&mut self) {
+        self.numbering += 1;
         self.open.retain(|_, filling| filling.items > 0);
         let excess = self.open.len().saturating_sub(MAX_OPEN);
         (0..excess).for_each(|index| self.close(index));
@@ -246,6 +250,7 @@ mod tests {
             max_loose_bytes: usize::MAX,
             new_bytes: 0,
             closed_bytes: 0,
+            numbering: 0,
         };
         let (count, format) = (2 * MAX_OPEN + 1, sluice_model::issuer::Format::Lines);
         for number in 0..count {

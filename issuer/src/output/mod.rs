@@ -6,6 +6,7 @@ mod compress;
 mod csv;
 mod encoder;
 mod json;
+mod lanes;
 mod names;
 mod parquet;
 mod records;
@@ -16,6 +17,7 @@ pub(crate) use batches::{Batches, Cut, shape};
 pub(crate) use columns::AbsentColumns;
 pub(crate) use compress::encode_piece;
 pub(crate) use encoder::{Encoder, batch_file, encoder_of};
+pub(crate) use lanes::Lanes;
 pub(crate) use names::Namer;
 pub(crate) use records::Records;
 #[cfg(test)]

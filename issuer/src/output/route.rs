@@ -150,6 +150,7 @@ impl Router {
             routed.ledger.counts.filtered += block.items().len() as u64;
             return routed;
         }
+        block.warm();
         let has_changes = self.spec.changes.is_some();
         let filled = if has_changes { &mut routed.records.text } else { &mut routed.text };
         filled.reserve(block.bytes() + block.items().len() * (block.input.key.len() + 128));

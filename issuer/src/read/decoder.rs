@@ -3,7 +3,8 @@
 use std::{
     io::{self, Cursor, Read},
     mem,
-    path::PathBuf,
+    path::Path,
+    sync::Arc,
 };
 
 use encoding_rs::Encoding;
@@ -35,7 +36,7 @@ pub(super) struct File {
     /// In lower case, without the extension of its compression.
     pub name: String,
     pub reading: Reading,
-    pub scratch: PathBuf,
+    pub scratch: Arc<Path>,
 }
 
 fn decoder(format: InputFormat, content: Content, file: &File) -> Box<dyn Decoder> {
@@ -63,10 +64,10 @@ pub(super) struct Opening {
 }
 
 impl Opening {
-    pub fn new(content: Content, key: &str, reading: Reading, scratch: PathBuf) -> Self {
-        let key = key.to_lowercase();
-        let name =
-            [".gz", ".gzip", ".zst", ".zstd"].iter().find_map(|end| key.strip_suffix(end)).unwrap_or(&key).into();
+    pub fn new(content: Content, key: &str, reading: Reading, scratch: Arc<Path>) -> Self {
+        let mut name = key.to_lowercase();
+        let compression = [".gz", ".gzip", ".zst", ".zstd"].into_iter().find(|end| name.ends_with(end));
+        name.truncate(name.len() - compression.map_or(0, str::len));
         Self { file: File { name, reading, scratch }, start: Vec::new(), rest: content, chosen: None }
     }
 }

@@ -1,8 +1,15 @@
-//! Which inputs are read together. A task for each tiny file would take as long as reading it.
+//! Tiny files are fetched and decoded together. A task for each would take as long as reading it.
 
-use std::sync::Arc;
+use std::{collections::VecDeque, path::Path, sync::Arc};
 
-use super::Input;
+use bytes::Bytes;
+
+use super::{
+    INFLATED, Input,
+    decoder::{Decoder, Opening},
+    inflate,
+    records::{Collector, Records},
+};
 use crate::context::Sizes;
 
 const MAX_FILES: usize = 32;
@@ -25,4 +32,44 @@ pub(crate) fn groups(inputs: Vec<Input>, sizes: Sizes) -> Vec<Vec<Arc<Input>>> {
         }
     }
     groups
+}
+
+/// A file of a group, with what the store gave for it.
+pub(super) type Fetched = (Arc<Input>, Vec<sluice_store::Result<Bytes>>);
+
+#[derive(Default)]
+pub(super) struct Decoded {
+    pub files: Vec<(Arc<Input>, Records)>,
+    /// The next file, if it is large, empty, gone or damaged. It is to be read as any other input is.
+    pub left: Option<Fetched>,
+}
+
+/// Takes files from the front and decodes them, until about `most` bytes have gathered or one has to be left.
+pub(super) fn decode_some(files: &mut VecDeque<Fetched>, most: usize, scratch: &Arc<Path>) -> Decoded {
+    let (mut decoded, mut bytes) = (Decoded::default(), 0);
+    while bytes < most
+        && decoded.left.is_none()
+        && let Some((input, chunks)) = files.pop_front()
+    {
+        if let [Ok(data)] = &chunks[..]
+            && let Some(mut collector) = decode_whole(&input, data, most, scratch)
+        {
+            bytes += collector.ready_bytes();
+            decoded.files.push((input, collector.take()));
+        } else {
+            decoded.left = Some((input, chunks));
+        }
+    }
+    decoded
+}
+
+fn decode_whole(input: &Input, data: &Bytes, most: usize, scratch: &Arc<Path>) -> Option<Collector> {
+    let (content, _) = inflate::open(data.clone(), false).ok()?;
+    let mut decoder = Opening::new(content, &input.info.key, input.reading.clone(), Arc::clone(scratch));
+    let (mut collector, mut step) = (Collector::new(input.committed), (data.len() * INFLATED).clamp(1, most));
+    while decoder.read(step, &mut collector).ok()? {
+        step = Some(step * 2).filter(|step| *step <= most)?;
+    }
+    collector.drop_unfinished();
+    Some(collector)
 }

@@ -17,8 +17,8 @@ const ZSTD_WINDOW_LOG: u32 = 31;
 pub(super) type Content = Box<dyn Read + Send>;
 
 /// Later chunks go to the sender, which is dropped after the last.
-pub(super) fn open(first: Bytes) -> io::Result<(Content, mpsc::Sender<Bytes>)> {
-    let (sender, later) = mpsc::channel();
+pub(super) fn open(first: Bytes, may_have_more: bool) -> io::Result<(Content, Option<mpsc::Sender<Bytes>>)> {
+    let (sender, later) = may_have_more.then(mpsc::channel).unzip();
     let chunks = Chunks { current: first, later };
     let content: Content = match *chunks.current {
         [0x1f, 0x8b, ..] => Box::new(Gunzip { chunks, whole: Whole::default(), member: None, damage: None }),
@@ -51,13 +51,13 @@ pub(super) fn is_last(result: &io::Result<bool>) -> bool {
 
 struct Chunks {
     current: Bytes,
-    later: mpsc::Receiver<Bytes>,
+    later: Option<mpsc::Receiver<Bytes>>,
 }
 
 impl BufRead for Chunks {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if self.current.is_empty() {
-            self.current = match self.later.try_recv() {
+        if let Some(later) = self.later.as_ref().filter(|_| self.current.is_empty()) {
+            self.current = match later.try_recv() {
                 Ok(chunk) => chunk,
                 Err(TryRecvError::Empty) => return Err(ErrorKind::WouldBlock.into()),
                 Err(TryRecvError::Disconnected) => Bytes::new(),
@@ -68,6 +68,10 @@ impl BufRead for Chunks {
 
     fn consume(&mut self, bytes: usize) {
         self.current.advance(bytes);
+        if self.current.is_empty() {
+            // What is left of a chunk keeps all its memory.
+            self.current = Bytes::new();
+        }
     }
 }
 

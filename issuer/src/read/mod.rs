@@ -14,13 +14,17 @@ mod tests;
 mod whole;
 
 use std::{
+    collections::VecDeque,
+    future::ready,
     io::ErrorKind,
+    path::Path,
     sync::{Arc, OnceLock},
 };
 
 use bytes::Bytes;
 use futures::{
     Stream, StreamExt, TryStreamExt,
+    future::Either,
     stream::{self, BoxStream},
 };
 use sluice_model::issuer::Reading;
@@ -31,6 +35,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub(crate) use self::groups::{GROUP_REQUESTS, groups};
 use self::{
     decoder::{Decoder, Opening},
+    groups::{Fetched, decode_some},
     records::{Collector, Records},
 };
 use crate::{
@@ -39,11 +44,14 @@ use crate::{
     context::{Context, Sizes},
     cpu,
     error::Result,
-    state::Ticket,
+    state::{FileTicket, Ticket},
 };
 
 /// How many blocks of one input wait for the pipeline.
-const BLOCKS_AHEAD: usize = 8;
+const BLOCKS_AHEAD: usize = 2;
+
+/// About how many times its size a compressed file holds.
+const INFLATED: usize = 4;
 
 pub(crate) struct Input {
     pub ticket: Ticket,
@@ -60,9 +68,13 @@ impl Input {
         Self { ticket, info: Arc::new(info), reading: Reading::default(), committed: 0, fate: OnceLock::new() }
     }
 
+    fn file(&self) -> Option<&Arc<FileTicket>> {
+        if let Ticket::File(file) = &self.ticket { Some(file) } else { None }
+    }
+
     /// Only a file's is known. Any other input counts as huge.
     pub fn size(&self) -> u64 {
-        if let Ticket::File(file) = &self.ticket { file.size } else { u64::MAX }
+        self.file().map_or(u64::MAX, |file| file.size)
     }
 }
 
@@ -103,7 +115,8 @@ fn spawn(
 ) -> BoxStream<'static, Result<Unscanned>> {
     let sizes = cx.as_ref().map_or(Sizes::new(0), |cx| cx.sizes);
     let (sender, receiver) = mpsc::channel(BLOCKS_AHEAD);
-    let reader = Reader { cx, sizes, store: Arc::clone(store), sender, held: Vec::new() };
+    let scratch = cx.as_ref().map_or_else(sluice_store::scratch::folder, |cx| cx.scratch.clone()).into();
+    let reader = Reader { cx, sizes, scratch, store: Arc::clone(store), sender, held: Vec::new() };
     let task = AbortOnDropHandle::new(tokio::spawn(reader.run(group)));
     let next = |(mut receiver, task): (mpsc::Receiver<Vec<Unscanned>>, Option<AbortOnDropHandle<Result<()>>>)| async move {
         match receiver.recv().await {
@@ -133,6 +146,7 @@ type Chunks = BoxStream<'static, Result<Bytes, StoreError>>;
 struct Reader {
     cx: Option<Arc<Context>>,
     sizes: Sizes,
+    scratch: Arc<Path>,
     store: Arc<dyn Store>,
     sender: mpsc::Sender<Vec<Unscanned>>,
     /// The last blocks of tiny files, which are passed on together.
@@ -150,12 +164,33 @@ impl Reader {
         if let [input] = group {
             return self.read(input, self.chunks(input)).await;
         }
-        let requests: Vec<_> = group.iter().map(|input| self.chunks(input).collect::<Vec<_>>()).collect();
-        let fetched: Vec<_> = stream::iter(requests).buffered(GROUP_REQUESTS).collect().await;
-        for (input, chunks) in group.iter().zip(fetched) {
-            self.read(input, stream::iter(chunks).boxed()).await?;
+        let mut fetched = self.fetch_group(group).await;
+        while !fetched.is_empty() {
+            let (block, scratch) = (self.sizes.block, Arc::clone(&self.scratch));
+            let decoded;
+            let bytes = fetched.iter().map(|(input, _)| input.size() as usize).sum::<usize>() * INFLATED;
+            (decoded, fetched) = cpu::spawn(bytes, move || (decode_some(&mut fetched, block, &scratch), fetched)).await;
+            for (input, records) in decoded.files {
+                self.end(&input, records, Fate::Read).await?;
+            }
+            if let Some((input, chunks)) = decoded.left {
+                self.read(&input, stream::iter(chunks).boxed()).await?;
+            }
         }
         Ok(())
+    }
+
+    async fn fetch_group(&self, group: &[Arc<Input>]) -> VecDeque<Fetched> {
+        let files = group.iter().filter_map(|input| input.file());
+        let read =
+            self.store.read_many(files.map(|file| (file.key.clone(), file.version.clone(), file.size)).collect());
+        let fetch = |(input, data): (&Arc<Input>, Option<Bytes>)| match data {
+            Some(data) => Either::Left(ready(vec![Ok(data)])),
+            None => Either::Right(self.chunks(input).collect()),
+        };
+        let requests: Vec<_> = group.iter().zip(read.await).map(fetch).collect();
+        let chunks: Vec<_> = stream::iter(requests).buffered(GROUP_REQUESTS).collect().await;
+        group.iter().cloned().zip(chunks).collect()
     }
 
     async fn read(&mut self, input: &Input, chunks: Chunks) -> Result<()> {
@@ -188,8 +223,8 @@ impl Reader {
 
     /// Only a file has any.
     fn chunks(&self, input: &Input) -> Chunks {
-        let Ticket::File(file) = &input.ticket else { return stream::empty().boxed() };
-        let (cx, file, step) = (self.cx.clone(), Arc::new(file.clone()), self.sizes.chunk);
+        let Some(file) = input.file() else { return stream::empty().boxed() };
+        let (cx, file, step) = (self.cx.clone(), Arc::clone(file), self.sizes.chunk);
         let (store, is_one_chunk) = (Arc::clone(&self.store), file.size <= step);
         let starts = stream::iter((0..file.size).step_by(step as usize));
         let fetch = move |start: u64| {
@@ -219,12 +254,10 @@ impl Reader {
     ) -> Result<Collector> {
         let Some(first) = next_chunk(&mut chunks, fate).await? else { return Ok(collector) };
         let block = self.sizes.block;
-        let mut step = (first.len() * 4).clamp(1, block);
-        let (content, sender) = inflate::open(first)?;
-        let scratch = self.cx.as_ref().map_or_else(sluice_store::scratch::folder, |cx| cx.scratch.clone());
-        let mut decoder = Opening::new(content, &input.info.key, input.reading.clone(), scratch);
+        let mut step = (first.len() * INFLATED).clamp(1, block);
         // A decoder that knows where its content ends need not come back to ask.
-        let mut sender = Some(sender).filter(|_| chunks.size_hint().1 != Some(0));
+        let (content, mut sender) = inflate::open(first, chunks.size_hint().1 != Some(0))?;
+        let mut decoder = Opening::new(content, &input.info.key, input.reading.clone(), Arc::clone(&self.scratch));
         loop {
             let more;
             let read = move || (decoder.read(step, &mut collector), collector, decoder);

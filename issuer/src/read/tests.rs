@@ -38,7 +38,7 @@ impl Read for Trickle {
 
 fn read_in_steps(name: &str, content: &[u8], reading: &Reading, step: usize, committed: u64) -> Found {
     let content = Box::new(Trickle { content: io::Cursor::new(content.to_vec()), step, has_waited: false });
-    let mut decoder = Opening::new(content, name, reading.clone(), std::env::temp_dir());
+    let mut decoder = Opening::new(content, name, reading.clone(), std::env::temp_dir().into());
     let (mut collector, mut found) = (Collector::new(committed), Found::default());
     loop {
         let more = decoder.read(step, &mut collector);
@@ -273,7 +273,7 @@ fn zstd_with_the_longest_window_is_read() {
     let text = b"{\"id\": 1}\n";
     // The magic number, no flags, a window of 2 GiB, and one last raw block.
     let frame = [&[0x28, 0xb5, 0x2f, 0xfd, 0, (31 - 10) << 3, (text.len() << 3 | 1) as u8, 0, 0], &text[..]].concat();
-    let (content, _) = super::inflate::open(frame.into()).unwrap();
+    let (content, _) = super::inflate::open(frame.into(), false).unwrap();
     assert_eq!(io::read_to_string(content).unwrap().as_bytes(), text);
 }
 

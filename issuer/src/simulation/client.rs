@@ -10,7 +10,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use sluice_store::{Condition, Entry, Error, Found, Lock, Report, Result, Role, Store, Upload, Version};
+use sluice_store::{Condition, Entry, Error, Found, Lock, Pieces, Report, Result, Role, Store, Upload, Version};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
@@ -233,8 +233,8 @@ impl Store for Client {
         self.call("begin_upload", move |bucket| Ok(bucket.begin_upload(key, write_id))).await
     }
 
-    async fn put_part(&self, upload: &Upload, number: u32, data: Bytes) -> Result<String> {
-        let Upload { key, id } = upload.clone();
+    async fn put_part(&self, upload: &Upload, number: u32, data: Pieces) -> Result<String> {
+        let (Upload { key, id }, data) = (upload.clone(), data.join());
         self.call("put_part", move |bucket| {
             bucket.uploads.get_mut(&id).ok_or(Error::NotFound(key))?.insert(number, data.clone());
             Ok(version(&data).0)

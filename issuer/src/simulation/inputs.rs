@@ -143,6 +143,32 @@ fn tiny_files_that_are_read_together_each_keep_their_own_fate() {
 }
 
 #[test]
+fn a_file_that_holds_many_blocks_keeps_its_place_among_tiny_ones() {
+    simulate(async {
+        let world = World::new(1);
+        let item = |id: &str| lines([json!({"id": id})]);
+        let contents = [item("a").into(), gzip([item("b").repeat(200), item("c")].concat()), item("d").into()];
+        assert!(contents.concat().len() as u64 <= super::SIZES.chunk, "they make one group");
+        (0..).zip(contents).for_each(|(number, content)| world.bucket.put(&format!("in/{number}"), content));
+        let counts = world.drain(&slot(&files())).await.unwrap().counts;
+        assert_eq!(world.take_ids("out/").concat(), ["a", "b", "c", "d"]);
+        assert_eq!((counts.inputs, counts.read, counts.duplicates), (3, 203, 199));
+    });
+}
+
+#[test]
+fn files_of_several_pages_are_read_once_and_in_order_while_the_first_are_removed() {
+    simulate(async {
+        let (world, ids) = (World::new(1), (0..200).map(|number| format!("{number:04}")).collect::<Vec<_>>());
+        ids.iter().for_each(|id| world.bucket.put(&format!("in/{id}"), lines([json!({"id": id})])));
+        let counts = world.drain(&slot(&files())).await.unwrap().counts;
+        assert_eq!(world.take_ids("out/").concat(), ids);
+        assert_eq!((counts.inputs, counts.read, counts.vanished_inputs), (200, 200, 0));
+        assert!(world.bucket.keys("in/").is_empty());
+    });
+}
+
+#[test]
 fn with_max_inputs_per_loop_the_sources_of_files_take_turns() {
     simulate(async {
         let world = World::new(1);

@@ -45,6 +45,8 @@ const DAY: Duration = Duration::from_secs(86_400);
 
 /// Small enough that a few items cross every threshold.
 const SIZES: Sizes = Sizes {
+    first_page: 2,
+    page: 3,
     chunk: 150,
     block: 100,
     piece: 200,

@@ -34,7 +34,7 @@ impl Head {
     /// Each with the number of its records that are committed.
     pub fn begun_files(&self) -> impl Iterator<Item = (&FileTicket, u64)> {
         self.state.begun().filter_map(|partial| match &partial.input {
-            Ticket::File(file) => Some((file, partial.records)),
+            Ticket::File(file) => Some((&**file, partial.records)),
             _ => None,
         })
     }
@@ -48,7 +48,7 @@ impl Head {
         };
         let held = self.state.held.iter().flat_map(|held| &held.removals);
         let removed = removals.iter().chain(held).filter_map(|removal| match removal {
-            Removal::File { file, delete: true, .. } => Some(file),
+            Removal::File { file, delete: true, .. } => Some(&**file),
             _ => None,
         });
         let may_be_taken_back =

@@ -7,7 +7,7 @@ use std::sync::{
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use sluice_store::{Condition, Error as StoreError};
+use sluice_store::{Error as StoreError, Pieces};
 
 use super::Paths;
 use crate::{
@@ -57,9 +57,11 @@ impl SlotFiles {
         Ok(stored.ok_or_else(|| StoreError::NotFound(self.url(name)))?.0)
     }
 
-    pub async fn put(&self, name: &str, data: Bytes) -> Result<()> {
-        let key = self.paths.file(name);
-        self.cx.retry(|| self.cx.store.put(&key, data.clone(), Condition::Always)).await?;
+    pub async fn put(&self, name: &str, data: impl Into<Pieces>) -> Result<()> {
+        let (key, data) = (self.paths.file(name), data.into());
+        // A bucket takes them joined, and they need not be kept beside that for another try.
+        let data = if self.cx.slot.storage.bucket().is_some() { data.join().into() } else { data };
+        self.cx.retry(|| self.cx.store.put_pieces(&key, data.clone())).await?;
         Ok(())
     }
 

@@ -1,6 +1,9 @@
 //! What the head holds. This is a stored format: a change must keep every earlier version readable.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use jiff::Timestamp;
@@ -200,7 +203,7 @@ pub(crate) struct Partial {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Ticket {
-    File(FileTicket),
+    File(Arc<FileTicket>),
     /// Batches `from..to` of a job, which has a number once it has finished.
     Job {
         key: String,

@@ -73,7 +73,7 @@ pub(crate) struct Removing {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub(crate) enum Removal {
-    File { file: FileTicket, copy_to: Option<String>, delete: bool },
+    File { file: Arc<FileTicket>, copy_to: Option<String>, delete: bool },
     Chunk(String),
 }
 

@@ -100,7 +100,7 @@ impl<'a> Persist<'a> {
         let mut tags = Vec::new();
         for (number, start) in (1..).zip((0..size).step_by(PART_BYTES as usize)) {
             let data = read_part(file, start, size)?;
-            tags.push(patiently(async || self.store.put_part(upload, number, data.clone()).await).await?);
+            tags.push(patiently(async || self.store.put_part(upload, number, data.clone().into()).await).await?);
         }
         // No other job has this key, so an object there is of a try whose reply was lost.
         patiently(async || match self.store.stat(&upload.key).await? {

@@ -5,7 +5,8 @@ use std::{
     fmt::Write as _,
     fs::{self, File},
     hash::{BuildHasher, RandomState},
-    io::{self, ErrorKind, IoSliceMut, Read, Seek, SeekFrom, Write},
+    io::{self, ErrorKind, Read, Seek, SeekFrom},
+    iter,
     ops::Range,
     os::fd::AsFd,
     path::{Path, PathBuf},
@@ -16,15 +17,13 @@ use std::{
 use bytes::Bytes;
 use jiff::Timestamp;
 use rustix::{
-    fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, Stat, fstat, openat2, statat, unlinkat},
-    io::{ReadWriteFlags, preadv2},
+    buffer::spare_capacity,
+    fs::{AtFlags, CWD, FileType, Mode, OFlags, Stat, fstat, openat, statat, unlinkat},
     path::Arg,
 };
 
 use super::{Fault, OWN_PREFIX, locks::Locked};
-use crate::{Condition, Entry, Version};
-
-const MAX_CACHED_BYTES: u64 = 64 << 10;
+use crate::{Condition, Entry, Pieces, Version};
 
 #[derive(Debug)]
 pub(super) struct Disk {
@@ -81,25 +80,21 @@ impl Disk {
         Ok(data.into())
     }
 
-    /// As [`Self::read`], for a few bytes that the kernel has in memory. It never waits for a disk, and takes less time
-    /// than handing the work to a thread.
-    pub(super) fn read_cached(&self, key: &str, version: &Version, range: &Range<u64>) -> Option<Bytes> {
-        let length = range.end.checked_sub(range.start).filter(|length| *length <= MAX_CACHED_BYTES)? as usize;
-        let (path, flags) = (self.path(key).ok()?, OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK);
-        let open = |flags| openat2(CWD, &path, flags, Mode::empty(), ResolveFlags::CACHED);
-        // Noting the time of a read takes longer than the read. Only a file's owner may leave that out.
-        let file = File::from(open(flags | OFlags::NOATIME).or_else(|_| open(flags)).ok()?);
-        let mut data = vec![0; length];
-        let read = preadv2(&file, &mut [IoSliceMut::new(&mut data)], range.start, ReadWriteFlags::NOWAIT).ok()?;
-        let is_as_asked = |stat: Stat| is_file(&stat) && version_of(&stat) == *version;
-        (length > 0 && read == length && fstat(&file).is_ok_and(is_as_asked)).then(|| data.into())
+    /// None for each file that is empty, is not there with this version and size, or cannot be read.
+    pub(super) fn read_many(&self, files: &[(String, Version, u64)]) -> Vec<Option<Bytes>> {
+        let mut read = Vec::with_capacity(files.len());
+        for files in files.chunk_by(|(a, ..), (b, ..)| folder_of(a) == folder_of(b)) {
+            let folder = self.path(&files[0].0).and_then(|path| File::open(parent(&path))).ok();
+            read.extend(files.iter().map(|(key, version, size)| read_in(folder.as_ref()?, key, version, *size)));
+        }
+        read
     }
 
-    pub(super) fn put(&self, key: &str, data: &[u8], condition: &Condition) -> Result<Version, Fault> {
+    pub(super) fn put(&self, key: &str, data: &Pieces, condition: &Condition) -> Result<Version, Fault> {
         let path = self.path(key)?;
         // A write that is bound to fail need not pay for an fsync first.
         check(&path, condition)?;
-        self.write(&path, condition, |file| Ok(file.write_all(data)?))
+        self.write(&path, condition, |file| Ok(data.write_to(file)?))
     }
 
     pub(super) fn copy(&self, mut source: File, version: &Version, to: &str) -> Result<(), Fault> {
@@ -115,18 +110,20 @@ impl Disk {
     }
 
     /// Gives those that it could not delete.
-    pub(super) fn delete_many(&self, files: &[(String, Version)]) -> Vec<(String, Version)> {
-        let folder = |key: &str| key.rfind('/').unwrap_or(0);
-        let mut left = Vec::new();
-        for files in files.chunk_by(|(a, _), (b, _)| a[..folder(a)] == b[..folder(b)]) {
+    pub(super) fn delete_many<'a>(&self, files: impl Iterator<Item = &'a (String, Version)>) -> Vec<(String, Version)> {
+        let (mut files, mut left) = (files.peekable(), Vec::new());
+        while let Some(first) = files.next() {
+            let others = iter::from_fn(|| files.next_if(|(key, _)| folder_of(key) == folder_of(&first.0)));
+            let mut in_folder = iter::once(first).chain(others);
             let delete = |folder: &File| {
-                let stays =
-                    |(key, version): &&(String, Version)| !is_key(key) || remove(folder, key, Some(version)).is_err();
-                left.extend(files.iter().filter(stays).cloned());
+                let stays = |(key, version): &&(String, Version)| {
+                    !is_key(&key[folder_of(key).len()..]) || remove(folder, key, Some(version)).is_err()
+                };
+                left.extend(in_folder.by_ref().filter(stays).cloned());
                 Ok(())
             };
-            if !self.path(&files[0].0).is_ok_and(|path| self.deleting_in(parent(&path), delete).is_ok()) {
-                left.extend_from_slice(files);
+            if !self.path(&first.0).is_ok_and(|path| self.deleting_in(parent(&path), delete).is_ok()) {
+                left.push(first.clone());
             }
         }
         left
@@ -186,12 +183,30 @@ impl Disk {
 }
 
 fn is_key(key: &str) -> bool {
-    !key.split('/').any(|name| matches!(name, "" | "." | "..") || name.starts_with(OWN_PREFIX))
+    let is_refused = |name: &[u8]| matches!(name, b"" | b"." | b"..") || name.starts_with(OWN_PREFIX.as_bytes());
+    !key.as_bytes().split(|byte| *byte == b'/').any(is_refused)
+}
+
+/// With its last slash.
+fn folder_of(key: &str) -> &str {
+    &key[..key.rfind('/').map_or(0, |slash| slash + 1)]
+}
+
+/// `folder` is the one that holds the key's file.
+fn read_in(folder: &File, key: &str, version: &Version, size: u64) -> Option<Bytes> {
+    let name = Some(&key[folder_of(key).len()..]).filter(|name| is_key(name) && size > 0)?;
+    let open = |flags| openat(folder, name, flags | OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK, Mode::empty());
+    // Noting the time of a read takes longer than the read. Only a file's owner may leave that out.
+    let file = open(OFlags::NOATIME).or_else(|_| open(OFlags::empty())).ok()?;
+    let mut data = Vec::with_capacity(size as usize);
+    let length = rustix::io::read(&file, spare_capacity(&mut data)).ok()?;
+    let is_as_asked = |stat: Stat| is_file(&stat) && version_of(&stat) == *version;
+    (length as u64 == size && fstat(&file).is_ok_and(is_as_asked)).then(|| data.into())
 }
 
 /// `folder` is the one that holds the key's file.
 fn remove(folder: &File, key: &str, version: Option<&Version>) -> Result<(), Fault> {
-    let name = key.rsplit('/').next().unwrap_or(key);
+    let name = &key[folder_of(key).len()..];
     match stat_in(folder, name)? {
         Some(stat) if version.is_some_and(|version| *version != version_of(&stat)) => Err(Fault::Changed),
         Some(_) => Ok(found(unlinkat(folder, name, AtFlags::empty()).map_err(Into::into)).map(drop)?),

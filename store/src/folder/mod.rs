@@ -5,14 +5,21 @@ mod listing;
 mod locks;
 mod uploads;
 
-use std::{ops::Range, sync::Arc};
+use std::{
+    iter,
+    ops::Range,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 
 use self::disk::Disk;
 use crate::{
-    Condition, Entry, Error, Found, Lock, Need, Report, Result, Role, Store, Upload, Version,
+    Condition, Entry, Error, Found, Lock, Need, Pieces, Report, Result, Role, Store, Upload, Version,
     probe::{Probe, Probed},
 };
 
@@ -104,15 +111,21 @@ impl Store for Folder {
     }
 
     async fn read(&self, key: &str, version: Option<&Version>, range: Range<u64>) -> Result<Bytes> {
-        if let Some(data) = version.and_then(|version| self.0.read_cached(key, version, &range)) {
-            return Ok(data);
-        }
         let version = version.cloned();
         self.with(key, move |disk, key| disk.read(key, version.as_ref(), range)).await
     }
 
+    async fn read_many(&self, objects: Vec<(String, Version, u64)>) -> Vec<Option<Bytes>> {
+        let count = objects.len();
+        self.with("", move |disk, _| Ok(disk.read_many(&objects))).await.unwrap_or_else(|_| vec![None; count])
+    }
+
     async fn put(&self, key: &str, data: Bytes, condition: Condition) -> Result<Version> {
-        self.with(key, move |disk, key| disk.put(key, &data, &condition)).await
+        self.with(key, move |disk, key| disk.put(key, &data.into(), &condition)).await
+    }
+
+    async fn put_pieces(&self, key: &str, data: Pieces) -> Result<Version> {
+        self.with(key, move |disk, key| disk.put(key, &data, &Condition::Always)).await
     }
 
     async fn delete(&self, key: &str, version: Option<&Version>) -> Result<()> {
@@ -121,15 +134,18 @@ impl Store for Folder {
     }
 
     async fn delete_many(&self, objects: Vec<(String, Version)>) -> Vec<(String, Version)> {
-        let delete = |share: &[(String, Version)]| {
-            let share = Arc::<[_]>::from(share);
-            async move {
-                let files = Arc::clone(&share);
-                self.with("", move |disk, _| Ok(disk.delete_many(&files))).await.unwrap_or_else(|_| share.to_vec())
-            }
+        // Threads that take turns work on neighbouring files, which a disk frees sooner than scattered ones.
+        let shared = Arc::new((objects, AtomicUsize::new(0)));
+        let delete = |_| {
+            let shared = Arc::clone(&shared);
+            self.with("", move |disk, _| {
+                let (objects, next) = &*shared;
+                Ok(disk.delete_many(iter::from_fn(|| objects.get(next.fetch_add(1, Relaxed)))))
+            })
         };
-        let shares = objects.chunks(objects.len().div_ceil(DELETING_THREADS).max(1));
-        futures::future::join_all(shares.map(delete)).await.concat()
+        let threads = shared.0.len().min(DELETING_THREADS);
+        let left: Result<Vec<_>> = futures::future::join_all((0..threads).map(delete)).await.into_iter().collect();
+        left.map_or_else(|_| shared.0.clone(), |left| left.concat())
     }
 
     async fn copy(&self, from: &Entry, to: &str) -> Result<()> {
@@ -147,7 +163,7 @@ impl Store for Folder {
         Ok(Upload { key: key.to_owned(), id })
     }
 
-    async fn put_part(&self, upload: &Upload, _number: u32, data: Bytes) -> Result<String> {
+    async fn put_part(&self, upload: &Upload, _number: u32, data: Pieces) -> Result<String> {
         let id = upload.id.clone();
         self.with(&upload.key, move |disk, key| disk.put_part(key, &id, &data)).await
     }

@@ -5,7 +5,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, ErrorKind, Read, Seek, SeekFrom, Write},
+    io::{self, ErrorKind, Read, Seek, SeekFrom},
     ops::Range,
     path::{Path, PathBuf},
 };
@@ -17,7 +17,7 @@ use super::{
     disk::{Disk, create_new, found, parent, seal, stat_at, sync_folder, unique_id},
     locks::Locked,
 };
-use crate::{Condition, Found};
+use crate::{Condition, Found, Pieces};
 
 const WRITE_ID: &str = "user.sluice.write-id";
 
@@ -39,10 +39,10 @@ impl Disk {
         Ok(id)
     }
 
-    pub(super) fn put_part(&self, key: &str, id: &str, data: &[u8]) -> Result<String, Fault> {
-        let mut staged = lock_staged(&self.staged(key, id)?)?;
+    pub(super) fn put_part(&self, key: &str, id: &str, data: &Pieces) -> Result<String, Fault> {
+        let staged = lock_staged(&self.staged(key, id)?)?;
         let start = staged.0.metadata()?.len();
-        staged.0.write_all(data)?;
+        data.write_to(&staged.0)?;
         seal(&staged.0)?;
         Ok(format!("{start}-{}", start + data.len() as u64))
     }

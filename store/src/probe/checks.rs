@@ -168,7 +168,7 @@ impl<'a> Probe<'a> {
         F: Future<Output = Result<T>>,
     {
         let upload = self.store.begin_upload(key, &self.id).await?;
-        let finished = match self.store.put_part(&upload, 1, blank()).await {
+        let finished = match self.store.put_part(&upload, 1, blank().into()).await {
             Ok(tag) => finish(upload.clone(), vec![tag]).await,
             Err(error) => Err(error),
         };

@@ -21,7 +21,7 @@ use self::{
     uploads::WRITE_ID,
 };
 use crate::{
-    Condition, Entry, Error, Found, Lock, Need, Report, Result, Role, Store, Upload, Version,
+    Condition, Entry, Error, Found, Lock, Need, Pieces, Report, Result, Role, Store, Upload, Version,
     probe::{Probe, Probed},
 };
 
@@ -219,9 +219,9 @@ impl Store for Bucket {
         Ok(Upload { key: key.to_owned(), id })
     }
 
-    async fn put_part(&self, upload: &Upload, number: u32, data: Bytes) -> Result<String> {
+    async fn put_part(&self, upload: &Upload, number: u32, data: Pieces) -> Result<String> {
         let request = self.client.upload_part().bucket(&self.name).key(self.full(&upload.key)).upload_id(&upload.id);
-        let request = request.part_number(number as i32).body(data.into()).customize();
+        let request = request.part_number(number as i32).body(data.join().into()).customize();
         let request = if self.is_encrypted() { request.disable_payload_signing() } else { request };
         let reply = request.send().await.map_err(|error| self.explain(&upload.key, error))?;
         Ok(self.version(&upload.key, reply.e_tag)?.0)

@@ -75,3 +75,27 @@ async fn many_files_are_deleted_at_once_but_none_that_has_changed() {
     assert_eq!(store.delete_many(files.clone()).await, files[20..21]);
     assert_eq!(keys(&*store, "", None, 99).await, ["a/20"]);
 }
+
+#[tokio::test]
+async fn many_files_are_read_at_once_but_none_that_is_not_as_it_was_listed() {
+    let root = tempfile::tempdir().unwrap();
+    let (store, mut files) = (folder(&root.path().join("root")).await, Vec::new());
+    for key in ["top", "a/changed", "a/deleted", "a/folder", "a/same", "a/b/deep", "gone/file"] {
+        files.push((key.to_owned(), store.put(key, key.into(), Always).await.unwrap(), key.len() as u64));
+    }
+    store.put("a/changed", "a/CHANGED".into(), Always).await.unwrap();
+    for key in ["a/deleted", "a/folder"] {
+        store.delete(key, None).await.unwrap();
+    }
+    fs::create_dir(root.path().join("root/a/folder")).unwrap();
+    fs::remove_dir_all(root.path().join("root/gone")).unwrap();
+    fs::hard_link(root.path().join("root/top"), root.path().join("outside")).unwrap();
+    files.push(("../outside".into(), files[0].1.clone(), 3));
+    files.push(("empty".into(), store.put("empty", "".into(), Always).await.unwrap(), 0));
+
+    let read = store.read_many(files.clone()).await;
+    let wanted = [Some("top"), None, None, None, Some("a/same"), Some("a/b/deep"), None, None, None];
+    assert_eq!(read, wanted.map(|text| text.map(Into::into)));
+    assert_eq!(store.delete_many(vec![("../outside".into(), files[0].1.clone())]).await.len(), 1);
+    assert!(root.path().join("outside").exists());
+}

@@ -59,7 +59,7 @@ impl From<ParquetError> for Fault {
 
 impl Parquet {
     pub fn new(content: Content, file: &File) -> Self {
-        Self { content, scratch: file.scratch.clone(), copy: None, rows: None }
+        Self { content, scratch: file.scratch.to_path_buf(), copy: None, rows: None }
     }
 
     /// Gives the copy once it is whole.
