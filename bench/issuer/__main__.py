@@ -1,6 +1,8 @@
 """Runs the issuer's benchmarks."""
 
 import argparse
+import multiprocessing
+import sys
 from pathlib import Path
 
 from . import buckets, changes, checks, deliveries, headline, history, launcher, pipelets, recrawl, shapes
@@ -30,4 +32,10 @@ parser.add_argument("--ids", type=int, default=100_000_000, help="in the history
 args = parser.parse_args()
 for name in args.suites or SUITES:
     print(f"\n## {name}", flush=True)
-    SUITES[name](Bench(args.sluice.resolve(), args.data.resolve(), args.rounds, args.ids))
+    bench = Bench(args.sluice.resolve(), args.data.resolve(), args.rounds, args.ids)
+    # A command's peak memory counts that of the process which starts it, so no suite may inherit another's.
+    suite = multiprocessing.get_context("fork").Process(target=SUITES[name], args=(bench,))
+    suite.start()
+    suite.join()
+    if suite.exitcode:
+        sys.exit(f"the suite {name} failed")

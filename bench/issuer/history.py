@@ -136,6 +136,8 @@ def cross_midnight(bench: Bench, runs: list[Path], seconds_left: float) -> None:
         clock = [f"LD_PRELOAD={library}", f"FAKETIME=+{-midnight % 86_400:.0f}", "FAKETIME_DONT_FAKE_MONOTONIC=1"]
         with watching(bench, folder, runs, ["env", *clock]) as process:
             seconds_to_consume(folder / "live", process)
+            # Otherwise the kernel writes the scratch files out at some moment, and a commit's fsync waits for that.
+            os.sync()
             while time.time() < midnight + 3:
                 (folder / "next").write_text(json.dumps({"url": time.time()}))
                 (folder / "next").rename(folder / f"live/{time.time()}.jl")
@@ -156,7 +158,7 @@ def run(bench: Bench) -> None:
     compare(bench, corpus, [known], random, corpus.items // 10)
     print(f"memory for each id: {(full.resident_mb - empty.resident_mb) * 1e6 / ids:.2f} bytes", flush=True)
     if len(random) >= 25:
-        cross_midnight(bench, random, 2 * full.restart + 5)
+        cross_midnight(bench, random, 2 * full.restart + 10)
     with bench.workplace(STANDARD_JOB, bench.corpus("standard")) as folder:
         seconds, loaded = map(float, subprocess.check_output(peers.command("shub-restart"), cwd=folder).split())
     theirs, ours = seconds / loaded * 1e6, full.restart / ids * 1e6
