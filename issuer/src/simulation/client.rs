@@ -33,6 +33,8 @@ pub struct Faults {
     pub crash_before: Option<&'static str>,
     /// The client stands still for a second just before its second read of an input.
     pub pause_mid_read: bool,
+    /// The reply to a listing comes a second after the store has made it.
+    pub late_listings: bool,
     /// The client is granted locks, as in a folder, and so sends no heartbeats.
     pub has_locks: bool,
     pub store_crash: Option<StoreCrash>,
@@ -128,6 +130,9 @@ impl Client {
             }
             _ => effect(&mut self.bucket.lock()),
         };
+        if self.faults.late_listings && name == "list" {
+            sleep(Duration::from_secs(1)).await;
+        }
         self.moment("").await;
         result
     }

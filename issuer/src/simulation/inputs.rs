@@ -157,13 +157,18 @@ fn a_file_that_holds_many_blocks_keeps_its_place_among_tiny_ones() {
 }
 
 #[test]
-fn files_of_several_pages_are_read_once_and_in_order_while_the_first_are_removed() {
+fn a_page_that_still_shows_files_which_have_been_removed_has_none_of_them_read_again() {
     simulate(async {
-        let (world, ids) = (World::new(1), (0..200).map(|number| format!("{number:04}")).collect::<Vec<_>>());
-        ids.iter().for_each(|id| world.bucket.put(&format!("in/{id}"), lines([json!({"id": id})])));
-        let counts = world.drain(&slot(&files())).await.unwrap().counts;
-        assert_eq!(world.take_ids("out/").concat(), ids);
-        assert_eq!((counts.inputs, counts.read, counts.vanished_inputs), (200, 200, 0));
+        let world = World::new(1);
+        let client = Client::new(&world.bucket, Faults { late_listings: true, ..Faults::default() });
+        let pod = world.start_on(slot(&files()), client);
+        // Later files sort first, so the ones that are being removed are on the later pages of a pass.
+        for id in (0..60).rev() {
+            world.bucket.put(&format!("in/{id:02}"), lines([json!({"id": id.to_string()})]));
+            pass(fastrand::u64(..3)).await;
+        }
+        let counts = pod.drain().await.unwrap().counts;
+        assert_eq!((counts.inputs, counts.read, counts.issued, counts.vanished_inputs), (60, 60, 60, 0));
         assert!(world.bucket.keys("in/").is_empty());
     });
 }
