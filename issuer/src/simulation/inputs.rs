@@ -15,6 +15,13 @@ fn files() -> Value {
     json!({"input": {"files": {"folder": "in"}}, "output": {"folder": "out", "format": "jl", "stamp": []}})
 }
 
+/// A group never spans two pages, and only an issuer whose sources take turns has long ones here.
+fn files_on_one_page() -> Value {
+    let mut spec = files();
+    spec["input"]["maxInputsPerLoop"] = 1000.into();
+    spec
+}
+
 /// The items that one file gives, its reject records, and the counts.
 fn read(name: &str, content: Vec<u8>) -> (Vec<Value>, Vec<Value>, Counts) {
     simulate(async {
@@ -132,7 +139,7 @@ fn tiny_files_that_are_read_together_each_keep_their_own_fate() {
             .into_iter()
             .enumerate()
             .for_each(|(number, content)| world.bucket.put(&format!("in/{number}"), content));
-        let counts = world.drain(&slot(&files())).await.unwrap().counts;
+        let counts = world.drain(&slot(&files_on_one_page())).await.unwrap().counts;
         assert_eq!(world.take_ids("out/").concat(), ["a", "c", "d", "e"]);
         assert_eq!((counts.inputs, counts.rejected, counts.rejected_inputs), (5, 1, 1));
         let rejects: Vec<_> = world.bucket.take("rejected/shop/2").into_iter().flat_map(|file| file.1).collect();
@@ -150,7 +157,7 @@ fn a_file_that_holds_many_blocks_keeps_its_place_among_tiny_ones() {
         let contents = [item("a").into(), gzip([item("b").repeat(200), item("c")].concat()), item("d").into()];
         assert!(contents.concat().len() as u64 <= super::SIZES.chunk, "they make one group");
         (0..).zip(contents).for_each(|(number, content)| world.bucket.put(&format!("in/{number}"), content));
-        let counts = world.drain(&slot(&files())).await.unwrap().counts;
+        let counts = world.drain(&slot(&files_on_one_page())).await.unwrap().counts;
         assert_eq!(world.take_ids("out/").concat(), ["a", "b", "c", "d"]);
         assert_eq!((counts.inputs, counts.read, counts.duplicates), (3, 203, 199));
     });
