@@ -173,7 +173,6 @@ impl Block {
     pub(crate) fn scan(&mut self, text: Vec<u8>, records: &[(u64, Range<usize>)]) {
         self.text = text;
         self.entries.reserve(records.len());
-        self.members.reserve((self.text.len() / 64).min(256));
         self.ledger.counts.read += records.len() as u64;
         for (line, range) in records {
             if let Err(fault) = self.add(range.clone(), Origin { line: *line, ..Origin::default() }) {

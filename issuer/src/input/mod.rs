@@ -85,7 +85,7 @@ impl Taken {
     }
 
     fn has_file(&self, file: &Arc<FileTicket>) -> bool {
-        !self.tickets.is_empty() && self.tickets.contains(&Ticket::File(file.clone()))
+        self.tickets.contains(&Ticket::File(Arc::clone(file)))
     }
 
     /// Call this before a listing and never during one, which may show an input that has just been removed.

@@ -117,7 +117,7 @@ impl Disk {
             let mut in_folder = iter::once(first).chain(others);
             let delete = |folder: &File| {
                 let stays = |(key, version): &&(String, Version)| {
-                    !is_key(&key[folder_of(key).len()..]) || remove(folder, key, Some(version)).is_err()
+                    !is_key(name_of(key)) || remove(folder, key, Some(version)).is_err()
                 };
                 left.extend(in_folder.by_ref().filter(stays).cloned());
                 Ok(())
@@ -192,9 +192,13 @@ fn folder_of(key: &str) -> &str {
     &key[..key.rfind('/').map_or(0, |slash| slash + 1)]
 }
 
+pub(super) fn name_of(key: &str) -> &str {
+    &key[folder_of(key).len()..]
+}
+
 /// `folder` is the one that holds the key's file.
 fn read_in(folder: &File, key: &str, version: &Version, size: u64) -> Option<Bytes> {
-    let name = Some(&key[folder_of(key).len()..]).filter(|name| is_key(name) && size > 0)?;
+    let name = Some(name_of(key)).filter(|name| is_key(name) && size > 0)?;
     let open = |flags| openat(folder, name, flags | OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK, Mode::empty());
     // Noting the time of a read takes longer than the read. Only a file's owner may leave that out.
     let file = open(OFlags::NOATIME).or_else(|_| open(OFlags::empty())).ok()?;
@@ -206,7 +210,7 @@ fn read_in(folder: &File, key: &str, version: &Version, size: u64) -> Option<Byt
 
 /// `folder` is the one that holds the key's file.
 fn remove(folder: &File, key: &str, version: Option<&Version>) -> Result<(), Fault> {
-    let name = &key[folder_of(key).len()..];
+    let name = name_of(key);
     match stat_in(folder, name)? {
         Some(stat) if version.is_some_and(|version| *version != version_of(&stat)) => Err(Fault::Changed),
         Some(_) => Ok(found(unlinkat(folder, name, AtFlags::empty()).map_err(Into::into)).map(drop)?),

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     Fault, OWN_PREFIX,
-    disk::{Disk, create_folder, parent, stat_at, stat_of},
+    disk::{Disk, create_folder, name_of, parent, stat_at, stat_of},
 };
 use crate::Lock;
 
@@ -55,7 +55,7 @@ impl Drop for LockFile {
 
 impl Disk {
     fn lock_path(&self, key: &str) -> Result<PathBuf, Fault> {
-        let name = key.rsplit('/').next().unwrap_or(key);
+        let name = name_of(key);
         Ok(self.path(key)?.with_file_name(format!("{OWN_PREFIX}lock-{name}")))
     }
 
