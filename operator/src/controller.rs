@@ -33,7 +33,7 @@ use crate::{
     Context, Error,
     fair_share::LargeObjects,
     notify,
-    queue::Queue,
+    queue::{Cause, Queue},
     stored::{self, Key, Stored},
     watch::{self, Change},
 };
@@ -60,8 +60,8 @@ pub(crate) trait Kind:
 pub(crate) struct Objects<K: Kind> {
     store: Store<Stored<K>>,
     writer: Mutex<Writer<Stored<K>>>,
-    wake: mpsc::UnboundedSender<Key>,
-    woken: tokio::sync::Mutex<mpsc::UnboundedReceiver<Key>>,
+    wake: mpsc::UnboundedSender<(Key, Cause)>,
+    woken: tokio::sync::Mutex<mpsc::UnboundedReceiver<(Key, Cause)>>,
     progress: Mutex<HashMap<Key, Progress>>,
 }
 
@@ -120,7 +120,7 @@ impl<K: Kind> Objects<K> {
     /// Has an object reconciled, if it exists.
     pub fn wake(&self, namespace: &str, name: &str) {
         // The receiver lives as long as the sender does.
-        _ = self.wake.unbounded_send((namespace.to_owned(), name.to_owned()));
+        _ = self.wake.unbounded_send(((namespace.to_owned(), name.to_owned()), Cause::Change));
     }
 
     /// Has an object reconciled no later than `time`, whatever its reconciler asks for. It may be woken sooner.
@@ -136,7 +136,7 @@ impl<K: Kind> Objects<K> {
             while let Ok(wait) = Timestamp::now().duration_until(time).try_into() {
                 tokio::time::sleep(wait).await;
             }
-            _ = wake.unbounded_send(object);
+            _ = wake.unbounded_send((object, Cause::Alarm));
         });
     }
 
@@ -220,7 +220,7 @@ where
     loop {
         tokio::select! {
             () = stop.cancelled() => {}
-            Some(keys) = woken.next() => keys.into_iter().for_each(|key| queue.wake(key)),
+            Some(keys) = woken.next() => keys.into_iter().for_each(|(key, cause)| queue.wake(key, cause)),
             Some(()) = OptionFuture::from(queue.first_timer().map(sleep_until)) => queue.pass_time(Instant::now()),
             Some(ended) = running.join_next() => {
                 let (key, due) = ended.expect("a reconciler's panic is caught");

@@ -21,17 +21,24 @@ pub(crate) struct Queue {
 
 #[derive(Default)]
 struct Line {
-    /// With whether each has been woken since it began.
-    running: HashMap<String, bool>,
+    /// With why each has been woken since it began.
+    running: HashMap<String, Option<Cause>>,
     waiting: HashSet<String>,
-    /// Those that were woken and those whose timers are due, each in order. The two take turns, so that a burst of new
-    /// objects holds up no deadline. A name may be in both, and stay in one after it has begun.
-    orders: [VecDeque<String>; 2],
+    /// One for each [`Cause`]. They take turns, so that a burst of new objects or of notifications holds up no deadline.
+    /// A name may be in several, and stay in one after it has begun.
+    orders: [VecDeque<String>; 3],
     turn: usize,
 }
 
-const WOKEN: usize = 0;
-const DUE: usize = 1;
+/// Why an object is to be reconciled. It picks one of a line's orders.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Cause {
+    Change,
+    /// Its notifications or its pool have asked for this time.
+    Alarm,
+    /// Its last reconciliation has.
+    Timer,
+}
 
 impl Queue {
     pub fn new(at_once: usize) -> Self {
@@ -39,12 +46,12 @@ impl Queue {
         Self { at_once, lines, changed, timers, timer_of }
     }
 
-    pub fn wake(&mut self, (namespace, name): Key) {
+    pub fn wake(&mut self, (namespace, name): Key, cause: Cause) {
         let line = self.line(namespace);
         match line.running.get_mut(&name) {
-            Some(is_woken) => *is_woken = true,
-            None if line.waiting.contains(&name) => {}
-            None => line.join(name, WOKEN),
+            Some(woken) => *woken = Some(cause).max(*woken),
+            None if cause == Cause::Change && line.waiting.contains(&name) => {}
+            None => line.join(name, cause),
         }
     }
 
@@ -58,15 +65,15 @@ impl Queue {
             && let Some((_, key)) = self.timers.pop_first()
         {
             self.timer_of.remove(&key);
-            self.line(key.0).join(key.1, DUE);
+            self.wake(key, Cause::Timer);
         }
     }
 
     /// Notes that a reconciliation has ended, and when the object is due again.
     pub fn end(&mut self, key: Key, due: Option<Instant>) {
         let line = self.line(key.0.clone());
-        if line.running.remove(&key.1) == Some(true) {
-            line.join(key.1.clone(), WOKEN);
+        if let Some(cause) = line.running.remove(&key.1).flatten() {
+            line.join(key.1.clone(), cause);
         }
         if let Some(time) = due {
             self.timer_of.insert(key.clone(), time);
@@ -82,7 +89,7 @@ impl Queue {
             while line.running.len() < self.at_once
                 && let Some(name) = line.next()
             {
-                line.running.insert(name.clone(), false);
+                line.running.insert(name.clone(), None);
                 begun.push((namespace.clone(), name));
             }
             if line.running.is_empty() {
@@ -104,9 +111,9 @@ impl Queue {
 }
 
 impl Line {
-    fn join(&mut self, name: String, order: usize) {
+    fn join(&mut self, name: String, cause: Cause) {
         self.waiting.insert(name.clone());
-        self.orders[order].push_back(name);
+        self.orders[cause as usize].push_back(name);
     }
 
     fn next(&mut self) -> Option<String> {
@@ -133,7 +140,7 @@ mod tests {
     impl Queue {
         /// Each object's name is a letter. These give those that then begin.
         fn after_waking(&mut self, names: &str) -> String {
-            names.chars().for_each(|name| self.wake(key(name)));
+            names.chars().for_each(|name| self.wake(key(name), Cause::Change));
             self.begin().into_iter().map(|(_, name)| name).collect()
         }
 
@@ -147,7 +154,7 @@ mod tests {
     fn objects_wait_once_and_in_order_and_only_for_their_own_namespace() {
         let mut queue = Queue::new(2);
         assert_eq!(queue.after_waking("aabcdc"), "ab");
-        queue.wake(("other".into(), "c".into()));
+        queue.wake(("other".into(), "c".into()), Cause::Change);
         assert_eq!(queue.begin(), [("other".into(), "c".into())]);
         assert_eq!(['a', 'b', 'c', 'd'].map(|name| queue.after_ending(name, None)), ["c", "d", "", ""]);
         assert_eq!(queue.lines.keys().collect::<Vec<_>>(), ["other"]);
@@ -184,5 +191,17 @@ mod tests {
         queue.pass_time(now);
         let followers = ['a', 'x', 'b', 'y', 'c', 'd'].map(|name| queue.after_ending(name, None));
         assert_eq!(followers, ["x", "b", "y", "c", "d", ""]);
+    }
+
+    #[test]
+    fn an_alarm_does_not_wait_for_a_burst_whether_its_object_waits_or_is_being_reconciled() {
+        let mut queue = Queue::new(1);
+        assert_eq!(queue.after_waking("xabcy"), "x");
+        for name in ['y', 'x'] {
+            queue.wake(key(name), Cause::Alarm);
+            queue.wake(key(name), Cause::Change);
+        }
+        let followers = ['x', 'y', 'a', 'x', 'b', 'c'].map(|name| queue.after_ending(name, None));
+        assert_eq!(followers, ["y", "a", "x", "b", "c", ""]);
     }
 }
