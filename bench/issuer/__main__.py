@@ -5,7 +5,7 @@ import multiprocessing
 import sys
 from pathlib import Path
 
-from . import buckets, changes, checks, deliveries, headline, history, launcher, pipelets, recrawl, shapes
+from . import buckets, changes, checks, deliveries, headline, history, launcher, pipelets, recrawl, shapes, tiny_files
 from .measure import Bench
 
 SUITES = {
@@ -13,6 +13,7 @@ SUITES = {
     "slower-peers": headline.run_slower,
     "deliveries": deliveries.run,
     "shapes": shapes.run,
+    "tiny-files": tiny_files.run,
     "buckets": buckets.run,
     "pipelets": pipelets.run,
     "history": history.run,

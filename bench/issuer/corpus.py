@@ -75,6 +75,10 @@ def groups(data: Path, size: int) -> Iterator[list[bytes]]:
         yield from (lines[start : start + size] for start in range(0, len(lines), size))
 
 
+def tiny_files(data: Path) -> Iterator[bytes]:
+    return (b"\n".join(lines) + b"\n" for lines in groups(data, 10))
+
+
 def small_items(_: Path) -> Iterator[bytes]:
     rng = random.Random(1)
     line = '{{"source": "{}", "url": "https://shop.example/catalogue/product-{}", "price": {}, "stock": {}}}\n'
@@ -101,11 +105,14 @@ CORPORA: dict[str, Callable[[Path], Iterator[bytes]]] = {
     "standard": standard,
     "ten-times": lambda data: copies(data, 10),
     "one-file": lambda data: copies(data, 25),
-    "tiny-files": lambda data: (b"\n".join(lines) + b"\n" for lines in groups(data, 10)),
+    "tiny-files": tiny_files,
+    "tiny-members": tiny_files,
     "small-items": small_items,
     "large-items": large_items,
     "bundles": bundles,
 }
+# In these corpora so many texts share a file, each as a gzip member.
+MEMBERS = {"one-file": 500, "tiny-members": 1000}
 
 
 def write(name: str, data: Path) -> None:
@@ -118,7 +125,7 @@ def write(name: str, data: Path) -> None:
         found = URL.findall(text)
         urls.update(found)
         items, size = items + len(found), size + len(text)
-        with (folder / f"crawl_20260101T000000.{0 if name == 'one-file' else number:06}.jl.gz").open("ab") as file:
+        with (folder / f"crawl_20260101T000000.{number // MEMBERS.get(name, 1):06}.jl.gz").open("ab") as file:
             file.write(gzip.compress(text, 1 if name == "one-file" else 6, mtime=0))
     facts = {"items": items, "size": size, "distinct": len(urls), "digest": digest(urls)}
     (data / f"{name}.json").write_text(json.dumps(facts))
