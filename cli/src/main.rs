@@ -43,8 +43,8 @@ fn tune_heaps() {
     use nix::libc::{M_ARENA_MAX, M_MMAP_THRESHOLD, M_MXFAST, M_TRIM_THRESHOLD, mallopt};
     let settings = [
         // The default is eight heaps for each core of the node, and what is freed in one cannot be used by another.
-        // One for each usable core takes a third less memory, and no more time.
-        (M_ARENA_MAX, sluice_issuer::cpu::threads() as i32),
+        // A few take a third less memory. With only one for each usable core, threads would wait for each other's locks.
+        (M_ARENA_MAX, sluice_issuer::cpu::threads() as i32 + 1),
         // Memory that goes back to the kernel costs a fault for each page when it is needed again. glibc raises its
         // thresholds to these by itself, as it frees larger blocks.
         (M_MMAP_THRESHOLD, 32 << 20),

@@ -44,6 +44,8 @@ pub(crate) struct Sizes {
     pub page: usize,
     /// One read of an input.
     pub chunk: u64,
+    /// Inputs of this size in all are decoded at once, however many they are.
+    pub decoded_ahead: u64,
     pub block: usize,
     /// Items are compressed in pieces of this much text.
     pub piece: usize,
@@ -72,6 +74,7 @@ impl Sizes {
             first_page: 1000,
             page: LONG_PAGE,
             chunk: 4 << 20,
+            decoded_ahead: 2 << 20,
             block: BLOCK_BYTES,
             piece: 384 << 10,
             pack: 16 << 20,

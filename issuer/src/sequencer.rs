@@ -1,13 +1,9 @@
 //! The one stage that works in input order: it drops duplicates, fills the batches, and gathers all that the next
 //! commit will hold. It does no storage I/O.
 
-use std::{
-    collections::{HashMap, HashSet},
-    mem,
-    sync::Arc,
-    time::Duration,
-};
+use std::{mem, sync::Arc, time::Duration};
 
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use sluice_model::{Counts, clean_folder, issuer::Output};
 

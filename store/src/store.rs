@@ -8,7 +8,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sluice_model::Storage;
 
-use crate::{Error, Pieces, Report, Result, Role, folder::Folder, s3::Bucket};
+use crate::{
+    Error, Pieces, Report, Result, Role,
+    folder::{Folder, Names},
+    s3::Bucket,
+};
 
 /// Every part of an upload but the last has at least this size, as S3 requires.
 pub const MIN_PART_BYTES: usize = 5 << 20;
@@ -24,6 +28,27 @@ pub struct Entry {
     pub size: u64,
     pub version: Version,
     pub modified: Timestamp,
+}
+
+/// Where a listing in pages goes on. The default is its start.
+#[derive(Clone, Debug, Default)]
+pub struct Bookmark {
+    pub(crate) after: Option<String>,
+    /// The local folders that the listing is in, the innermost last.
+    pub(crate) open_folders: Vec<Names>,
+}
+
+impl Bookmark {
+    pub(crate) fn after(key: Option<&str>) -> Self {
+        Self { after: key.map(str::to_owned), ..Self::default() }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Page {
+    pub entries: Vec<Entry>,
+    /// None when there are no more.
+    pub next: Option<Bookmark>,
 }
 
 /// When a write may take effect.
@@ -69,6 +94,13 @@ pub trait Store: Debug + Send + Sync {
     /// included. Fewer than `limit` means that there are no more.
     async fn list(&self, prefix: &str, after: Option<&str>, limit: usize) -> Result<Vec<Entry>>;
 
+    /// The next objects of a listing in pages, each as it is now. One that was added since the first page may be left out.
+    async fn list_page(&self, prefix: &str, from: &Bookmark, limit: usize) -> Result<Page> {
+        let entries = self.list(prefix, from.after.as_deref(), limit).await?;
+        let last = entries.last().filter(|_| entries.len() == limit);
+        Ok(Page { next: last.map(|last| Bookmark::after(Some(&last.key))), entries })
+    }
+
     /// The folders whose keys start with `prefix`, each with its last slash, where they can be found for less than a
     /// listing of their objects.
     async fn folders(&self, _prefix: &str) -> Result<Option<Vec<String>>> {
@@ -94,6 +126,11 @@ pub trait Store: Debug + Send + Sync {
     /// As [`Self::put`], with no condition.
     async fn put_pieces(&self, key: &str, data: Pieces) -> Result<Version> {
         self.put(key, data.join(), Condition::Always).await
+    }
+
+    /// The same bytes as this store writes them, so that a caller who sends them more than once has them joined once.
+    fn ready_to_write(&self, data: Pieces) -> Pieces {
+        data.join().into()
     }
 
     /// A missing object is no error. Fails with `Changed`, and leaves the object, when it no longer has `version`.

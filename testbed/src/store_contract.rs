@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::future::join_all;
-use sluice_store::{Condition::*, Error, Found, MIN_PART_BYTES, Pieces, Role, Store, Upload};
+use sluice_store::{Bookmark, Condition::*, Error, Found, MIN_PART_BYTES, Pieces, Role, Store, Upload};
 
 /// Gives each rule an empty store of its own.
 pub async fn keeps_the_store_contract(open: impl AsyncFn(&str) -> Arc<dyn Store>) {
@@ -17,6 +17,7 @@ pub async fn keeps_the_store_contract(open: impl AsyncFn(&str) -> Arc<dyn Store>
         of_writers_that_race_one_wins,
         a_read_gives_exactly_its_range_of_one_version,
         a_listing_is_in_byte_order_with_subfolders,
+        a_page_shows_its_objects_as_they_are_now_and_may_be_asked_for_again,
         a_delete_spares_a_newer_version,
         any_name_can_be_written_listed_and_copied,
         an_upload_is_hidden_until_it_is_completed_and_that_happens_once,
@@ -84,6 +85,34 @@ async fn a_listing_is_in_byte_order_with_subfolders(store: &dyn Store) {
                 assert!(listed.iter().eq(expected), "{prefix:?} after {after:?}, {limit}: {listed:?}");
             }
         }
+        for limit in [1, 3, 99] {
+            let (mut listed, mut next) = (Vec::new(), Some(Bookmark::default()));
+            while let Some(from) = next {
+                let page = store.list_page(prefix, &from, limit).await.unwrap();
+                assert!(page.entries.len() <= limit);
+                listed.extend(page.entries.into_iter().map(|entry| entry.key));
+                next = page.next;
+            }
+            let expected = all.iter().filter(|key| key.starts_with(prefix));
+            assert!(listed.iter().eq(expected), "{prefix:?} in pages of {limit}: {listed:?}");
+        }
+    }
+}
+
+async fn a_page_shows_its_objects_as_they_are_now_and_may_be_asked_for_again(store: &dyn Store) {
+    for key in ["a/1", "a/2", "a/3", "b/4", "c"] {
+        store.put(key, "old".into(), Always).await.unwrap();
+    }
+    let from = store.list_page("", &Bookmark::default(), 1).await.unwrap().next.unwrap();
+    for key in ["a/2", "b/4"] {
+        store.delete(key, None).await.unwrap();
+    }
+    store.put("a/3", "newer".into(), Always).await.unwrap();
+    let now = [store.stat("a/3").await.unwrap().unwrap(), store.stat("c").await.unwrap().unwrap()];
+    for _ in 0..2 {
+        let page = store.list_page("", &from, 9).await.unwrap();
+        let versions = page.entries.iter().map(|entry| (&entry.key, &entry.version));
+        assert!(versions.eq(now.iter().map(|entry| (&entry.key, &entry.version))) && page.next.is_none(), "{page:?}");
     }
 }
 

@@ -9,7 +9,7 @@ use sluice_issuer::{
     admin::{is_input, read_file_as},
 };
 use sluice_model::{clean_folder, issuer::Reading};
-use sluice_store::{Entry, JobRecord, Jobs, Store};
+use sluice_store::{Bookmark, Entry, JobRecord, Jobs, Store};
 use sluice_terminal::{Usage, Verbatim, note};
 use sluice_views::{
     Kind, Location, Object, Subject,
@@ -199,23 +199,23 @@ impl Printer {
     async fn folder(&mut self, store: &Arc<dyn Store>, path: &str) -> anyhow::Result<()> {
         let path = clean_folder(path);
         let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
-        let mut page = store.list(&prefix, None, PAGE).await?;
-        if page.is_empty()
+        let mut page = store.list_page(&prefix, &Bookmark::default(), PAGE).await?;
+        if page.entries.is_empty()
             && !path.is_empty()
             && let Some(file) = store.stat(&path).await?
         {
             return self.file(store, file).await;
         }
-        while let Some(last) = page.last().map(|entry| entry.key.clone()) {
-            for entry in page.into_iter().filter(|entry| is_input(&entry.key[prefix.len()..])) {
+        loop {
+            for entry in page.entries.into_iter().filter(|entry| is_input(&entry.key[prefix.len()..])) {
                 self.file(store, entry).await?;
                 if self.left == 0 {
                     return Ok(());
                 }
             }
-            page = store.list(&prefix, Some(&last), PAGE).await?;
+            let Some(from) = page.next else { return Ok(()) };
+            page = store.list_page(&prefix, &from, PAGE).await?;
         }
-        Ok(())
     }
 
     async fn file(&mut self, store: &Arc<dyn Store>, entry: Entry) -> anyhow::Result<()> {

@@ -52,8 +52,7 @@ impl Publisher for AsReady {
             let lane = (batch.destination, batch.stored.lane.clone());
             let mut parts = parts_of(files, batch, memory).await;
             while let Some(part) = parts.try_next().await? {
-                // Joined once, and not by each of the two requests.
-                let part = if is_bucket(cx, staged.destination) { part.join().into() } else { part };
+                let part = cx.destination(staged.destination).ready_to_write(part);
                 let copy = keeps_copies.then(|| files.new_name("part"));
                 let keep = async { if let Some(name) = &copy { files.put(name, part.clone()).await } else { Ok(()) } };
                 tokio::try_join!(biased; uploads::put_part(cx, &mut staged, part.clone()), keep)?;

@@ -11,7 +11,7 @@ use sluice_model::{
     clean_folder,
     issuer::{AlsoLoad, Stamp},
 };
-use sluice_store::{Entry, Store};
+use sluice_store::{Bookmark, Entry, Store};
 
 use super::{History, load_snapshots};
 use crate::{
@@ -77,13 +77,13 @@ async fn load_folder(
     let names =
         also.name_regex.as_deref().map(Regex::new).transpose().map_err(|error| Error::Stalled(error.to_string()))?;
     let folder = format!("{}/", clean_folder(&also.folder));
-    let (prefix, mut after) = (format!("{folder}{}", also.prefix), None::<String>);
+    let (prefix, mut next) = (format!("{folder}{}", also.prefix), Some(Bookmark::default()));
     let (mut files_read, loaded) = (0, Arc::new(AtomicUsize::new(0)));
-    loop {
-        let page = cx.retry(|| store.list(&prefix, after.as_deref(), PAGE)).await?;
-        after = page.last().filter(|_| page.len() == PAGE).map(|entry| entry.key.clone());
+    while let Some(from) = next {
+        let page = cx.retry(|| store.list_page(&prefix, &from, PAGE)).await?;
+        next = page.next;
         let mut files = Vec::new();
-        for entry in page {
+        for entry in page.entries {
             let name = entry.key.rsplit('/').next().unwrap_or_default();
             let wanted =
                 is_input(&entry.key[folder.len()..]) && names.as_ref().is_none_or(|names| names.is_match(name));
@@ -101,7 +101,7 @@ async fn load_folder(
                 (Fingerprint::of_loaded(&file, &id_texts), InputInfo { key: file.key.clone(), ..InputInfo::default() });
             let ids = Arc::clone(&ids);
             let input = Arc::new(Input { reading: also.reading(), ..Input::new(Ticket::File(file.into()), info) });
-            let blocks = read::scan(read::start(cx, store, vec![Arc::clone(&input)]));
+            let blocks = read::scan(read::start(cx, store, vec![Arc::clone(&input)], None));
             let loaded = Arc::clone(&loaded);
             let found = cpu::map(blocks, Block::bytes, move |block| ids_in(&block, &ids))
                 .inspect_ok(move |found| _ = loaded.fetch_add(found.len(), Relaxed));
@@ -124,9 +124,6 @@ async fn load_folder(
             if history.fresh_len() >= cx.sizes.snapshot_ids {
                 committer.commit(Gathered { ids: history.take_fresh(), ..Gathered::default() }).await?;
             }
-        }
-        if after.is_none() {
-            break;
         }
     }
     let (issuer, place) = (&cx.slot.name, store.url(&prefix));

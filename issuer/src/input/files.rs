@@ -8,12 +8,13 @@ use std::{
 
 use futures::{FutureExt, future::BoxFuture};
 use sluice_model::{clean_folder, issuer::FilesInput};
+use sluice_store::{Bookmark, Page};
 
 use super::{
     Source, Taken,
     replay::{hold_back_unfinished, is_own_replay},
     turns::Turns,
-    writer::unacknowledged,
+    writer::{series_of, unacknowledged},
 };
 use crate::{
     block::InputInfo,
@@ -35,12 +36,6 @@ const SOON: [Duration; 3] = [Duration::from_millis(20), Duration::from_millis(80
 /// The end of the names of rejects that the first release replayed, and that need no exploding.
 const EXPLODED_SUFFIX: &str = ".items.jl";
 
-struct Page {
-    files: Vec<Arc<FileTicket>>,
-    /// None at the end of a pass.
-    goes_on_after: Option<String>,
-}
-
 pub(super) struct FileSource {
     cx: Arc<Context>,
     /// With its last slash.
@@ -56,6 +51,9 @@ pub(super) struct FileSource {
     read_by_others: ReadByOthers,
     /// A batch that the last pass left because its writer has not acknowledged it, with how that writer is.
     unacknowledged: Option<(String, Life)>,
+    /// The series of the batches that this pass has left. Their later ones are left too, or those that are acknowledged
+    /// between two pages would get ahead.
+    held_series: HashSet<String>,
     writers: Watch,
 }
 
@@ -80,9 +78,21 @@ impl FileSource {
     }
 
     fn under(cx: &Arc<Context>, folder: String, prefix: String) -> Self {
-        let (next_page, kept, are_replays, read_by_others, unacknowledged, writers) = Default::default();
+        let (next_page, kept, are_replays, read_by_others, unacknowledged, held_series, writers) = Default::default();
         let (cx, queue) = (Arc::clone(cx), Turns::new());
-        Self { cx, folder, prefix, next_page, queue, kept, are_replays, read_by_others, unacknowledged, writers }
+        Self {
+            cx,
+            folder,
+            prefix,
+            next_page,
+            queue,
+            kept,
+            are_replays,
+            read_by_others,
+            unacknowledged,
+            held_series,
+            writers,
+        }
     }
 
     fn is_ours(&self, file: &FileTicket) -> bool {
@@ -107,34 +117,32 @@ impl FileSource {
 
     fn list(
         &self,
-        after: Option<String>,
+        from: Option<Bookmark>,
         taken: &mut Taken,
     ) -> impl Future<Output = sluice_store::Result<Page>> + use<> {
         taken.forget_settled();
         let (cx, prefix) = (Arc::clone(&self.cx), self.prefix.clone());
-        // Only within a page do sources take turns, and are a writer's batches held back together.
+        // Only within a page do sources take turns, and each page costs a look at a writer's heads.
         let needs_long_page = cx.slot.spec.input.max_inputs_per_loop.is_some() || cx.slot.writer.is_some();
-        let most = match after {
+        let most = match from {
             _ if needs_long_page => LONG_PAGE,
             None => cx.sizes.first_page,
             Some(_) => cx.sizes.page,
         };
-        async move {
-            let entries = cx.retry(|| cx.store.list(&prefix, after.as_deref(), most)).await?;
-            let goes_on_after = entries.last().filter(|_| entries.len() == most).map(|entry| entry.key.clone());
-            Ok(Page { files: entries.into_iter().map(|entry| Arc::new(entry.into())).collect(), goes_on_after })
-        }
+        let from = from.unwrap_or_default();
+        async move { cx.retry(|| cx.store.list_page(&prefix, &from, most)).await }
     }
 
     async fn list_page(&mut self, taken: &mut Taken) -> Result<()> {
         let cx = Arc::clone(&self.cx);
-        let Page { mut files, goes_on_after } = match self.next_page.take() {
+        let Page { entries, next } = match self.next_page.take() {
             Some(page) => page.await?,
             None => self.list(None, taken).await?,
         };
+        let mut files: Vec<_> = entries.into_iter().map(|entry| Arc::new(entry.into())).collect();
         files.retain(|file| self.is_ours(file) && !taken.has_file(file));
         // Replays are not listed ahead: a look at the input may come between two of their pages, and forget what is settled.
-        let next_page = goes_on_after.map(|key| self.list(Some(key), taken));
+        let next_page = next.map(|from| self.list(Some(from), taken));
         self.next_page = next_page.map(|page| if self.are_replays { page.boxed() } else { eagerly(page).boxed() });
         if self.are_replays {
             hold_back_unfinished(&cx, &mut files).await?;
@@ -145,18 +153,23 @@ impl FileSource {
                 Some(writer) => unacknowledged(&cx, writer, &keys, &mut self.writers).await?,
                 None => HashMap::new(),
             };
-        for file in files {
+        let series = |key| cx.slot.writer.as_ref().and_then(|writer| series_of(writer, key));
+        for file in &files {
             if let Some(life) = held.get(&file.key) {
+                self.held_series.extend(series(&file.key));
                 self.unacknowledged.take_if(|(_, earlier)| *earlier == Life::Gone);
                 self.unacknowledged.get_or_insert((file.key.clone(), *life));
-            } else if let Some(committed) = self.take(&file) {
+            } else if (self.held_series.is_empty()
+                || series(&file.key).is_none_or(|it| !self.held_series.contains(&it)))
+                && let Some(committed) = self.take(file)
+            {
                 taken.insert(Ticket::File(file.clone()));
                 // A batch's name has its source before its time.
                 let path = &file.key[self.folder.len()..];
                 let turn =
                     cx.slot.spec.input.max_inputs_per_loop.and_then(|_| find_time(path)).map_or(0, |(start, _)| start);
                 let turn = path[..turn].to_owned();
-                self.queue.push(turn, (file, committed));
+                self.queue.push(turn, (file.clone(), committed));
             }
         }
         Ok(())
@@ -172,8 +185,10 @@ impl FileSource {
     async fn look(&mut self, taken: &mut Taken) -> Result<()> {
         let mut from_the_start = false;
         while self.queue.len() == 0 && !(from_the_start && self.next_page.is_none()) {
-            from_the_start |= self.next_page.is_none();
-            self.unacknowledged.take_if(|_| self.next_page.is_none());
+            if self.next_page.is_none() {
+                (from_the_start, self.unacknowledged) = (true, None);
+                self.held_series.clear();
+            }
             self.list_page(taken).await?;
         }
         Ok(())

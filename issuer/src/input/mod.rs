@@ -9,7 +9,7 @@ mod replay;
 mod turns;
 mod writer;
 
-use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use files::FileSource;
 pub(crate) use files::input_folder;
@@ -34,7 +34,7 @@ use crate::{
     error::Result,
     folder_claim::ReadByOthers,
     quiet::Pace,
-    read::{self, GROUP_REQUESTS, Input, Unscanned},
+    read::{self, Decoded, GROUP_REQUESTS, Input, Room},
     state::{FileTicket, Partial, PassedOver, Removal, State, Ticket, read_remembered},
 };
 
@@ -75,7 +75,7 @@ trait Source: Send {
 
 /// The inputs that a listing still shows, although they are on their way.
 struct Taken {
-    tickets: HashSet<Ticket>,
+    tickets: foldhash::HashSet<Ticket>,
     settled: mpsc::UnboundedReceiver<Ticket>,
 }
 
@@ -148,6 +148,7 @@ pub(crate) async fn start(cx: &Arc<Context>, state: &State, read_by_others: Read
         sources: [source, Box::new(FileSource::replayed(cx))],
         taken: Taken { tickets: held_files(state).collect(), settled },
         shares: Arc::new(Semaphore::new(READ_AHEAD as usize)),
+        room: Room::new(cpu::threads().clamp(2, 4), cx.sizes.decoded_ahead),
         announce,
         readers,
         report,
@@ -177,8 +178,9 @@ struct Feeder {
     sources: [Box<dyn Source>; 2],
     taken: Taken,
     shares: Arc<Semaphore>,
+    room: Room,
     announce: mpsc::UnboundedSender<Arc<Input>>,
-    readers: mpsc::UnboundedSender<BoxStream<'static, Result<Unscanned>>>,
+    readers: mpsc::UnboundedSender<BoxStream<'static, Result<Decoded>>>,
     report: watch::Sender<Progress>,
     next_count: Instant,
 }
@@ -244,12 +246,12 @@ impl Feeder {
     }
 
     /// No poll is made while the pipeline is full, so this counts what arrives meanwhile.
-    async fn wait_for_room(&mut self, shares: u32) -> Option<OwnedSemaphorePermit> {
-        let mut room = pin!(Arc::clone(&self.shares).acquire_many_owned(shares));
+    async fn wait_for_shares(&mut self, shares: u32) -> Option<OwnedSemaphorePermit> {
+        let mut acquired = pin!(Arc::clone(&self.shares).acquire_many_owned(shares));
         loop {
             tokio::select! {
                 biased;
-                permit = &mut room => return permit.ok(),
+                permit = &mut acquired => return permit.ok(),
                 () = sleep_until(self.next_count) => {}
             }
             let began = Instant::now();
@@ -267,13 +269,15 @@ impl Feeder {
         for group in read::groups(inputs, self.cx.sizes) {
             let bytes = group.iter().map(|input| input.size()).sum::<u64>();
             let shares = bytes.div_ceil(SHARE_BYTES).max(group.len().min(GROUP_REQUESTS) as u64);
-            let shares = self.wait_for_room(shares.min(u64::from(READ_AHEAD / large_at_once)) as u32).await;
+            let shares = self.wait_for_shares(shares.min(u64::from(READ_AHEAD / large_at_once)) as u32).await;
             let count = group.len() as u64;
             self.report.send_modify(|progress| {
                 (progress.fed, progress.waiting) = (progress.fed + count, progress.waiting - count)
             });
             group.iter().for_each(|input| _ = self.announce.send(Arc::clone(input)));
-            _ = self.readers.send(read::start(&self.cx, &self.cx.store, group).inspect(move |_| _ = &shares).boxed());
+            let (turn, place) = self.room.add(bytes);
+            let blocks = read::start(&self.cx, &self.cx.store, group, turn);
+            _ = self.readers.send(blocks.inspect(move |_| _ = (&shares, &place)).boxed());
         }
     }
 }

@@ -11,6 +11,7 @@ use sluice_model::{Slot, neighbours::Writer};
 use crate::{
     context::{Context, REQUESTS},
     error::Result,
+    file_names::find_time,
     state::{Life, Paths, Watch, read_layout},
 };
 
@@ -45,6 +46,12 @@ pub(super) async fn unacknowledged(
         }
     }
     Ok(keys)
+}
+
+/// What a batch's default name shares with those that one slot of its writer publishes before and after it, in order.
+pub(super) fn series_of(writer: &Writer, key: &str) -> Option<String> {
+    let (start, _) = find_time(key).filter(|_| writer.has_default_names)?;
+    Some([&key[..start], input_slot_in(&key[start..]).unwrap_or_default()].concat())
 }
 
 /// The input slot in a batch's default name, which ends in `TIME_INPUTSLOT.FORMAT`.

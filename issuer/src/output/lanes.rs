@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use sluice_model::{Slot, issuer::Output};
@@ -22,7 +23,7 @@ pub(crate) struct Lanes {
     by_source: bool,
     by_job: bool,
     /// By their JSON.
-    sources: IndexMap<Vec<u8>, Source>,
+    sources: IndexMap<Vec<u8>, Source, RandomState>,
     /// For each source of the current block, its place in `sources`.
     current: Vec<usize>,
     /// [`Batches::numbering`], as it was when the indexes were found.
@@ -47,7 +48,7 @@ impl Lanes {
             slots: output.slots(),
             by_source: output.separate_by_source,
             by_job: output.is_named_by_job(),
-            sources: IndexMap::new(),
+            sources: IndexMap::default(),
             current: Vec::new(),
             numbering: 0,
         }

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
 use futures::stream::BoxStream;
 use indexmap::IndexSet;
 use sluice_model::issuer::{Output, Pipeline, Stamp};
@@ -32,7 +33,7 @@ pub(crate) struct Routed {
     /// For each of the ids, a day on which it was issued. Empty unless they have been looked up ahead of the sequencer.
     pub issued_on: Vec<Option<Day>>,
     /// Each as JSON.
-    pub sources: IndexSet<Vec<u8>>,
+    pub sources: IndexSet<Vec<u8>, RandomState>,
     pub absent_columns: AbsentColumns,
     /// The rows' items, for a run that is measured.
     pub items: Option<Block>,

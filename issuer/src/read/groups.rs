@@ -5,12 +5,15 @@ use std::{collections::VecDeque, path::Path, sync::Arc};
 use bytes::Bytes;
 
 use super::{
-    INFLATED, Input,
+    Fate, INFLATED, Input,
     decoder::{Decoder, Opening},
     inflate,
     records::{Collector, Records},
 };
-use crate::context::Sizes;
+use crate::{
+    block::{Block, Mark},
+    context::Sizes,
+};
 
 const MAX_FILES: usize = 32;
 const MAX_BYTES: u64 = 128 << 10;
@@ -37,30 +40,32 @@ pub(crate) fn groups(inputs: Vec<Input>, sizes: Sizes) -> Vec<Vec<Arc<Input>>> {
 /// A file of a group, with what the store gave for it.
 pub(super) type Fetched = (Arc<Input>, Vec<sluice_store::Result<Bytes>>);
 
-#[derive(Default)]
-pub(super) struct Decoded {
-    pub files: Vec<(Arc<Input>, Records)>,
+pub(super) struct Scanned {
+    /// One for each file.
+    pub blocks: Vec<Block>,
     /// The next file, if it is large, empty, gone or damaged. It is to be read as any other input is.
     pub left: Option<Fetched>,
 }
 
-/// Takes files from the front and decodes them, until about `most` bytes have gathered or one has to be left.
-pub(super) fn decode_some(files: &mut VecDeque<Fetched>, most: usize, scratch: &Arc<Path>) -> Decoded {
-    let (mut decoded, mut bytes) = (Decoded::default(), 0);
+/// Takes files from the front and scans them, until about `most` bytes have gathered or one has to be left.
+pub(super) fn scan_some(files: &mut VecDeque<Fetched>, most: usize, scratch: &Arc<Path>) -> Scanned {
+    let (mut scanned, mut bytes) = (Scanned { blocks: Vec::with_capacity(files.len()), left: None }, 0);
     while bytes < most
-        && decoded.left.is_none()
+        && scanned.left.is_none()
         && let Some((input, chunks)) = files.pop_front()
     {
         if let [Ok(data)] = &chunks[..]
             && let Some(mut collector) = decode_whole(&input, data, most, scratch)
+            && let (size, records @ Records { damage: None, .. }) = (collector.ready_bytes(), collector.take())
         {
-            bytes += collector.ready_bytes();
-            decoded.files.push((input, collector.take()));
+            bytes += size;
+            input.fate.get_or_init(|| Fate::Read);
+            scanned.blocks.push(records.scan(Arc::clone(&input.info), Mark::End));
         } else {
-            decoded.left = Some((input, chunks));
+            scanned.left = Some((input, chunks));
         }
     }
-    decoded
+    scanned
 }
 
 fn decode_whole(input: &Input, data: &Bytes, most: usize, scratch: &Arc<Path>) -> Option<Collector> {

@@ -9,6 +9,7 @@ mod inflate;
 mod json;
 mod parquet;
 mod records;
+mod room;
 #[cfg(test)]
 mod tests;
 mod whole;
@@ -30,17 +31,20 @@ use futures::{
 use sluice_model::issuer::Reading;
 use sluice_store::{Error as StoreError, Jobs, Store};
 use tokio::sync::mpsc;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-pub(crate) use self::groups::{GROUP_REQUESTS, groups};
 use self::{
     decoder::{Decoder, Opening},
-    groups::{Fetched, decode_some},
+    groups::{Fetched, scan_some},
     records::{Collector, Records},
+};
+pub(crate) use self::{
+    groups::{GROUP_REQUESTS, groups},
+    room::Room,
 };
 use crate::{
     Error,
-    block::{Block, Blocks, InputInfo, Ledger, Mark},
+    block::{Block, Blocks, InputInfo, Mark},
     context::{Context, Sizes},
     cpu,
     error::Result,
@@ -87,38 +91,54 @@ pub(crate) enum Fate {
     Vanished,
 }
 
-/// A block before it is scanned.
-pub(crate) struct Unscanned {
-    info: Arc<InputInfo>,
-    records: Records,
-    mark: Mark,
+/// A block as a reader gives it.
+pub(crate) enum Decoded {
+    Unscanned(Arc<InputInfo>, Records, Mark),
+    /// A tiny file is scanned at once, while it is in the core's cache.
+    Scanned(Block),
 }
 
-/// Starts reading one of the [`groups`] at once. Dropping the stream stops that.
+impl Decoded {
+    fn unscanned_bytes(&self) -> usize {
+        if let Self::Unscanned(_, records, _) = self { records.text.len() } else { 0 }
+    }
+
+    fn scan(self) -> Block {
+        match self {
+            Self::Unscanned(info, records, mark) => records.scan(info, mark),
+            Self::Scanned(block) => block,
+        }
+    }
+}
+
+/// Starts fetching one of the [`groups`] at once. A job, or a file that is read on its own, waits for `turn`, from a [`Room`],
+/// to be decoded. Dropping the stream stops that.
 pub(crate) fn start(
     cx: &Arc<Context>,
     store: &Arc<dyn Store>,
     group: Vec<Arc<Input>>,
-) -> BoxStream<'static, Result<Unscanned>> {
-    spawn(Some(Arc::clone(cx)), store, group)
+    turn: Option<CancellationToken>,
+) -> BoxStream<'static, Result<Decoded>> {
+    spawn(Some(Arc::clone(cx)), store, group, turn)
 }
 
 /// The same for a file that is read outside any slot.
-pub(crate) fn start_file(store: &Arc<dyn Store>, input: Arc<Input>) -> BoxStream<'static, Result<Unscanned>> {
-    spawn(None, store, vec![input])
+pub(crate) fn start_file(store: &Arc<dyn Store>, input: Arc<Input>) -> BoxStream<'static, Result<Decoded>> {
+    spawn(None, store, vec![input], None)
 }
 
 fn spawn(
     cx: Option<Arc<Context>>,
     store: &Arc<dyn Store>,
     group: Vec<Arc<Input>>,
-) -> BoxStream<'static, Result<Unscanned>> {
+    turn: Option<CancellationToken>,
+) -> BoxStream<'static, Result<Decoded>> {
     let sizes = cx.as_ref().map_or(Sizes::new(0), |cx| cx.sizes);
     let (sender, receiver) = mpsc::channel(BLOCKS_AHEAD);
     let scratch = cx.as_ref().map_or_else(sluice_store::scratch::folder, |cx| cx.scratch.clone()).into();
-    let reader = Reader { cx, sizes, scratch, store: Arc::clone(store), sender, held: Vec::new() };
+    let reader = Reader { cx, sizes, scratch, store: Arc::clone(store), sender, turn };
     let task = AbortOnDropHandle::new(tokio::spawn(reader.run(group)));
-    let next = |(mut receiver, task): (mpsc::Receiver<Vec<Unscanned>>, Option<AbortOnDropHandle<Result<()>>>)| async move {
+    let next = |(mut receiver, task): (mpsc::Receiver<Vec<Decoded>>, Option<AbortOnDropHandle<Result<()>>>)| async move {
         match receiver.recv().await {
             Some(blocks) => Some((Ok(blocks), (receiver, task))),
             None => task?.await.expect("a reader does not panic").err().map(|error| (Err(error), (receiver, None))),
@@ -127,18 +147,8 @@ fn spawn(
     stream::unfold((receiver, Some(task)), next).map_ok(|blocks| stream::iter(blocks).map(Ok)).try_flatten().boxed()
 }
 
-pub(crate) fn scan(unscanned: impl Stream<Item = Result<Unscanned>> + Send + 'static) -> Blocks {
-    cpu::map(
-        unscanned,
-        |block| block.records.text.len(),
-        |Unscanned { info, records, mark }| {
-            let mut block = Block::new(info, mark, Ledger::default());
-            block.ledger.counts.read += records.rejects.len() as u64;
-            records.rejects.into_iter().for_each(|reject| block.ledger.reject(reject));
-            block.scan(records.text, &records.ranges);
-            block
-        },
-    )
+pub(crate) fn scan(decoded: impl Stream<Item = Result<Decoded>> + Send + 'static) -> Blocks {
+    cpu::map(decoded, Decoded::unscanned_bytes, Decoded::scan)
 }
 
 type Chunks = BoxStream<'static, Result<Bytes, StoreError>>;
@@ -148,32 +158,23 @@ struct Reader {
     sizes: Sizes,
     scratch: Arc<Path>,
     store: Arc<dyn Store>,
-    sender: mpsc::Sender<Vec<Unscanned>>,
-    /// The last blocks of tiny files, which are passed on together.
-    held: Vec<Unscanned>,
+    sender: mpsc::Sender<Vec<Decoded>>,
+    turn: Option<CancellationToken>,
 }
 
 impl Reader {
-    async fn run(mut self, group: Vec<Arc<Input>>) -> Result<()> {
-        let result = self.read_group(&group).await;
-        self.send_held().await?;
-        result
-    }
-
-    async fn read_group(&mut self, group: &[Arc<Input>]) -> Result<()> {
-        if let [input] = group {
+    async fn run(self, group: Vec<Arc<Input>>) -> Result<()> {
+        if let [input] = &group[..] {
             return self.read(input, self.chunks(input)).await;
         }
-        let mut fetched = self.fetch_group(group).await;
+        let mut fetched = self.fetch_group(&group).await;
         while !fetched.is_empty() {
             let (block, scratch) = (self.sizes.block, Arc::clone(&self.scratch));
-            let decoded;
+            let scanned;
             let bytes = fetched.iter().map(|(input, _)| input.size() as usize).sum::<usize>() * INFLATED;
-            (decoded, fetched) = cpu::spawn(bytes, move || (decode_some(&mut fetched, block, &scratch), fetched)).await;
-            for (input, records) in decoded.files {
-                self.end(&input, records, Fate::Read).await?;
-            }
-            if let Some((input, chunks)) = decoded.left {
+            (scanned, fetched) = cpu::spawn(bytes, move || (scan_some(&mut fetched, block, &scratch), fetched)).await;
+            self.send_all(scanned.blocks.into_iter().map(Decoded::Scanned).collect(), 1).await?;
+            if let Some((input, chunks)) = scanned.left {
                 self.read(&input, stream::iter(chunks).boxed()).await?;
             }
         }
@@ -193,7 +194,7 @@ impl Reader {
         group.iter().cloned().zip(chunks).collect()
     }
 
-    async fn read(&mut self, input: &Input, chunks: Chunks) -> Result<()> {
+    async fn read(&self, input: &Input, chunks: Chunks) -> Result<()> {
         let mut collector = Collector::new(input.committed);
         let mut fate = Fate::Read;
         match (&input.ticket, self.cx.clone()) {
@@ -246,13 +247,16 @@ impl Reader {
 
     /// Passes on the records of one object, all but the last few.
     async fn decode(
-        &mut self,
+        &self,
         input: &Input,
         mut collector: Collector,
         mut chunks: Chunks,
         fate: &mut Fate,
     ) -> Result<Collector> {
         let Some(first) = next_chunk(&mut chunks, fate).await? else { return Ok(collector) };
+        if let Some(turn) = &self.turn {
+            turn.cancelled().await;
+        }
         let block = self.sizes.block;
         let mut step = (first.len() * INFLATED).clamp(1, block);
         // A decoder that knows where its content ends need not come back to ask.
@@ -286,7 +290,7 @@ impl Reader {
         Ok(collector)
     }
 
-    async fn pass_on(&mut self, input: &Input, collector: &mut Collector, fate: &mut Fate) -> Result<()> {
+    async fn pass_on(&self, input: &Input, collector: &mut Collector, fate: &mut Fate) -> Result<()> {
         let mut records = collector.take();
         note_damage(&mut records, fate);
         // A restart that skipped the damaged record would not know to keep the file whole.
@@ -298,31 +302,22 @@ impl Reader {
         }
     }
 
-    async fn end(&mut self, input: &Input, mut records: Records, mut fate: Fate) -> Result<()> {
+    async fn end(&self, input: &Input, mut records: Records, mut fate: Fate) -> Result<()> {
         note_damage(&mut records, &mut fate);
         input.fate.get_or_init(|| fate);
         self.send(input, records, Mark::End).await
     }
 
-    async fn send(&mut self, input: &Input, records: Records, mark: Mark) -> Result<()> {
-        let may_wait = mark == Mark::End && records.rejects.is_empty();
-        self.held.push(Unscanned { info: Arc::clone(&input.info), records, mark });
-        if may_wait && self.held_bytes() < self.sizes.block { Ok(()) } else { self.send_held().await }
-    }
-
-    fn held_bytes(&self) -> usize {
-        self.held.iter().map(|block| block.records.text.len()).sum()
-    }
-
-    async fn send_held(&mut self) -> Result<()> {
-        if self.held.is_empty() {
-            return Ok(());
-        }
-        let closed = || Error::Interrupted("the pipeline has ended".into());
+    async fn send(&self, input: &Input, records: Records, mark: Mark) -> Result<()> {
         // A block of very long items waits for as much room as it takes.
-        let room = (self.held_bytes() / self.sizes.block).clamp(1, BLOCKS_AHEAD);
+        let room = (records.text.len() / self.sizes.block).clamp(1, BLOCKS_AHEAD);
+        self.send_all(vec![Decoded::Unscanned(Arc::clone(&input.info), records, mark)], room).await
+    }
+
+    async fn send_all(&self, blocks: Vec<Decoded>, room: usize) -> Result<()> {
+        let closed = || Error::Interrupted("the pipeline has ended".into());
         drop(self.sender.reserve_many(room).await.map_err(|_| closed())?);
-        self.sender.send(std::mem::take(&mut self.held)).await.map_err(|_| closed())
+        self.sender.send(blocks).await.map_err(|_| closed())
     }
 }
 

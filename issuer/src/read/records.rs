@@ -1,19 +1,29 @@
 //! What a decoder gives: records as JSON text, which is yet to be scanned, and rejects.
 
-use std::{mem, ops::Range};
+use std::{mem, ops::Range, sync::Arc};
 
 use bytes::Bytes;
 
-use crate::block::Reject;
+use crate::block::{Block, InputInfo, Ledger, Mark, Reject};
 
 #[derive(Default)]
-pub(super) struct Records {
+pub(crate) struct Records {
     pub text: Vec<u8>,
     /// Each with the line on which it starts.
     pub ranges: Vec<(u64, Range<usize>)>,
     pub rejects: Vec<Reject>,
     /// The line and the cause, where a record was passed over that only the whole file can bring back.
     pub damage: Option<(u64, String)>,
+}
+
+impl Records {
+    pub fn scan(self, info: Arc<InputInfo>, mark: Mark) -> Block {
+        let mut block = Block::new(info, mark, Ledger::default());
+        block.ledger.counts.read += self.rejects.len() as u64;
+        self.rejects.into_iter().for_each(|reject| block.ledger.reject(reject));
+        block.scan(self.text, &self.ranges);
+        block
+    }
 }
 
 /// Gathers the records of one input, less those that an earlier run committed.

@@ -48,6 +48,7 @@ const SIZES: Sizes = Sizes {
     first_page: 2,
     page: 3,
     chunk: 150,
+    decoded_ahead: 256,
     block: 100,
     piece: 200,
     pack: 300,

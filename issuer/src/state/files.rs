@@ -58,9 +58,7 @@ impl SlotFiles {
     }
 
     pub async fn put(&self, name: &str, data: impl Into<Pieces>) -> Result<()> {
-        let (key, data) = (self.paths.file(name), data.into());
-        // A bucket takes them joined, and they need not be kept beside that for another try.
-        let data = if self.cx.slot.storage.bucket().is_some() { data.join().into() } else { data };
+        let (key, data) = (self.paths.file(name), self.cx.store.ready_to_write(data.into()));
         self.cx.retry(|| self.cx.store.put_pieces(&key, data.clone())).await?;
         Ok(())
     }

@@ -18,8 +18,9 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 use self::disk::Disk;
+pub(crate) use self::listing::Names;
 use crate::{
-    Condition, Entry, Error, Found, Lock, Need, Pieces, Report, Result, Role, Store, Upload, Version,
+    Bookmark, Condition, Entry, Error, Found, Lock, Need, Page, Pieces, Report, Result, Role, Store, Upload, Version,
     probe::{Probe, Probed},
 };
 
@@ -94,8 +95,12 @@ impl Store for Folder {
     }
 
     async fn list(&self, prefix: &str, after: Option<&str>, limit: usize) -> Result<Vec<Entry>> {
-        let after = after.unwrap_or_default().to_owned();
-        self.with(prefix, move |disk, prefix| disk.list(prefix, &after, limit)).await
+        Ok(self.list_page(prefix, &Bookmark::after(after), limit).await?.entries)
+    }
+
+    async fn list_page(&self, prefix: &str, from: &Bookmark, limit: usize) -> Result<Page> {
+        let from = from.clone();
+        self.with(prefix, move |disk, prefix| disk.list(prefix, from, limit)).await
     }
 
     async fn folders(&self, prefix: &str) -> Result<Option<Vec<String>>> {
@@ -126,6 +131,10 @@ impl Store for Folder {
 
     async fn put_pieces(&self, key: &str, data: Pieces) -> Result<Version> {
         self.with(key, move |disk, key| disk.put(key, &data, &Condition::Always)).await
+    }
+
+    fn ready_to_write(&self, data: Pieces) -> Pieces {
+        data
     }
 
     async fn delete(&self, key: &str, version: Option<&Version>) -> Result<()> {

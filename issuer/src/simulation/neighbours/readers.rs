@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 use sluice_model::{messages::SlotSpec, neighbours::Writer};
 
 use super::{assert_stalls, named, numbered};
-use crate::simulation::{Client, Faults, World, pass, simulate};
+use crate::{
+    context::LONG_PAGE,
+    simulation::{Client, Faults, World, pass, simulate},
+};
 
 fn reader(name: &str, files: &Value) -> SlotSpec {
     let output = json!({"folder": "out", "format": "jl", "fileSize": 7, "stamp": [], "fileName": format!("{name}{{{{ source }}}}{{{{ time }}}}.jl")});
@@ -179,5 +182,36 @@ fn a_draining_reader_waits_for_a_live_writer_to_acknowledge() {
         if !was_frozen {
             return assert!(waited > 0);
         }
+    }
+}
+
+#[test]
+fn batches_that_are_acknowledged_between_two_pages_of_a_listing_keep_their_order() {
+    // None unless the writer stands still with both of its batches published and neither acknowledged.
+    let order_read = |moment, seconds| {
+        simulate(async {
+            let world = World::new(1);
+            let output = json!({"folder": "mid", "fileSize": 1});
+            let writer = named("a", &json!({"input": {"files": {"folder": "in"}}, "output": output}));
+            world.bucket.put("in/a", numbered(0..2));
+            let freeze_at = Some((moment, Duration::from_secs(seconds)));
+            let client = Client::new(&world.bucket, Faults { freeze_at, ..Faults::default() });
+            let _writing = world.start_on(writer.clone(), client.clone());
+            client.lost.cancelled().await;
+            if world.bucket.keys("mid/").len() < 2 || world.head(&writer).unacknowledged_keys().count() < 2 {
+                return None;
+            }
+            // These are no inputs, and leave room on the first page for one batch.
+            (1..LONG_PAGE).for_each(|number| world.bucket.put(&format!("mid/.{number}"), ""));
+            let told = Some(Writer { state_name: "a".into(), has_default_names: true });
+            let reader = SlotSpec { writer: told, ..reader("b", &json!({"folder": "mid"})) };
+            let client = Client::new(&world.bucket, Faults { late_listings: true, ..Faults::default() });
+            world.start_on(reader, client).drain().await.unwrap();
+            Some(world.take_ids("out/").concat())
+        })
+    };
+    let moment = (0..200).find(|moment| order_read(*moment, 1).is_some()).expect("the writer publishes");
+    for seconds in 2..12 {
+        assert_eq!(order_read(moment, seconds).unwrap(), ["0", "1"], "acknowledged after {seconds} s");
     }
 }
