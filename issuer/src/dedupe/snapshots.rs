@@ -38,7 +38,19 @@ pub(crate) async fn load_snapshots(cx: &Arc<Context>, window: Window, mut snapsh
         let shards = stream::iter(plan.stretches()).map(build).buffered(cpu::threads() + 1).try_concat().await?;
         seen.add(plan.index(shards));
     }
+    #[cfg(target_env = "gnu")]
+    if !snapshots.is_empty() {
+        trim_heaps();
+    }
     Ok(History::new(window, seen, cx.now()))
+}
+
+/// Each of glibc's heaps would keep the room of the snapshots that passed through it, for as long as the slot runs.
+#[cfg(target_env = "gnu")]
+#[allow(unsafe_code)]
+fn trim_heaps() {
+    // SAFETY: it takes only a number, and locks each heap.
+    unsafe { nix::libc::malloc_trim(0) };
 }
 
 /// Each snapshot comes with its slot.
